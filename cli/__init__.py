@@ -1,0 +1,1 @@
+"""The `duduclaw` command: parse, call, print."""

@@ -1,0 +1,35 @@
+"""What commands share: the --json flag, tables, and the refusal of an AI employee's process."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+import click
+import orjson
+
+from ingress.errors import Refused
+
+EMPLOYEE_VARIABLES = ("DUDUCLAW_AGENT_ID", "DUDUCLAW_TURN_ID", "DUDUCLAW_SESSION_ID")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON for scripts.")
+
+
+def refuse_employee() -> None:
+    if any(name in os.environ for name in EMPLOYEE_VARIABLES):
+        raise Refused(
+            "this command is for operators, and an AI employee's process ran it", "employee_process"
+        )
+
+
+def print_json(report: object) -> None:
+    click.echo(orjson.dumps(report, option=orjson.OPT_INDENT_2))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Plain aligned columns that never wrap, so that `grep` and copying an id both work."""
+    # Imported here to spare --json. rich's own Table takes longer to draw a page than we may run.
+    from rich.cells import cell_len, set_cell_size
+
+    lines = [header, *(["-" if cell is None else str(cell) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for number, cells in enumerate(lines):
+        click.secho("  ".join(map(set_cell_size, cells, widths)).rstrip(), bold=number == 0 or None)

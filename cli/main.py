@@ -1,0 +1,41 @@
+"""The entry point. A command's module is imported only when it is called, to keep start-up short."""
+
+import importlib
+import os
+from typing import Any
+
+import click
+
+from ingress.errors import Refused
+
+COMMANDS = (
+    *("init", "run", "demo", "simulate", "status", "doctor", "pause", "resume", "ops"),
+    *("pair", "user", "export", "restore", "hook", "turn"),
+)
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"cli.{cmd_name}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Refused as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="duduclaw-ingress")
+def main() -> None:
+    """A durable front door for LINE bots and AI assistants.
+
+    Settings and data live in $DUDUCLAW_HOME, else ~/.duduclaw.
+    """
+    os.umask(0o077)

@@ -1,0 +1,1 @@
+"""Everything that listens: webhook, relay client, RPC and dashboard."""

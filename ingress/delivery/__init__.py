@@ -1,0 +1,1 @@
+"""Getting a saved answer or a notice to LINE."""

@@ -1,0 +1,30 @@
+"""The hashes that name things without revealing them."""
+
+import hashlib
+import re
+
+_LINE_ID = re.compile(r"[UCR][0-9a-f]{32}", re.IGNORECASE)
+
+
+def digest(*parts: str) -> str:
+    """SHA-256 of the parts, each behind its length, so that no two lists of parts collide."""
+    state = hashlib.sha256()
+    for part in parts:
+        data = part.encode()
+        state.update(len(data).to_bytes(8, "big") + data)
+    return state.hexdigest()
+
+
+def mask(line_id: str) -> str:
+    """What operators see in place of a LINE id."""
+    return "#" + hashlib.sha256(line_id.encode()).hexdigest()[:12]
+
+
+def mask_ids(text: str) -> str:
+    """The text with everything shaped like a LINE id masked."""
+    return _LINE_ID.sub(lambda found: mask(found[0].capitalize()), text)
+
+
+def short(ingress_id: str) -> str:
+    """The part of an id that logs and alerts print."""
+    return ingress_id[:12]

@@ -1,0 +1,52 @@
+"""The folder that holds one service's settings and data."""
+
+import os
+import tempfile
+from pathlib import Path
+
+
+class Home:
+    def __init__(self, root: Path) -> None:
+        self.root = root = root.expanduser().resolve()
+        self.config = root / "config.toml"
+        self.access = root / "access.toml"
+        self.agents = root / "agents"
+        self.presets = root / "presets"
+        self.agent_resolved = root / "agent_resolved"
+        self.inbox = root / "channel_ingress.db"
+        self.users = root / "users.db"
+        self.sessions = root / "sessions.db"
+        self.audit = root / "security_audit.jsonl"
+        self.restore_marker = root / "channel_ingress.restored"
+        # Locks and wake-up pipes: nothing in it is worth a backup.
+        self.run = root / "run"
+
+    @classmethod
+    def find(cls) -> "Home":
+        return cls(Path(os.environ.get("DUDUCLAW_HOME") or "~/.duduclaw"))
+
+    def open_run_file(self, name: str) -> int:
+        self.run.mkdir(mode=0o700, exist_ok=True)
+        return os.open(self.run / name, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Replace a file, durably and all at once, with one that only its owner can read."""
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        Path(temporary).replace(path)
+    finally:
+        Path(temporary).unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

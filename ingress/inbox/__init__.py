@@ -1,0 +1,1 @@
+"""The schema, the states and every statement on channel_ingress.db."""

@@ -1,0 +1,28 @@
+"""Ties a process group's life to this process, however this process dies."""
+
+import fcntl
+import os
+import signal
+
+
+class Lifeline:
+    """A pipe whose closing makes the kernel SIGKILL a process group.
+
+    PR_SET_PDEATHSIG would reach only the direct child, and needs code between fork and exec.
+    """
+
+    def __init__(self) -> None:
+        self._ends: tuple[int, ...] = os.pipe()
+
+    def attach(self, group: int) -> None:
+        # Both ends are armed: whichever is closed first signals through the other.
+        for end in self._ends:
+            fcntl.fcntl(end, fcntl.F_SETOWN, -group)
+            fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
+
+    def close(self) -> None:
+        """Kills the group, unless another process holds the pipe too: a forked child closes its copies."""
+        ends, self._ends = self._ends, ()
+        for end in ends:
+            os.close(end)

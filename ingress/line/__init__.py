@@ -1,0 +1,1 @@
+"""LINE's wire formats, the API client and the simulator."""

@@ -1,0 +1,62 @@
+"""Structured log lines: a stable event name and a few fields, never message text or a LINE id.
+
+A commit's lines are written together, in one system call: there are several for every event, and
+a general logging library would cost more than the SQL that they report.
+"""
+
+import os
+import time
+import traceback
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import orjson
+
+from ingress.errors import Refused
+
+Level = Literal["info", "warning", "error"]
+Record = tuple[Level, str, Mapping[str, object]]
+
+
+def info(event: str, /, **fields: object) -> None:
+    emit([("info", event, fields)])
+
+
+def warning(event: str, /, **fields: object) -> None:
+    """For what needs a person; everything routine is `info`."""
+    emit([("warning", event, fields)])
+
+
+def failure(event: str, error: BaseException, /, **fields: object) -> None:
+    emit([("error", event, {**fields, "error": describe(error)})])
+
+
+def describe(error: BaseException) -> str:
+    """An exception's kind and place. Its own text may quote a message or a token, so it stays out."""
+    if isinstance(error, Refused):
+        return str(error)
+    kind = type(error).__name__
+    if isinstance(error, OSError) and error.errno:
+        kind += f" ({os.strerror(error.errno)})"
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    return " < ".join([kind, *(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))])
+
+
+def emit(records: Iterable[Record]) -> None:
+    stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    lines = "".join([f"{stamp} {level} {line(event, fields)}\n" for level, event, fields in records])
+    # A full disk under the log must not stop the service.
+    with suppress(OSError):
+        os.write(2, lines.encode())
+
+
+def line(event: str, fields: Mapping[str, object]) -> str:
+    for key, value in fields.items():
+        if value is not None:
+            text = str(value)
+            if " " in text or not text.isprintable():
+                text = orjson.dumps(text).decode()
+            event += f" {key}={text}"
+    return event

@@ -1,0 +1,1 @@
+"""Settings, employees, routing, access and snapshots."""

@@ -1,0 +1,1 @@
+"""The process tree, its signals, and the scheduler."""

@@ -1,0 +1,1 @@
+"""Claiming events and running their turns."""

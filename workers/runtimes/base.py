@@ -1,0 +1,96 @@
+"""The one interface between a worker and whatever runs its turns.
+
+A runtime is a function from a `Turn` to the answer's text. It runs on a thread of its own and may
+block. The worker enforces the timeout: it runs the `on_cancel` hooks and ignores a late result.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol
+
+from attrs import frozen
+
+from ingress.home import Home
+from ingress.phrase import Language
+from ingress.policy.employee import Employee
+
+# Some 200 LINE messages: anything longer is a runaway program, not an answer.
+MAX_ANSWER_BYTES = 1 << 20
+
+
+class RuntimeUnavailable(Exception):
+    """The runtime provably never started on the event, so it may wait and be tried again."""
+
+    def __init__(self, detail: str, retry_after: float | None = None) -> None:
+        super().__init__(detail)
+        self.retry_after = retry_after
+
+
+class TurnFailed(Exception):
+    """The turn ran, or may have, and has no answer.
+
+    The text of both errors is shown to operators: a cause such as "exit status 2", never output.
+    """
+
+
+@frozen
+class Attachment:
+    path: Path
+    media_type: str
+
+
+@frozen
+class Decision:
+    """`approved` is false for a refusal and for a request that expired; `text` answers a question."""
+
+    approved: bool
+    text: str = ""
+
+
+class Controls(Protocol):
+    """What a running turn may ask of its worker, from any thread."""
+
+    def progress(self, text: str) -> None:
+        """Offer a progress notice. Returns at once; the worker keeps to one a minute."""
+
+    def approve(self, text: str) -> Decision:
+        """Show the user a card and wait for their yes or no."""
+
+    def ask(self, text: str) -> Decision:
+        """Ask the user a question and wait for their answer."""
+
+    def spend(self, input_tokens: int, output_tokens: int, cents: float | None = None) -> None:
+        """Count usage, also for a turn that fails. Without `cents`, the employee's prices apply."""
+
+    def on_cancel(self, hook: Callable[[], None]) -> None:
+        """Run `hook`, which must not block, when the turn is cancelled; at once if it already is."""
+
+    def secret(self, value: str) -> str:
+        """Resolve a `secret://` setting. Raises RuntimeUnavailable if it cannot be read."""
+
+
+@frozen
+class Turn:
+    home: Home
+    employee: Employee
+    language: Language
+    run_id: str
+    # 32 hex digits that stand for the account and conversation: safe in paths and environments.
+    session_id: str
+    # What the user said: for merged messages, all of them, numbered.
+    text: str
+    # LINE's ids of those messages, by which an unsend finds what was kept of them.
+    message_ids: tuple[str, ...]
+    attachment: Attachment | None
+    controls: Controls
+    # The signed-for account and the event as LINE sent it, for the runtime that forwards it.
+    destination: str
+    event: dict[str, Any]
+    sign: Callable[[bytes], str]
+
+    @property
+    def attachments_folder(self) -> Path:
+        return self.employee.folder / "attachments" / self.session_id
+
+
+Runtime = Callable[[Turn], str]

@@ -1,0 +1,7 @@
+"""The `echo` runtime, for trying and measuring."""
+
+from workers.runtimes.base import Turn
+
+
+def run(turn: Turn) -> str:
+    return turn.text
