@@ -16,7 +16,7 @@ Provider = Literal["echo", "command", "openai_compat", "claude", "webhook"]
 class Agent:
     name: str = ""
     display_name: str = ""
-    role: str = field(default="", converter=str.lower)
+    role: str = ""
     status: Literal["active", "paused", "inactive", "disabled", "archived", "terminated"] = "active"
     trigger: str = ""
     preset: str = ""

@@ -3,7 +3,7 @@
 import difflib
 import tomllib
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, TypeVar, get_args
 from urllib.parse import urlsplit
 
 import attrs
@@ -27,11 +27,12 @@ class Unreadable(Refused):
 
 def parse(name: str, data: bytes) -> Table:
     try:
-        return _lower_keys(tomllib.loads(data.decode("utf-8-sig")))
+        table: Table = _lower_keys(tomllib.loads(data.decode("utf-8-sig")))
     except UnicodeDecodeError:
         raise Unreadable(f"{name}: not UTF-8 text; save it again as UTF-8") from None
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"{name}: not valid TOML: {error}") from None
+    return table
 
 
 def structure(name: str, table: Table, kind: type[T], path: str = "") -> T:
@@ -107,7 +108,7 @@ def _strings(value: Any, _: Any) -> tuple[str, ...]:
 
 
 def _table_hook(kind: type) -> Callable[[Any, Any], Any]:
-    hook = cattrs.gen.make_dict_structure_fn(
+    hook: Callable[[Any, Any], Any] = cattrs.gen.make_dict_structure_fn(
         kind, _converter, _cattrs_forbid_extra_keys=True, _cattrs_use_alias=True
     )
     return lambda value, _: hook(_expect(value, (dict,), "a table"), kind)
@@ -118,6 +119,6 @@ _converter.register_structure_hook(str, lambda value, _: _expect(value, (str,), 
 _converter.register_structure_hook(int, lambda value, _: _expect(value, (int,), "a whole number"))
 _converter.register_structure_hook(float, lambda value, _: float(_expect(value, (int, float), "a number")))
 _converter.register_structure_hook(bool, lambda value, _: _expect(value, (bool,), "true or false, unquoted"))
-_converter.register_structure_hook_func(lambda kind: get_origin(kind) is Literal, _choice)
+_converter.register_structure_hook_func(lambda kind: getattr(kind, "__origin__", None) is Literal, _choice)
 _converter.register_structure_hook_func(lambda kind: kind == tuple[str, ...], _strings)
 _converter.register_structure_hook_factory(attrs.has, _table_hook)

@@ -1,0 +1,73 @@
+"""A client for the Messaging API calls that the service makes."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import orjson
+import requests
+from attrs import field, frozen
+
+from ingress import transport
+
+_TIMEOUT_SECONDS = 15
+_MAX_RESPONSE_BYTES = 1 << 20
+
+
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        try:
+            fields = orjson.loads(self.body)
+        except orjson.JSONDecodeError:
+            return {}
+        return fields if isinstance(fields, dict) else {}
+
+    @property
+    def receipt(self) -> str | None:
+        """The id of the request that LINE accepted: after a 409 that is an earlier one."""
+        return self.headers.get("x-line-accepted-request-id") or self.headers.get("x-line-request-id")
+
+    @property
+    def token_invalid(self) -> bool:
+        return self.status == 400 and "invalid reply token" in self._message
+
+    @property
+    def quota_exceeded(self) -> bool:
+        return self.status == 429 and "monthly limit" in self._message
+
+    @property
+    def _message(self) -> str:
+        return str(self.fields.get("message", "")).lower()
+
+
+@frozen
+class Client:
+    """Every call may raise `transport.NotSent` or `transport.Interrupted`."""
+
+    api_url: str
+    data_url: str
+    token: str = field(repr=False)
+
+    def reply(self, reply_token: str, content: Mapping[str, Any]) -> Response:
+        # No retry key: LINE answers 400 to one on a Reply.
+        return self.call("POST", "/v2/bot/message/reply", {"replyToken": reply_token, **content})
+
+    def push(self, to: str, content: Mapping[str, Any], retry_key: str) -> Response:
+        return self.call("POST", "/v2/bot/message/push", {"to": to, **content}, retry_key)
+
+    def call(self, method: str, path: str, body: object = None, retry_key: str | None = None) -> Response:
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        if retry_key:
+            headers["X-Line-Retry-Key"] = retry_key
+        data = None if body is None else orjson.dumps(body)
+        response = transport.send(method, self.api_url + path, headers, data, _TIMEOUT_SECONDS)
+        return Response(response.status_code, response.headers, transport.read(response, _MAX_RESPONSE_BYTES))
+
+    def content(self, message_id: str) -> requests.Response:
+        """An attachment, still unread. Only ever from the data host: no redirect is followed."""
+        url = f"{self.data_url}/v2/bot/message/{message_id}/content"
+        return transport.send("GET", url, {"Authorization": f"Bearer {self.token}"}, None, _TIMEOUT_SECONDS)

@@ -1,0 +1,88 @@
+"""How every database of the service is opened: private, durable, and at this release's schema."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import apsw
+
+from ingress.errors import Refused
+
+BUSY_SECONDS = 5
+
+
+def connect(path: Path, migrations: Sequence[str], *, read_only: bool = False) -> apsw.Connection:
+    """Open `path`, creating or upgrading it unless `read_only`. Migration n makes schema n + 1."""
+    _secure(path, create=not read_only)
+    try:
+        connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_NOFOLLOW)
+        connection.set_busy_timeout(BUSY_SECONDS * 1000)
+        version = connection.pragma("user_version")
+    except (apsw.CantOpenError, apsw.NotADBError, apsw.CorruptError) as error:
+        raise Refused(f"{path.name} cannot be opened: {error}") from None
+    if version > len(migrations):
+        # Closing would otherwise fold the later release's WAL into its database.
+        connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+        connection.close()
+        raise Refused(
+            f"{path.name} is from a later release (schema {version}, this release knows "
+            f"{len(migrations)}) and was left untouched: upgrade duduclaw-ingress"
+        )
+    connection.pragma("synchronous", "FULL")
+    connection.pragma("secure_delete", "ON")
+    connection.pragma("temp_store", "MEMORY")
+    if read_only:
+        connection.pragma("query_only", "ON")
+    if version < len(migrations):
+        if read_only:
+            connection.close()
+            raise Refused(f"{path.name} needs an upgrade: start the service once")
+        _migrate(connection, path, migrations, version)
+    return connection
+
+
+@contextmanager
+def immediate(connection: apsw.Connection) -> Iterator[None]:
+    """One write transaction."""
+    connection.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        connection.execute("COMMIT")
+    finally:
+        # SQLite rolls back by itself after some errors, and not after others.
+        if connection.in_transaction:
+            connection.execute("ROLLBACK")
+
+
+def _secure(path: Path, *, create: bool) -> None:
+    # No open() here: closing any descriptor of a live database drops this process's POSIX locks.
+    if create:
+        with suppress(FileExistsError):
+            os.mknod(path, stat.S_IFREG | 0o600)
+    for file in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
+        with suppress(FileNotFoundError):
+            mode = file.lstat().st_mode
+            if not stat.S_ISREG(mode):
+                raise Refused(f"{file.name} must be a regular file, not a symbolic link or a folder")
+            if mode & 0o077:
+                file.chmod(mode & 0o600)
+
+
+def _migrate(connection: apsw.Connection, path: Path, migrations: Sequence[str], found: int) -> None:
+    connection.pragma("journal_mode", "WAL")
+    if found:
+        _keep_copy(connection, path.with_name(f"{path.name}.schema-{found}"))
+    with immediate(connection):
+        # Read again: another process may have migrated while we waited for the lock.
+        for script in migrations[connection.pragma("user_version") :]:
+            connection.execute(script).fetchall()
+        connection.pragma("user_version", len(migrations))
+
+
+def _keep_copy(connection: apsw.Connection, copy: Path) -> None:
+    """What the operator goes back to if the upgrade is abandoned."""
+    copy.unlink(missing_ok=True)
+    _secure(copy, create=True)
+    connection.execute("VACUUM INTO ?", (str(copy),))
