@@ -1,0 +1,92 @@
+"""Webhook envelopes and their events. LINE adds fields and types unannounced, so few are required."""
+
+import re
+from typing import Any
+
+import orjson
+
+from ingress.errors import Refused
+
+MAX_BODY_BYTES = 4 << 20
+REPLY_SECONDS = 60
+
+# An escaped backslash, a surrogate pair, or (captured) half of a pair.
+_ESCAPES = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
+
+
+class LineEvent:
+    """One event. A field of the wrong type reads as absent, so nothing downstream trips on it."""
+
+    __slots__ = ("conversation", "fields", "message", "sender", "type")
+
+    def __init__(self, fields: dict[str, Any]) -> None:
+        source = table(fields, "source")
+        self.fields = fields
+        self.type = string(fields, "type")
+        self.message = table(fields, "message")
+        self.sender = string(source, "userId")
+        self.conversation = string(source, "groupId") or string(source, "roomId") or self.sender
+
+    @classmethod
+    def load(cls, payload: bytes) -> "LineEvent":
+        return cls(orjson.loads(payload))
+
+    @property
+    def kind(self) -> str:
+        """The message's type, or else the event's. It is shown to operators, so it must be a word."""
+        kind = string(self.message, "type") if self.type == "message" else self.type
+        return kind if kind.isascii() and kind.isalpha() and len(kind) < 32 else "unknown"
+
+    @property
+    def message_id(self) -> str:
+        return string(self.message, "id")
+
+    @property
+    def reply_token(self) -> str:
+        return string(self.fields, "replyToken")
+
+    @property
+    def redelivered(self) -> bool:
+        return table(self.fields, "deliveryContext").get("isRedelivery") is True
+
+    @property
+    def mentions(self) -> list[dict[str, Any]]:
+        found = table(self.message, "mention").get("mentionees")
+        return [one for one in found if isinstance(one, dict)] if isinstance(found, list) else []
+
+    def reply_deadline(self, received_at: float) -> float:
+        """Until when the reply token may be tried; 0 if never."""
+        if self.redelivered or not self.reply_token:
+            return 0
+        stamp = self.fields.get("timestamp")
+        happened_at = stamp / 1000 if isinstance(stamp, int | float) else received_at
+        return min(received_at, happened_at) + REPLY_SECONDS
+
+
+def parse_envelope(body: bytes) -> tuple[str, list[tuple[LineEvent, bytes]]]:
+    """The destination, and each event with the JSON to store for it."""
+    try:
+        # Half an emoji is valid JSON but not valid text, and must not cost the whole envelope.
+        envelope = orjson.loads(_ESCAPES.sub(lambda found: rb"\ufffd" if found[1] else found[0], body))
+    except orjson.JSONDecodeError:
+        raise Refused("the body is not JSON") from None
+    if not isinstance(envelope, dict) or not isinstance(events := envelope.get("events"), list):
+        raise Refused("the envelope has no list of events")
+    if not (destination := string(envelope, "destination")) and events:
+        raise Refused("the envelope has no destination")
+    if not all(isinstance(fields, dict) and string(fields, "webhookEventId") for fields in events):
+        raise Refused("an event has no webhookEventId")
+    try:
+        return destination, [(LineEvent(fields), orjson.dumps(fields)) for fields in events]
+    except orjson.JSONEncodeError:
+        raise Refused("an event is nested more than 254 deep") from None
+
+
+def string(fields: dict[str, Any], key: str) -> str:
+    value = fields.get(key)
+    return value if isinstance(value, str) else ""
+
+
+def table(fields: dict[str, Any], key: str) -> dict[str, Any]:
+    value = fields.get(key)
+    return value if isinstance(value, dict) else {}
