@@ -1,0 +1,123 @@
+"""A turn without a worker, and a scripted HTTP server for it to call."""
+
+import json
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import tomlkit
+
+from ingress.home import Home
+from ingress.policy.employee import AgentFile, Employee
+from ingress.policy.schema import structure
+from workers.runtimes.base import Decision, Turn
+
+SESSION = "5" * 32
+
+
+class Controls:
+    def __init__(self, *decisions):
+        self.decisions = list(decisions)
+        self.calls, self.spent, self.hooks = [], [], []
+        self.cancelled = False
+
+    def progress(self, text):
+        self.calls.append(("progress", text))
+
+    def approve(self, text):
+        self.calls.append(("approve", text))
+        return self.decisions.pop(0) if self.decisions else Decision(False)
+
+    def ask(self, text):
+        self.calls.append(("ask", text))
+        return self.decisions.pop(0) if self.decisions else Decision(False)
+
+    def spend(self, input_tokens, output_tokens, cents=None):
+        self.spent.append((input_tokens, output_tokens, cents))
+
+    def on_cancel(self, hook):
+        self.hooks.append(hook)
+        if self.cancelled:
+            hook()
+
+    def secret(self, value):
+        return value.replace("secret://env/", "resolved-")
+
+    def cancel(self):
+        self.cancelled = True
+        for hook in self.hooks:
+            hook()
+
+
+def make_turn(root, text="hello", *, ids=(), attachment=None, session=SESSION, decisions=(), **settings):
+    home = Home(root)
+    folder = home.agents / "assistant"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "agent.toml").write_text(tomlkit.dumps(settings))
+    return Turn(
+        home=home,
+        employee=Employee("assistant", folder, structure("agent.toml", settings, AgentFile)),
+        language="en",
+        run_id="run-1",
+        session_id=session,
+        text=text,
+        message_ids=tuple(ids),
+        attachment=attachment,
+        controls=Controls(*decisions),
+        destination="U" + "0" * 32,
+        event={},
+        sign=lambda body: "",
+    )
+
+
+def shell(script):
+    return {"provider": "command", "command": ["sh", "-c", script]}
+
+
+def until(condition):
+    deadline = time.monotonic() + 30
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return result
+
+
+def completion(text, **more):
+    return 200, {}, {"choices": [{"message": {"role": "assistant", "content": text}}], **more}
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+    def handle_error(self, request, client_address):
+        """Clients hang up on purpose."""
+
+
+@contextmanager
+def serving(respond):
+    """`respond(request)` gives (status, headers, body), or None to hang up."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.json = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.requests.append(self)
+            if response := respond(self):
+                status, headers, body = response
+                body = body if isinstance(body, bytes) else json.dumps(body).encode()
+                self.send_response(status)
+                for name, value in {"Content-Length": len(body), **headers}.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    with _Server(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
