@@ -1,0 +1,177 @@
+"""A turn's child process: what it inherits, how we talk to it, and how it dies."""
+
+import os
+import selectors
+import shutil
+import subprocess
+import sysconfig
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from ingress.lifeline import Lifeline
+from ingress.policy.employee import Employee
+from workers.runtimes import turn_socket
+from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
+from workers.runtimes.sandbox import Sandbox
+
+_INHERITED = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR")
+_NETWORK = (
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR"),
+)
+_SCRIPTS = sysconfig.get_path("scripts")
+_CHUNK = 1 << 16
+_WATCH_SECONDS = 0.1
+
+
+def search_path() -> str:
+    # Ours comes last, so that it adds `duduclaw` without replacing the operator's `python3`.
+    return os.pathsep.join([os.environ.get("PATH") or os.defpath, _SCRIPTS])
+
+
+def find_program(employee: Employee, name: str) -> Path:
+    """A name with a slash is relative to the employee's folder; any other is looked up on PATH."""
+    found = shutil.which(employee.folder / name if "/" in name else name, path=search_path())
+    if not found:
+        raise RuntimeUnavailable(f"no such program, or not executable: {Path(name).name}")
+    return Path(found).absolute()
+
+
+class Child:
+    """One thread serves the pipes and the run's socket, while it iterates over `output`."""
+
+    def __init__(
+        self,
+        process: "subprocess.Popen[bytes]",
+        lifeline: Lifeline,
+        listener: turn_socket.Listener,
+        sandbox: Sandbox | None,
+    ) -> None:
+        assert process.stdin and process.stdout
+        self.kill = lifeline.close
+        self._process, self._listener, self._sandbox = process, listener, sandbox
+        self._stdin, self._stdout = process.stdin, process.stdout.fileno()
+        self._selector = selectors.PollSelector()
+        self._unsent = bytearray()
+        self._last = False
+        os.set_blocking(self._stdin.fileno(), False)
+        os.set_blocking(self._stdout, False)
+
+    def send(self, data: bytes, *, last: bool = False) -> None:
+        """Queue input. It is written as the child takes it, so that a child that writes first cannot jam."""
+        if self._stdin.closed:
+            return
+        self._unsent += data
+        self._last = last
+        if self._stdin not in self._selector.get_map():
+            self._selector.register(self._stdin, selectors.EVENT_WRITE)
+
+    def output(self) -> Iterator[bytes]:
+        """What the child prints, until it exits. Raises unless its status is 0."""
+        exited = os.pidfd_open(self._process.pid)
+        try:
+            for source in (self._stdout, self._listener.socket, exited):
+                self._selector.register(source, selectors.EVENT_READ)
+            # The exit is awaited, not the pipe's end: a background process may hold that open.
+            while exited not in (ready := self._wait()):
+                if self._stdin in ready:
+                    self._write()
+                if self._listener.socket in ready:
+                    self._listener.accept()
+                if self._stdout in ready:
+                    if chunk := os.read(self._stdout, _CHUNK):
+                        yield chunk
+                    else:
+                        self._selector.unregister(self._stdout)
+        finally:
+            os.close(exited)
+        self.kill()
+        with suppress(BlockingIOError):
+            while chunk := os.read(self._stdout, _CHUNK):
+                yield chunk
+        if (status := self._process.wait()) < 0:
+            raise TurnFailed(f"killed by signal {-status}")
+        if status:
+            if self._sandbox:
+                self._sandbox.require_started()
+            raise TurnFailed(f"exit status {status}")
+
+    def _wait(self) -> list[object]:
+        events = self._selector.select(_WATCH_SECONDS if self._sandbox else None)
+        if self._sandbox:
+            self._sandbox.require_intact()
+        return [key.fileobj for key, _ in events]
+
+    def _write(self) -> None:
+        try:
+            del self._unsent[: os.write(self._stdin.fileno(), self._unsent)]
+        except BrokenPipeError:
+            self._unsent.clear()
+        if not self._unsent:
+            self._selector.unregister(self._stdin)
+            if self._last:
+                self._stdin.close()
+
+
+@contextmanager
+def start(
+    turn: Turn,
+    workspace: Path,
+    argv: Sequence[str],
+    *,
+    variables: Mapping[str, str] = {},
+    programs: Sequence[Path] = (),
+    pass_fds: Sequence[int] = (),
+) -> Iterator[Child]:
+    """Run `argv` in the employee's folder. On leaving, nothing of its process group is alive.
+
+    `programs` are what a sandbox must show beyond the system's own files.
+    """
+    address = workspace / "turn.sock"
+    environment = {**_environment(turn), turn_socket.VARIABLE: str(address), **variables}
+    with ExitStack() as stack:
+        sandbox = None
+        try:
+            listener = stack.enter_context(closing(turn_socket.Listener(address, turn.controls)))
+            if turn.employee.sandboxed:
+                sandbox = stack.enter_context(closing(Sandbox(turn.home, turn.employee, workspace)))
+                argv = sandbox.wrap(argv, programs, turn.attachments_folder)
+                pass_fds = (*pass_fds, sandbox.status_fd)
+            lifeline = stack.enter_context(closing(Lifeline()))
+            process = subprocess.Popen(
+                argv,
+                bufsize=0,
+                cwd=turn.employee.folder,
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                # It may quote the message, which no log may hold.
+                stderr=subprocess.DEVNULL,
+                pass_fds=pass_fds,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise RuntimeUnavailable(f"the program cannot start: {error.strerror}") from None
+        stack.enter_context(process)
+        # Again here, so that the kill comes before Popen's wait.
+        stack.callback(lifeline.close)
+        # No input is written before this: a child orphaned in the instant before never sees the message.
+        lifeline.attach(process.pid)
+        turn.controls.on_cancel(lifeline.close)
+        yield Child(process, lifeline, listener, sandbox)
+
+
+def _environment(turn: Turn) -> dict[str, str]:
+    # A proxy's address may hold a password, so a sandbox without a network is not told it.
+    offline = turn.employee.sandboxed and not turn.employee.settings.container.network_access
+    names = _INHERITED if offline else _INHERITED + _NETWORK
+    return {
+        "LANG": "C.UTF-8",
+        **{name: os.environ[name] for name in names if name in os.environ},
+        "PATH": search_path(),
+        "DUDUCLAW_HOME": str(turn.home.root),
+        "DUDUCLAW_AGENT_ID": turn.employee.id,
+        "DUDUCLAW_TURN_ID": turn.run_id,
+        "DUDUCLAW_SESSION_ID": turn.session_id,
+    }
