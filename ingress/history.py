@@ -1,0 +1,153 @@
+"""What the model runtimes remember of each conversation, in sessions.db."""
+
+import threading
+from collections.abc import Collection
+from typing import NamedTuple, Self
+
+import apsw
+import orjson
+
+from ingress import clock, sqlite
+from ingress.digests import digest
+from ingress.home import Home
+
+MIGRATIONS = (
+    """
+    CREATE TABLE exchanges (
+        id INTEGER PRIMARY KEY,
+        session_id TEXT NOT NULL,
+        agent_id TEXT NOT NULL,
+        at REAL NOT NULL,
+        said TEXT NOT NULL,
+        answer TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX exchanges_by_session ON exchanges (session_id, agent_id);
+    CREATE INDEX exchanges_by_age ON exchanges (at);
+
+    -- The digests of the LINE messages that an exchange answered.
+    CREATE TABLE messages (
+        message TEXT PRIMARY KEY,
+        exchange INTEGER NOT NULL REFERENCES exchanges ON DELETE CASCADE
+    ) STRICT, WITHOUT ROWID;
+    CREATE INDEX messages_by_exchange ON messages (exchange);
+
+    -- An erasure can overtake the turn that is about to record the message.
+    CREATE TABLE erased (message TEXT PRIMARY KEY, at REAL NOT NULL) STRICT, WITHOUT ROWID;
+    CREATE INDEX erased_by_age ON erased (at);
+    """,
+)
+
+_BATCH = 200
+_AMONG = "message IN (SELECT value FROM json_each(?))"
+_OF_MESSAGES = f"id IN (SELECT exchange FROM messages WHERE {_AMONG})"
+
+# A worker's slots queue here: SQLite's busy handler would starve some of several hundred.
+_one_at_a_time = threading.RLock()
+
+
+class Exchange(NamedTuple):
+    said: str
+    answer: str
+
+
+class History:
+    """Use as a context manager, briefly. Erasing creates no database, and returns how many exchanges went."""
+
+    def __init__(self, home: Home) -> None:
+        self._path = home.sessions
+        self._connection: apsw.Connection | None = None
+
+    def __enter__(self) -> Self:
+        _one_at_a_time.acquire()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            if self._connection:
+                self._connection.close()
+        finally:
+            self._connection = None
+            _one_at_a_time.release()
+
+    def recent(self, session_id: str, agent_id: str, turns: int, characters: int) -> list[Exchange]:
+        """The latest exchanges that fit both bounds, oldest first."""
+        found = []
+        for said, answer in self._db.execute(
+            "SELECT said, answer FROM exchanges WHERE session_id = ? AND agent_id = ?"
+            " ORDER BY id DESC LIMIT ?",
+            (session_id, agent_id, turns),
+        ):
+            if (characters := characters - len(said) - len(answer)) < 0:
+                break
+            found.append(Exchange(said, answer))
+        return found[::-1]
+
+    def record(
+        self, session_id: str, agent_id: str, message_ids: Collection[str], exchange: Exchange, keep: int
+    ) -> None:
+        """Add an exchange, in place of an earlier run on the same messages, and keep the last `keep`."""
+        db, messages = self._db, _digests(message_ids)
+        with sqlite.immediate(db):
+            if db.execute(f"SELECT count(*) FROM erased WHERE {_AMONG}", (messages,)).get:
+                return
+            db.execute(f"DELETE FROM exchanges WHERE {_OF_MESSAGES}", (messages,))
+            db.execute(
+                "INSERT INTO exchanges VALUES (NULL, ?, ?, ?, ?, ?)",
+                (session_id, agent_id, clock.now(), *exchange),
+            )
+            db.execute(
+                "INSERT INTO messages SELECT value, ? FROM json_each(?)", (db.last_insert_rowid(), messages)
+            )
+            db.execute(
+                "DELETE FROM exchanges WHERE id IN (SELECT id FROM exchanges"
+                " WHERE session_id = ? AND agent_id = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
+                (session_id, agent_id, keep),
+            )
+
+    def erase_session(self, session_id: str, agent_id: str | None = None) -> int:
+        if not self._path.exists():
+            return 0
+        return self._erase("session_id = ? AND agent_id = coalesce(?, agent_id)", session_id, agent_id)
+
+    def erase_messages(self, message_ids: Collection[str]) -> int:
+        """Erase every exchange that answered one of these, and refuse to record them later."""
+        if not (message_ids and self._path.exists()):
+            return 0
+        messages = _digests(message_ids)
+        self._db.execute(
+            "INSERT OR IGNORE INTO erased SELECT value, ? FROM json_each(?)", (clock.now(), messages)
+        )
+        return self._erase(_OF_MESSAGES, messages)
+
+    def expire(self, before: float) -> int:
+        if not self._path.exists():
+            return 0
+        self._delete("erased", "message", "at < ?", before)
+        return self._erase("at < ?", before)
+
+    @property
+    def _db(self) -> apsw.Connection:
+        if not self._connection:
+            self._connection = sqlite.connect(self._path, MIGRATIONS)
+            self._connection.pragma("foreign_keys", "ON")
+        return self._connection
+
+    def _erase(self, where: str, *values: str | float | None) -> int:
+        count = self._delete("exchanges", "id", where, *values)
+        # secure_delete clears the pages, but their older copies stay in the WAL until it is emptied.
+        # Done even for no rows, so that repeating a call that raised BusyError finishes its work.
+        self._db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        return count
+
+    def _delete(self, table: str, key: str, where: str, *values: str | float | None) -> int:
+        batch = f"DELETE FROM {table} WHERE {key} IN (SELECT {key} FROM {table} WHERE {where} LIMIT {_BATCH})"
+        count = 0
+        while True:
+            self._db.execute(batch, values)
+            count += self._db.changes()
+            if self._db.changes() < _BATCH:
+                return count
+
+
+def _digests(message_ids: Collection[str]) -> str:
+    return orjson.dumps([digest(message_id) for message_id in set(message_ids)]).decode()
