@@ -1,0 +1,1 @@
+"""The agent-file-guard hook: what an AI employee's tools may not do."""
