@@ -13,7 +13,7 @@ from ingress.lifeline import Lifeline
 from ingress.policy.employee import Employee
 from workers.runtimes import turn_socket
 from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
-from workers.runtimes.sandbox import Sandbox
+from workers.runtimes.sandbox import Sandbox, is_offline
 
 _INHERITED = ("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR")
 _NETWORK = (
@@ -22,7 +22,6 @@ _NETWORK = (
 )
 _SCRIPTS = sysconfig.get_path("scripts")
 _CHUNK = 1 << 16
-_WATCH_SECONDS = 0.1
 
 
 def search_path() -> str:
@@ -90,18 +89,13 @@ class Child:
         with suppress(BlockingIOError):
             while chunk := os.read(self._stdout, _CHUNK):
                 yield chunk
-        if (status := self._process.wait()) < 0:
-            raise TurnFailed(f"killed by signal {-status}")
-        if status:
+        if status := self._process.wait():
             if self._sandbox:
-                self._sandbox.require_started()
-            raise TurnFailed(f"exit status {status}")
+                self._sandbox.explain(status)
+            raise TurnFailed(f"exit status {status}" if status > 0 else f"killed by signal {-status}")
 
     def _wait(self) -> list[object]:
-        events = self._selector.select(_WATCH_SECONDS if self._sandbox else None)
-        if self._sandbox:
-            self._sandbox.require_intact()
-        return [key.fileobj for key, _ in events]
+        return [key.fileobj for key, _ in self._selector.select()]
 
     def _write(self) -> None:
         try:
@@ -159,13 +153,14 @@ def start(
         # No input is written before this: a child orphaned in the instant before never sees the message.
         lifeline.attach(process.pid)
         turn.controls.on_cancel(lifeline.close)
+        if sandbox:
+            sandbox.watch(lifeline.close)
         yield Child(process, lifeline, listener, sandbox)
 
 
 def _environment(turn: Turn) -> dict[str, str]:
     # A proxy's address may hold a password, so a sandbox without a network is not told it.
-    offline = turn.employee.sandboxed and not turn.employee.settings.container.network_access
-    names = _INHERITED if offline else _INHERITED + _NETWORK
+    names = _INHERITED if is_offline(turn.employee) else _INHERITED + _NETWORK
     return {
         "LANG": "C.UTF-8",
         **{name: os.environ[name] for name in names if name in os.environ},

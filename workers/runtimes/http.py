@@ -12,7 +12,7 @@ from workers.runtimes.base import MAX_ANSWER_BYTES, RuntimeUnavailable, Turn, Tu
 # JSON may spell one byte of an answer with six, and a model's reasoning comes along with it.
 MAX_RESPONSE_BYTES = 8 * MAX_ANSWER_BYTES
 
-_NEVER_STARTED = (401, 429, 503)
+NEVER_STARTED = (401, 429, 503)
 
 
 class Rejected(TurnFailed):
@@ -24,7 +24,7 @@ class Rejected(TurnFailed):
 def post(turn: Turn, url: str, headers: Mapping[str, str], body: bytes) -> bytes:
     """The body of a 2xx response."""
     with send(turn, url, headers, body) as response:
-        if response.status_code in _NEVER_STARTED:
+        if response.status_code in NEVER_STARTED:
             raise unavailable(response)
         if not 200 <= response.status_code < 300:
             raise Rejected(response.status_code)

@@ -5,7 +5,8 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +24,7 @@ _SYSTEM = (
     *("/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf", "/etc/fonts"),
     *("/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust", "/etc/ca-certificates"),
 )
+_WATCH_SECONDS = 0.1
 
 
 class Sandbox:
@@ -30,6 +32,7 @@ class Sandbox:
         self._home, self._employee, self._workspace = home, employee, workspace
         self._settings = employee.folder / "agent.toml"
         self._settings_inode = self._settings.lstat().st_ino
+        self._closed, self._replaced = threading.Event(), False
         self._status, self.status_fd = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
 
     def wrap(self, argv: Sequence[str], programs: Sequence[Path], attachments: Path | None) -> list[str]:
@@ -46,21 +49,31 @@ class Sandbox:
             *("--chdir", str(self._employee.folder), "--", *argv),
         ]
 
-    def require_started(self) -> None:
-        """After bwrap has exited. It reports an exit code only for a program that it did start."""
+    def watch(self, kill: Callable[[], None]) -> None:
+        """Linux drops a mount whose file is replaced from outside, which would leave the settings open."""
+
+        def loop() -> None:
+            with suppress(OSError):
+                while self._settings.lstat().st_ino == self._settings_inode:
+                    if self._closed.wait(_WATCH_SECONDS):
+                        return
+            self._replaced = True
+            kill()
+
+        threading.Thread(target=loop, daemon=True).start()
+
+    def explain(self, status: int) -> None:
+        """Raise if the sandbox, and not its program, is why bwrap ended with this status."""
+        if self._replaced:
+            raise TurnFailed("agent.toml was replaced under a running sandbox")
+        # bwrap reports an exit code only for a program that it did start.
         with suppress(BlockingIOError):
-            if b'"exit-code"' in os.read(self._status, 1 << 16):
+            if status < 0 or b'"exit-code"' in os.read(self._status, 1 << 16):
                 return
         raise RuntimeUnavailable("the sandbox, or the program in it, cannot start: run `duduclaw doctor`")
 
-    def require_intact(self) -> None:
-        """Linux drops a mount whose file is replaced from outside, which would leave the settings open."""
-        with suppress(OSError):
-            if self._settings.lstat().st_ino == self._settings_inode:
-                return
-        raise TurnFailed("agent.toml was replaced under a running sandbox")
-
     def close(self) -> None:
+        self._closed.set()
         os.close(self._status)
         os.close(self.status_fd)
 
@@ -71,18 +84,18 @@ class Sandbox:
         with suppress(FileExistsError):
             os.mknod(persona, stat.S_IFREG | 0o600)
         all_attachments.mkdir(mode=0o700, exist_ok=True)
-        for path in (self._settings, persona, all_attachments):
-            if path.is_symlink():
-                raise RuntimeUnavailable(f"{path.name} of a sandboxed employee must not be a symbolic link")
+        refuse_links(folder)
 
         shown = [*map(Path, _SYSTEM), *_installation()]
         for path in shown:
             yield "--ro-bind-try", path, path
         # In case the home lies inside one of those.
         yield "--tmpfs", self._home.root
-        for path in programs:
-            if not any(map(path.is_relative_to, (*shown, folder))):
-                yield "--ro-bind", path, path
+        # A link in the folder is the employee's own work, and must not bring its target in.
+        for program in (path for path in programs if not path.is_relative_to(folder)):
+            for path in {program, program.resolve()}:
+                if not any(map(path.is_relative_to, shown)):
+                    yield "--ro-bind", path, path
         yield "--ro-bind", self._workspace, self._workspace
         yield "--bind", folder, folder
         yield "--ro-bind", self._settings_without_secrets(), self._settings
@@ -101,6 +114,18 @@ class Sandbox:
         )
         copy.write_text(tomlkit.dumps(public), encoding="utf-8")
         return copy
+
+
+def is_offline(employee: Employee) -> bool:
+    """Only a sandbox can keep a process from the network."""
+    return employee.sandboxed and not employee.settings.container.network_access
+
+
+def refuse_links(folder: Path) -> None:
+    """A mount protects a link's target, and leaves the link itself free to be replaced."""
+    for name in ("agent.toml", "SOUL.md", "attachments"):
+        if (folder / name).is_symlink():
+            raise RuntimeUnavailable(f"{name} of a sandboxed employee must not be a symbolic link")
 
 
 def _installation() -> list[Path]:

@@ -1,0 +1,175 @@
+"""The `claude` runtime: Claude Code, headless, driven through its stream-json interface."""
+
+import itertools
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from ingress.history import Exchange
+from ingress.phrase import Phrase
+from ingress.policy.employee import Employee
+from workers.runtimes import child, claude_launcher, model
+from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
+from workers.runtimes.claude_proxy import Proxy
+from workers.runtimes.claude_tools import Tools
+from workers.runtimes.workspace import workspace
+
+# A line may carry a picture that a tool read.
+_MAX_LINE_BYTES = 64 << 20
+
+# -I keeps the employee's folder off Python's path. Claude Code lets a tool run after any status but 2.
+_GUARD = shlex.join([sys.executable, "-I", "-m", "cli", "hook", "agent-file-guard"]) + " || exit 2"
+
+_VARIABLES = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    # Memory would carry one conversation into another.
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    # The turn ends with its answer, and takes every process with it.
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    # Else `@../../config.toml` in a user's message has that file read, tools or no tools.
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
+}
+
+_SETTING = "You are answering a person in a LINE chat. Your last message is sent to them as plain text."
+_DELIVERING = "Your folder is {}. To hand over a file in it, put 📎DELIVER:<path> on a line of its own."
+_USING = Phrase("處理中，正在使用 {tool}…", "Still working, using {tool}…")
+
+
+def run(turn: Turn) -> str:
+    return model.converse(turn, _complete)
+
+
+def program(employee: Employee) -> Path:
+    runtime = employee.settings.runtime
+    if not (runtime.api_key or runtime.url):
+        raise RuntimeUnavailable('agent.toml: provider "claude" needs api_key')
+    return child.find_program(employee, runtime.command[0] if runtime.command else "claude")
+
+
+def _complete(turn: Turn, earlier: list[Exchange]) -> str:
+    claude, tools = program(turn.employee), Tools(turn.employee.settings.capabilities)
+    first: dict[str, Any] = {}
+    result: dict[str, Any] = {}
+    with workspace(turn.home) as folder, closing(Proxy(turn)) as proxy:
+        handover = proxy.launcher_end.fileno()
+        launcher = [sys.executable, "-I", "-S", claude_launcher.__file__, str(handover)]
+        argv = [*launcher, str(claude), *_arguments(turn.employee, tools, folder)]
+        # A home of its own, so that neither the operator's login nor another turn's files are found.
+        (scratch := folder / "home").mkdir()
+        variables = {
+            **_VARIABLES,
+            "ANTHROPIC_API_KEY": proxy.token,
+            "HOME": str(scratch),
+            "TMPDIR": str(scratch),
+        }
+        try:
+            with child.start(
+                turn, folder, argv, variables=variables, programs=[claude], pass_fds=[handover]
+            ) as process:
+                proxy.serve(give_up=process.kill)
+                process.send(_line(_prompt(turn, earlier)))
+                messages = _messages(process)
+                first = next(messages, {})
+                result = _follow(turn, tools, process, itertools.chain([first], messages))
+                return _answer(result)
+        except TurnFailed as error:
+            # Once Claude Code speaks, the message may be the cause, and trying again would block the chat.
+            if proxy.started or (first and not proxy.unavailable):
+                raise
+            # Without a word from the model, no tool ran either.
+            raise proxy.unavailable or RuntimeUnavailable(f"Claude Code did not start: {error}") from None
+        finally:
+            if proxy.started:
+                dollars = result.get("total_cost_usd")
+                turn.controls.spend(*proxy.tokens(), dollars * 100 if dollars else None)
+
+
+def _answer(result: dict[str, Any]) -> str:
+    if result.get("is_error") or not isinstance(answer := result.get("result"), str):
+        status = result.get("api_error_status")
+        raise TurnFailed(f"HTTP {status}" if isinstance(status, int) else "Claude Code ended with an error")
+    return answer
+
+
+def _arguments(employee: Employee, tools: Tools, folder: Path) -> list[str]:
+    # In a file, because anyone on the host can read a command line.
+    system = [model.persona(employee), _SETTING, _DELIVERING.format(employee.folder) if tools.offered else ""]
+    (folder / "system").write_text("\n\n".join(filter(None, system)), encoding="utf-8")
+    settings = {
+        "permissions": {"allow": tools.allow, "ask": tools.ask, "deny": tools.deny},
+        "hooks": {"PreToolUse": [{"matcher": "*", "hooks": [{"type": "command", "command": _GUARD}]}]},
+    }
+    preferred = employee.settings.model.preferred
+    return [
+        *employee.settings.runtime.command[1:],
+        *("--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
+        *("--permission-mode", "default", "--permission-prompt-tool", "stdio"),
+        *("--tools", ",".join(tools.offered), "--settings", orjson.dumps(settings).decode()),
+        # Nothing that the employee could have written configures it.
+        *("--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"),
+        *("--no-session-persistence", "--system-prompt-file", str(folder / "system")),
+        *([f"--model={preferred}"] if preferred else []),
+    ]
+
+
+def _prompt(turn: Turn, earlier: list[Exchange]) -> dict[str, Any]:
+    content: list[dict[str, Any]] = []
+    if earlier:
+        # As JSON, so that no message can pose as an earlier answer.
+        chat = orjson.dumps([{"user": said, "you": answer} for said, answer in earlier]).decode()
+        content.append({"type": "text", "text": f"The conversation so far, oldest first:\n{chat}"})
+    if image := model.image(turn):
+        content.append(
+            {"type": "image", "source": {"type": "base64", "media_type": image[0], "data": image[1]}}
+        )
+    if turn.attachment:
+        content.append({"type": "text", "text": f"The user's attachment is saved at {turn.attachment.path}"})
+    if turn.text.strip():
+        content.append({"type": "text", "text": turn.text})
+    # client_composed: deliver the text as written, with no slash command and no @ file in it.
+    return {"type": "user", "message": {"role": "user", "content": content}, "client_composed": True}
+
+
+def _follow(
+    turn: Turn, tools: Tools, process: child.Child, messages: Iterator[dict[str, Any]]
+) -> dict[str, Any]:
+    """Answer Claude Code's prompts until it gives its result."""
+    for message in messages:
+        match message:
+            case {"type": "result"}:
+                return message
+            case {"type": "control_request", "request_id": request_id, "request": request}:
+                if request.get("subtype") == "can_use_tool":
+                    reply = {"subtype": "success", "response": tools.decide(turn, request)}
+                else:
+                    reply = {"subtype": "error", "error": "not supported"}
+                process.send(
+                    _line({"type": "control_response", "response": {**reply, "request_id": request_id}})
+                )
+            case {"type": "assistant", "message": {"content": [*_, {"type": "tool_use", "name": name}]}}:
+                if name in tools.offered:
+                    turn.controls.progress(_USING(turn.language, tool=name))
+    raise TurnFailed("Claude Code ended without a result")
+
+
+def _messages(process: child.Child) -> Iterator[dict[str, Any]]:
+    rest = bytearray()
+    for chunk in process.output():
+        rest += chunk
+        if b"\n" in chunk:
+            *lines, rest = rest.split(b"\n")
+            try:
+                yield from map(orjson.loads, filter(None, lines))
+            except orjson.JSONDecodeError:
+                raise TurnFailed("the program's output is not stream-json") from None
+        if len(rest) > _MAX_LINE_BYTES:
+            raise TurnFailed(f"a line of output is over {_MAX_LINE_BYTES} bytes")
+
+
+def _line(message: dict[str, Any]) -> bytes:
+    return orjson.dumps(message, option=orjson.OPT_APPEND_NEWLINE)

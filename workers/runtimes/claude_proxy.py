@@ -1,0 +1,185 @@
+"""Claude Code's only way to its model: the worker forwards each request, and adds the API key.
+
+Claude Code and its tools hold a token that is good for this run alone. Passing through here, the
+requests also show what was spent, and whether the model ever started on the event.
+"""
+
+import hmac
+import secrets
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
+from typing import Any, cast
+
+import orjson
+import requests
+
+from ingress import transport
+from workers.runtimes import http, model
+from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
+from workers.runtimes.sandbox import is_offline
+
+_DEFAULT_URL = "https://api.anthropic.com"
+_PATHS = ("/v1/messages", "/v1/messages/count_tokens")
+# The Messages API's own limit.
+_MAX_REQUEST_BYTES = 32 << 20
+_AT_ONCE = 16
+# 529 is that API's "overloaded".
+_NEVER_STARTED = (*http.NEVER_STARTED, 529)
+_REQUEST_HEADERS = ("anthropic-", "content-type", "accept", "user-agent", "x-app")
+_RESPONSE_HEADERS = ("anthropic-", "content-type", "request-id", "retry-after", "x-should-retry")
+
+
+class Proxy:
+    def __init__(self, turn: Turn) -> None:
+        runtime = turn.employee.settings.runtime
+        self.token = secrets.token_hex(24)
+        # Whether any request may have reached the model; if not, why.
+        self.started = False
+        self.unavailable: RuntimeUnavailable | None = None
+        self._turn = turn
+        self._key = turn.controls.secret(runtime.api_key) if runtime.api_key else ""
+        self._url = (runtime.url or _DEFAULT_URL).rstrip("/").removesuffix("/messages").removesuffix("/v1")
+        self._usages: list[dict[str, Any]] = []
+        self._places = threading.Semaphore(_AT_ONCE)
+        self._closed = False
+        self._port: socket.socket | None = None
+        self._ours, self.launcher_end = socket.socketpair()
+
+    def serve(self, give_up: Callable[[], None]) -> None:
+        """Call once the launcher runs. The worker backs off better than Claude Code's retries, so a model
+        that is unavailable from the start ends the run through `give_up`."""
+        self._give_up = give_up
+        self.launcher_end.close()
+        self._ours.settimeout(self._turn.employee.settings.runtime.timeout_seconds)
+        with suppress(OSError):
+            for descriptor in socket.recv_fds(self._ours, 1, 1, socket.MSG_CMSG_CLOEXEC)[1]:
+                self._port = socket.socket(fileno=descriptor)
+                threading.Thread(target=self._accept, args=(self._port,), daemon=True).start()
+
+    def tokens(self) -> tuple[int, int]:
+        read = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+        return (
+            sum(model.tokens(usage, *read) for usage in self._usages),
+            sum(model.tokens(usage, "output_tokens") for usage in self._usages),
+        )
+
+    def close(self) -> None:
+        self._closed = True
+        self._ours.close()
+        self.launcher_end.close()
+        if self._port:
+            # Wakes the accepting thread, which closes it.
+            with suppress(OSError):
+                self._port.shutdown(socket.SHUT_RDWR)
+
+    def _accept(self, port: socket.socket) -> None:
+        with port, suppress(OSError):
+            while True:
+                connection, _ = port.accept()
+                self._places.acquire()
+                threading.Thread(target=self._converse, args=(connection,), daemon=True).start()
+
+    def _converse(self, connection: socket.socket) -> None:
+        try:
+            with connection, suppress(OSError, transport.Interrupted):
+                _Request(connection, ("", 0), cast(Any, self))
+        finally:
+            self._places.release()
+
+    def forward(self, request: "_Request") -> None:
+        length = request.headers.get("Content-Length", "")
+        given = request.headers.get("x-api-key", "")
+        if self._closed or not hmac.compare_digest(given.encode(), self.token.encode()):
+            return request.refuse(401, "not this run's token")
+        if not (length.isdecimal() and len(length) < 10 and int(length) <= _MAX_REQUEST_BYTES):
+            return request.refuse(413, "the request is too large, or has no length")
+        body = request.rfile.read(int(length))
+        if request.path.partition("?")[0] not in _PATHS:
+            return request.refuse(404, "only the Messages API is forwarded")
+        if is_offline(self._turn.employee) and _reaches_out(body):
+            return request.refuse(400, "this employee has no network access")
+        headers = {name: value for name, value in request.headers.items() if _is(name, _REQUEST_HEADERS)}
+        headers |= {"Accept-Encoding": "identity", "x-api-key": self._key}
+        try:
+            response = http.send(self._turn, self._url + request.path, headers, body)
+        except RuntimeUnavailable as error:
+            self._note_unavailable(error)
+            return request.refuse(503, str(error))
+        except TurnFailed as error:
+            self.started = True
+            return request.refuse(502, str(error))
+        with response:
+            if response.status_code in _NEVER_STARTED:
+                self._note_unavailable(http.unavailable(response))
+            else:
+                self.started = True
+            request.send_response_only(response.status_code)
+            for name, value in response.headers.items():
+                if _is(name, _RESPONSE_HEADERS):
+                    request.send_header(name, value)
+            request.end_headers()
+            for chunk in self._metered(response):
+                request.wfile.write(chunk)
+        return None
+
+    def _note_unavailable(self, error: RuntimeUnavailable) -> None:
+        if not self.started:
+            self.unavailable = error
+            self._give_up()
+
+    def _metered(self, response: requests.Response) -> Iterator[bytes]:
+        """The body as it comes. A stream's events each restate the usage so far."""
+        usage: dict[str, Any] = {}
+        self._usages.append(usage)
+        rest = b""
+        for chunk in transport.chunks(response):
+            *lines, rest = (rest[-http.MAX_RESPONSE_BYTES :] + chunk).split(b"\n")
+            for line in (*lines, rest):
+                if b'"usage"' in line:
+                    with suppress(ValueError, LookupError, TypeError, AttributeError):
+                        event = orjson.loads(line.removeprefix(b"data:"))
+                        counts = event.get("message", event)["usage"].items()
+                        usage.update({name: count for name, count in counts if count})
+            yield chunk
+
+
+class _Request(BaseHTTPRequestHandler):
+    timeout = 60
+
+    def do_POST(self) -> None:
+        cast(Proxy, self.server).forward(self)
+
+    def refuse(self, status: int, message: str) -> None:
+        self.send_response_only(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(orjson.dumps({"type": "error", "error": {"type": "api_error", "message": message}}))
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """A request line is the employee's text, which no log may hold."""
+
+
+def _is(header: str, among: tuple[str, ...]) -> bool:
+    return header.lower().startswith(among) and header.lower() != "accept-encoding"
+
+
+def _reaches_out(body: bytes) -> bool:
+    """Would the API's own servers go to the network for this request: its web tools, MCP, a linked file?"""
+    try:
+        request = orjson.loads(body)
+    except ValueError:
+        return True
+    pending = [request]
+    while pending:
+        if isinstance(item := pending.pop(), list):
+            pending += item
+        elif isinstance(item, dict):
+            kind = str(item.get("type"))
+            if item.get("mcp_servers") or kind == "url" or kind.startswith(("web_search_2", "web_fetch_2")):
+                return True
+            # These two are a tool's own data, which the API only passes along.
+            pending += (value for key, value in item.items() if key not in ("input", "input_schema"))
+    return False
