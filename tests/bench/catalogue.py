@@ -1,0 +1,68 @@
+"""What is measured, on which systems, and the targets."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tests.bench.disks import DISKS
+from tests.bench.measures import console, operating, scale, speed
+from tests.bench.peers.systems import Dbos, Flask, Huey
+from tests.bench.service import DefaultService, Service
+
+SYSTEMS = {"ours": Service, "ours-default": DefaultService, "huey": Huey, "dbos": Dbos, "flask": Flask}
+DURABLE_PEERS = ("huey", "dbos")
+
+
+class Measure(NamedTuple):
+    title: str
+    run: Callable
+    # Picks the better of two scores.
+    best: Callable
+    systems: tuple[str, ...] = tuple(SYSTEMS)
+    disks: tuple[str, ...] = DISKS
+
+
+MEASURES = {
+    "accept": Measure("Accepted webhooks a second", speed.accept, max),
+    "reply": Measure("Webhook to reply, events a second", speed.reply, max),
+    "idle": Measure("Idle webhook to reply, median ms", speed.idle, min),
+    "maintenance": Measure("Ack p99 during retention and backup, ms", scale.maintenance, min, ("ours",)),
+    "crowd": Measure("1,000 users, 5 s turns", operating.crowd, min, ("ours",)),
+    "million": Measure("Throughput with a full inbox", scale.million, max, ("ours",)),
+    "operator": Measure(
+        "Pages, RPC and list with a full inbox", console.operator, min, ("ours",), ("local",)
+    ),
+    "footprint": Measure("The idle process tree", operating.footprint, min, ("ours-default",), ("local",)),
+    "soak": Measure("Memory growth in a soak", operating.soak, min, ("ours-default",), ("local",)),
+}
+
+
+class Target(NamedTuple):
+    measure: str
+    figure: str
+    system: str
+    comparison: str
+    # By disk.
+    bounds: dict[str, float]
+    # The bound is on the ratio to the best durable peer, not on the figure itself.
+    relative: bool = False
+
+
+def _both(bound):
+    return dict.fromkeys(DISKS, bound)
+
+
+TARGETS = (
+    Target("accept", "per_second", "ours", ">=", {"local": 3, "slow": 10}, relative=True),
+    Target("reply", "per_second", "ours", ">=", {"local": 2, "slow": 6}, relative=True),
+    Target("reply", "per_second", "ours-default", ">=", _both(1), relative=True),
+    Target("idle", "median_ms", "ours", "<=", _both(1 / 3), relative=True),
+    Target("maintenance", "ack_p99_ms", "ours", "<=", _both(100)),
+    Target("crowd", "pushed", "ours", "<=", _both(0)),
+    Target("million", "share_of_empty", "ours", ">=", _both(0.8)),
+    Target("operator", "slowest_request_ms", "ours", "<=", {"local": 100}),
+    Target("operator", "list_command_ms", "ours", "<=", {"local": 400}),
+    Target("footprint", "pss_mb", "ours-default", "<=", {"local": 200}),
+    Target("footprint", "cpu_percent", "ours-default", "<=", {"local": 1}),
+    # "No growth", less the noise of the allocator and of pages shared with other programs.
+    Target("soak", "growth_percent", "ours-default", "<=", {"local": 1}),
+)

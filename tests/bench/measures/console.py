@@ -1,0 +1,73 @@
+"""How long an operator waits for the command line, the RPC and the pages, with a full inbox."""
+
+import asyncio
+from statistics import median
+from time import perf_counter
+
+import orjson
+import requests
+
+from tests.bench import Broken, fill
+
+_EMAIL, _PASSWORD = "admin@example.com", "a benchmark's own long password"
+_REPEATS = 5
+
+
+async def operator(service, plan):
+    def prepare():
+        fill.busy(service, plan.stored_events)
+        service.command("user", "add", _EMAIL, "--password-stdin", stdin=_PASSWORD)
+
+    async with service.running(prepare=prepare):
+        return await asyncio.to_thread(_time_all, service, plan.stored_events)
+
+
+def _time_all(service, stored):
+    def list_command():
+        return orjson.loads(service.command("ops", "channel-ingress", "list", "--json"))
+
+    listing = list_command()
+    if len(listing["events"]) != 200 or sum(listing["counts"].values()) != stored:
+        raise Broken("list does not show the stored events")
+    url, newest = f"http://127.0.0.1:{service.admin_port}", listing["events"][0]["id"]
+    with requests.Session() as session:
+        session.trust_env = False
+        times = _time_rpc(session, url, newest, stored)
+    return {"slowest_request_ms": max(times.values()), "list_command_ms": _time(list_command), **times}
+
+
+def _time_rpc(session, url, ingress_id, stored):
+    login = _ok(session.post(f"{url}/api/login", json={"email": _EMAIL, "password": _PASSWORD}))
+    headers = {"Authorization": f"Bearer {login.json()['access_token']}"}
+
+    def call(method, params):
+        response = session.post(f"{url}/api/rpc", json={"method": method, "params": params}, headers=headers)
+        if not _ok(response).json()["ok"]:
+            raise Broken(f"{method} failed: {response.text}")
+
+    calls = {
+        "rpc list": ("channel_ingress.list", {}),
+        "rpc list, far back": ("channel_ingress.list", {"before_seq": stored // 100}),
+        "rpc list, rare status": ("channel_ingress.list", {"status": "uncertain"}),
+        "rpc list, completed": ("channel_ingress.list", {"status": "completed"}),
+        "rpc inspect": ("channel_ingress.inspect", {"ingress_id": ingress_id}),
+        "rpc approvals": ("approvals.list", {}),
+        "rpc activity": ("activity.list", {}),
+    }
+    return {name: _time(call, *arguments) for name, arguments in calls.items()}
+
+
+def _ok(response):
+    if response.status_code != 200:
+        raise Broken(f"{response.request.path_url} answered {response.status_code}")
+    return response
+
+
+def _time(action, *arguments):
+    """The median, in milliseconds."""
+    times = []
+    for _ in range(_REPEATS):
+        start = perf_counter()
+        action(*arguments)
+        times.append((perf_counter() - start) * 1000)
+    return median(times)

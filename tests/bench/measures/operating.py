@@ -1,0 +1,58 @@
+"""The service in ordinary use: a crowd waiting on a slow model, and what it costs to leave running."""
+
+import asyncio
+from statistics import median
+from time import perf_counter
+
+from tests.bench import Broken
+from tests.bench.load import CONNECTIONS
+from tests.bench.measures.speed import p99
+
+_CROWD = 1000
+_SOAK_PER_SECOND = 20
+
+
+async def crowd(service, plan):
+    """Everyone writes at once. The service itself falls back on Push when a reply token has run out."""
+    service.provider = "openai_compat"
+    async with service.running():
+        burst = await service.exchange(_CROWD, connections=_CROWD, cold=True)
+    fakes = service.fakes
+    if fakes.turns != _CROWD:
+        raise Broken(f"{_CROWD} events made {fakes.turns} turns")
+    last = max(burst.delays_ms(fakes.answered)) / 1000
+    if last > 60 and not fakes.pushed:
+        raise Broken("it replied with a token that LINE would have refused as expired")
+    return {
+        "pushed": len(fakes.pushed),
+        "last_answer_s": last,
+        "ack_p99_ms": p99(burst.delays_ms(burst.acknowledged)),
+    }
+
+
+async def footprint(service, plan):
+    """Idle after some work, since a worker that has never run a turn is smaller than any real one."""
+    async with service.running():
+        await service.exchange(4 * CONNECTIONS)
+        await asyncio.sleep(2)
+        # Long enough to take in the scheduler's periodic duties.
+        cpu = await service.idle_cpu_percent(plan.seconds * 6)
+        return {"pss_mb": service.pss_mb(), "cpu_percent": cpu, "processes": len(service.tree())}
+
+
+async def soak(service, plan):
+    """Under steady traffic: the last quarter against the third. The first half is for caches to fill."""
+    sizes = []
+    async with service.running():
+        await service.exchange(4 * CONNECTIONS)
+        started = {process.pid for process in service.tree()}
+        for _ in range(round(plan.soak_minutes * 60)):
+            second = perf_counter()
+            await service.exchange(_SOAK_PER_SECOND, connections=4)
+            sizes.append(service.pss_mb())
+            await asyncio.sleep(second + 1 - perf_counter())
+        if not started <= {process.pid for process in service.tree()}:
+            raise Broken("a process was replaced, which would hide its growth")
+    quarter = len(sizes) // 4
+    before, after = median(sizes[-2 * quarter : -quarter]), median(sizes[-quarter:])
+    return {"growth_percent": (after / before - 1) * 100, "first_pss_mb": sizes[0], "last_pss_mb": sizes[-1]}

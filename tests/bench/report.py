@@ -1,0 +1,80 @@
+"""The results against the targets, as data and as tables."""
+
+import operator
+import os
+import platform
+from importlib.metadata import distributions
+
+import psutil
+from rich.console import Console
+from rich.table import Table
+
+from tests.bench.catalogue import DURABLE_PEERS, MEASURES, TARGETS
+from tests.bench.runner import describe, number
+
+_COMPARISONS = {">=": operator.ge, "<=": operator.le}
+_PACKAGES = {"duduclaw-ingress", "apsw", "gunicorn", "falcon", "huey", "dbos", "flask", "line-bot-sdk"}
+
+
+def machine():
+    return {
+        "platform": platform.platform(),
+        "cores": os.cpu_count(),
+        "memory_gb": round(psutil.virtual_memory().total / 1e9, 1),
+        "load_before": os.getloadavg()[0],
+        "python": platform.python_version(),
+        "packages": {each.name: each.version for each in distributions() if each.name.lower() in _PACKAGES},
+    }
+
+
+def verdicts(results):
+    """One for each target whose measure was run."""
+    found = {(result["measure"], result["disk"], result["system"]): result for result in results}
+    return [
+        {
+            "measure": target.measure,
+            "figure": target.figure,
+            "system": target.system,
+            "disk": disk,
+            "target": f"{target.comparison} {number(bound)}{' x' if target.relative else ''}",
+            **_judge(target, disk, found),
+        }
+        for target in TARGETS
+        for disk, bound in target.bounds.items()
+        if (target.measure, disk, target.system) in found
+    ]
+
+
+def _judge(target, disk, found):
+    rivals = DURABLE_PEERS if target.relative else ()
+    ran = {
+        name: result
+        for name in (target.system, *rivals)
+        if (result := found.get((target.measure, disk, name)))
+    }
+    # A broken peer might have been the best one, so it voids the ratio too.
+    if any("error" in result for result in ran.values()):
+        return {"value": None, "peer": None, "verdict": "broken"}
+    figures = {name: result["medians"][target.figure] for name, result in ran.items()}
+    value, peer = figures.pop(target.system), None
+    if target.relative:
+        if not figures:
+            return {"value": None, "peer": None, "verdict": "no peer was run"}
+        peer = MEASURES[target.measure].best(figures, key=figures.get)
+        value /= figures[peer]
+    met = _COMPARISONS[target.comparison](value, target.bounds[disk])
+    return {"value": value, "peer": peer, "verdict": "met" if met else "missed"}
+
+
+def show(results, judged):
+    medians = Table("Measure", "Disk", "System", "Medians")
+    for result in results:
+        figures = describe(result["medians"]) if "medians" in result else f"BROKEN: {result['error']}"
+        medians.add_row(result["measure"], result["disk"], result["system"], figures)
+    targets = Table("Measure", "Figure", "Disk", "System", "Result", "Target", "Verdict")
+    for row in judged:
+        value = "" if row["value"] is None else number(row["value"])
+        outcome = f"{value} x {row['peer']}" if row["peer"] else value
+        named = (row[column] for column in ("measure", "figure", "disk", "system"))
+        targets.add_row(*named, outcome, row["target"], row["verdict"])
+    Console(width=120, markup=False).print(medians, targets)

@@ -1,0 +1,71 @@
+"""Our own service, set up as a user would: two settings files and `duduclaw run`."""
+
+import hashlib
+import subprocess
+import sys
+
+import tomlkit
+
+from tests.bench import Broken, traffic
+from tests.bench.system import System, free_port
+
+INBOX = "channel_ingress.db"
+
+
+class Service(System):
+    """`settings` are keys of [channel_ingress]."""
+
+    provider = "echo"
+
+    @staticmethod
+    def candidates(measure):
+        return [{"line_workers": 8, "line_worker_slots": 32}]
+
+    @staticmethod
+    def key(number):
+        parts = (part.encode() for part in ("line", traffic.DESTINATION, traffic.event_id(number)))
+        return hashlib.sha256(b"".join(len(part).to_bytes(8) + part for part in parts)).hexdigest()
+
+    def configure(self):
+        self.environment["DUDUCLAW_HOME"] = str(self.folder)
+        self.admin_port = free_port()
+        config = {
+            "general": {"default_agent": "assistant"},
+            "gateway": {"port": self.port, "admin_port": self.admin_port},
+            "channels": {
+                "line_channel_token": traffic.TOKEN,
+                "line_channel_secret": traffic.SECRET,
+                "line_api_url": self.fakes.url,
+                "line_data_url": self.fakes.url,
+            },
+            "channel_ingress": {**self.settings, "line_paused": self.paused},
+        }
+        employee = {"agent": {"name": "assistant", "role": "main"}, "runtime": {"provider": self.provider}}
+        if self.provider == "openai_compat":
+            employee["runtime"]["url"] = f"{self.fakes.url}/v1"
+            employee["model"] = {"preferred": "bench"}
+        for name, settings in (("config.toml", config), ("agents/assistant/agent.toml", employee)):
+            path = self.folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(tomlkit.dumps(settings))
+
+    def commands(self):
+        yield ("cli", "run")
+
+    def command(self, *arguments, stdin=""):
+        """What `duduclaw ARGUMENTS` prints."""
+        argv = [sys.executable, "-m", "cli", *arguments]
+        options = {"cwd": self.folder, "env": self.environment, "capture_output": True, "text": True}
+        done = subprocess.run(argv, input=stdin, **options)
+        if done.returncode:
+            raise Broken(f"duduclaw {arguments[0]} failed: {done.stderr[-300:].strip()}")
+        return done.stdout
+
+    def stored(self):
+        return self.query(INBOX, "SELECT id FROM ingress_events WHERE account = ?", traffic.DESTINATION)
+
+
+class DefaultService(Service):
+    @staticmethod
+    def candidates(measure):
+        return [{}]
