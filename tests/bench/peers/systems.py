@@ -37,7 +37,7 @@ class Huey(Peer):
         usual = {"server": "asgi", "consumer": "thread", "slots": 4, "poll": 0.01}
         changes = {
             "accept": [{}, {"workers": 2}, {"server": "gthread", "threads": 4}],
-            "reply": [{}, {"slots": 1}, {"consumer": "process"}],
+            "reply": [{"slots": 1}, {}, {"consumer": "process"}],
             "idle": [{"poll": 0.001}, {"poll": 0.001, "slots": 1}, {}],
         }
         return [usual | change for change in changes[measure]]
