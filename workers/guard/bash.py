@@ -8,7 +8,7 @@ from tree_sitter import Language, Node, Parser, Query, QueryCursor
 _MAX_DEPTH = 16
 
 _LANGUAGE = Language(tree_sitter_bash.language())
-_COMMENTS = Query(_LANGUAGE, "(comment) @comment")
+_LITERAL = Query(_LANGUAGE, "[(comment) (raw_string)] @literal")
 _ANSI_C = re.compile(r"\\(?:x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|([0-7]{1,3})|(.))", re.DOTALL)
 
 
@@ -108,12 +108,15 @@ def _parse(script: bytes) -> Node:
 def _normalised(script: bytes) -> bytes:
     """The same script, without the spellings that the grammar reads otherwise than Bash."""
     if b"\\\n" in script:
-        # The grammar takes a line continuation for a space. In a comment it is none.
-        comments = QueryCursor(_COMMENTS).captures(_parse(script)).get("comment", [])
-        ends = {comment.end_byte + 1 for comment in comments}
+        # The grammar takes a line continuation for a space. In a comment or single quotes it is none.
+        kept = {
+            pair.start()
+            for node in QueryCursor(_LITERAL).captures(_parse(script)).get("literal", [])
+            for pair in re.compile(rb"\\\n").finditer(script, node.start_byte, node.end_byte + 1)
+        }
         script = re.sub(
             rb"(?s)\\.",
-            lambda pair: b"" if pair[0] == b"\\\n" and pair.end() not in ends else pair[0],
+            lambda pair: b"" if pair[0] == b"\\\n" and pair.start() not in kept else pair[0],
             script,
         )
     # It joins a line that begins with a backslash to the line before,

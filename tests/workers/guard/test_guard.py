@@ -66,6 +66,7 @@ def verdict(command=None, tool="Bash", **given):
         f"cat <<END\nsee `{OPS}`\nEND",
         f"f() {{ {OPS}; }}; if true; then f; fi",
         f"bash -lc '{OPS}'",
+        f"bash -c '# a comment \\\n{OPS}'",
         f"env -S '{OPS}'",
         f"eval '{OPS}'",
         f"watch -n 1 {OPS}",
