@@ -107,3 +107,16 @@ def test_a_refusing_api(turn_of, status, outcome):
     error = {"type": "error", "error": {"type": "invalid_request_error", "message": "no"}}
     with serving(lambda _: (status, {}, error)) as api, pytest.raises(outcome, match=f"HTTP {status}"):
         claude.run(turn_of(api))
+
+
+def test_file_tools_work_in_the_folder_and_respect_a_denied_path(turn_of, tmp_path):
+    folder = tmp_path / "agents/assistant"
+    (folder / "private").mkdir(parents=True)
+    (folder / "private/costs.txt").write_text("margins")
+    write = "Write", {"file_path": str(folder / "report_1_.txt"), "content": "sales"}
+    read = "Read", {"file_path": str(folder / "private/costs.txt")}
+    with scripted(write, read, "📎DELIVER:report_1_.txt") as api:
+        tools = {"allowed_tools": ["Read", "Write"], "denied_tools": ["Read(./private/**)"]}
+        assert claude.run(turn_of(api, capabilities=tools)) == "📎DELIVER:report_1_.txt"
+    assert (folder / "report_1_.txt").read_text() == "sales"
+    assert "denied" in tool_results(api)[1] and "margins" not in tool_results(api)[1]
