@@ -28,3 +28,8 @@ def mask_ids(text: str) -> str:
 def short(ingress_id: str) -> str:
     """The part of an id that logs and alerts print."""
     return ingress_id[:12]
+
+
+def session_id(account: str, conversation: str) -> str:
+    """Stands for one conversation of one account, and is safe in paths and environments."""
+    return digest(account, conversation)[:32]

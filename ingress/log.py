@@ -4,6 +4,7 @@ A commit's lines are written together, in one system call: there are several for
 a general logging library would cost more than the SQL that they report.
 """
 
+import logging
 import os
 import time
 import traceback
@@ -14,6 +15,7 @@ from typing import Literal
 
 import orjson
 
+from ingress.digests import mask_ids
 from ingress.errors import Refused
 
 Level = Literal["info", "warning", "error"]
@@ -60,3 +62,12 @@ def line(event: str, fields: Mapping[str, object]) -> str:
                 text = orjson.dumps(text).decode()
             event += f" {key}={text}"
     return event
+
+
+class Handler(logging.Handler):
+    """For what libraries log. Only the template is kept: its arguments may be anything."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        said = mask_ids(str(record.msg).partition("\n")[0][:200])
+        warning("library_warning", source=record.name, said=said, error=error and describe(error))

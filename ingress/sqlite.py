@@ -15,6 +15,11 @@ BUSY_SECONDS = 5
 
 def connect(path: Path, migrations: Sequence[str], *, read_only: bool = False) -> apsw.Connection:
     """Open `path`, creating or upgrading it unless `read_only`. Migration n makes schema n + 1."""
+    if read_only and not os.path.lexists(path):
+        # A database that was never made reads as an empty one.
+        connection = apsw.Connection(":memory:")
+        connection.execute("".join(migrations)).fetchall()
+        return connection
     _secure(path, create=not read_only)
     try:
         connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_NOFOLLOW)

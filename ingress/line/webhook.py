@@ -54,6 +54,13 @@ class LineEvent:
         found = table(self.message, "mention").get("mentionees")
         return [one for one in found if isinstance(one, dict)] if isinstance(found, list) else []
 
+    @property
+    def unsent(self) -> bool:
+        return self.message.get("type") == "unsent"
+
+    def erase_message(self) -> None:
+        self.message = self.fields["message"] = {"type": "unsent", "id": self.message_id}
+
     def reply_deadline(self, received_at: float) -> float:
         """Until when the reply token may be tried; 0 if never."""
         if self.redelivered or not self.reply_token:

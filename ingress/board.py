@@ -1,0 +1,96 @@
+"""What the processes of one service show each other, in memory that they inherit from the supervisor.
+
+It backs no file, so it works on a full disk and cannot be stale after a restart.
+"""
+
+import bisect
+import mmap
+import os
+import secrets
+from collections.abc import Sequence
+
+from ingress import clock
+
+# A process that has not beaten for this long is hung. Well inside a lease, so it is dead before it is stale.
+HUNG_SECONDS = 20
+_FAILING_SECONDS = 15
+
+ACK_OUTCOMES = ("accepted", "duplicate", "bad_request", "bad_signature", "too_large", "not_accepted")
+ACK_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, float("inf"))
+_COUNTERS = (
+    *("pid", "lease", "beat_at", "failing", "failed_at", "restarts", "ack_seconds"),
+    *(f"{source}:{outcome}" for source in ("webhook", "relay") for outcome in ACK_OUTCOMES),
+    *(f"ack_within:{bucket}" for bucket in ACK_BUCKETS),
+    "relay_connected",
+)
+_COLUMNS = {name: column for column, name in enumerate(_COUNTERS)}
+
+
+class Seat:
+    """One process's numbers. Each has a single writer, so none needs a lock."""
+
+    def __init__(self, name: str, cells: "memoryview[float]") -> None:
+        self.name = name
+        self._cells = cells
+
+    def __getitem__(self, counter: str) -> float:
+        return self._cells[_COLUMNS[counter]]
+
+    def __setitem__(self, counter: str, value: float) -> None:
+        self._cells[_COLUMNS[counter]] = value
+
+    def take(self) -> None:
+        """Sit down, with a lease id of this life's own: a PID would come round again."""
+        self["pid"], self["lease"], self["failing"] = os.getpid(), secrets.randbits(52) + 1, 0
+        self.beat()
+
+    def vacate(self) -> None:
+        self["pid"] = self["lease"] = 0
+
+    def beat(self) -> None:
+        self["beat_at"] = clock.steady()
+
+    def time_ack(self, seconds: float) -> None:
+        self["ack_seconds"] += seconds
+        self._cells[_COLUMNS["ack_within:0.001"] + bisect.bisect_left(ACK_BUCKETS, seconds)] += 1
+
+    @property
+    def lease(self) -> int:
+        return int(self["lease"])
+
+    @property
+    def hung(self) -> bool:
+        return clock.steady() - self["beat_at"] > HUNG_SECONDS
+
+    @property
+    def alive(self) -> bool:
+        return bool(self.lease) and not self.hung
+
+    @property
+    def failing(self) -> bool:
+        """Whether its latest write failed, and recently."""
+        return bool(self["failing"]) and self.failed_lately
+
+    @failing.setter
+    def failing(self, failed: bool) -> None:
+        self["failing"] = failed
+        if failed:
+            self["failed_at"] = clock.steady()
+
+    @property
+    def failed_lately(self) -> bool:
+        return self["failed_at"] > 0 and clock.steady() - self["failed_at"] < _FAILING_SECONDS
+
+
+class Board:
+    def __init__(self, names: Sequence[str]) -> None:
+        width = len(_COUNTERS)
+        cells = memoryview(mmap.mmap(-1, 8 * width * len(names))).cast("d")
+        self.seats = {
+            name: Seat(name, cells[row * width : (row + 1) * width]) for row, name in enumerate(names)
+        }
+
+    @property
+    def leases(self) -> set[int]:
+        """Those of the living. Any other lease in the inbox is a dead process's."""
+        return {seat.lease for seat in self.seats.values()}

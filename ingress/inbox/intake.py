@@ -1,0 +1,85 @@
+"""Storing accepted events, and finding those that still lack a snapshot."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ingress.digests import digest, session_id, short
+from ingress.inbox import unsend
+from ingress.inbox.events import COLUMNS, WIDTH, Event
+from ingress.inbox.store import Inbox
+from ingress.line.webhook import LineEvent, string, table
+
+_INSERT = """
+    INSERT INTO ingress_events
+        (id, account, conversation, sender, chat, kind, message_id, received_at, updated_at, deadline,
+         credential, head)
+    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9, ?10,
+            NOT EXISTS (SELECT 1 FROM ingress_events WHERE chat = ?5 AND head))
+    ON CONFLICT (id) DO NOTHING
+"""
+_WITHOUT_SNAPSHOT = "FROM ingress_events e INDEXED BY events_without_snapshot"
+
+
+class Envelope(NamedTuple):
+    destination: str
+    events: Sequence[tuple[LineEvent, bytes]]
+    credential: str
+    received_at: float
+
+
+def accept(inbox: Inbox, envelope: Envelope) -> int:
+    """Store the envelope's events. Returns how many were new."""
+    db, (account, line_events, credential, received_at), new = inbox.db, envelope, 0
+    for event, payload in line_events:
+        ingress_id = digest("line", account, event.fields["webhookEventId"])
+        chat, kind = session_id(account, event.conversation), event.kind
+        who = (ingress_id, account, event.conversation, event.sender, chat)
+        deadline = event.reply_deadline(received_at)
+        db.execute(_INSERT, (*who, kind, event.message_id or None, received_at, deadline, credential))
+        if not db.changes():
+            inbox.log("info", "event_duplicate", ingress_id=short(ingress_id))
+            continue
+        new += 1
+        db.execute("INSERT INTO ingress_payload (seq, event) VALUES (last_insert_rowid(), ?)", (payload,))
+        inbox.log("info", "event_accepted", ingress_id=short(ingress_id), kind=kind)
+        # Here, so that it holds whatever becomes of the unsend event itself.
+        if event.type == "unsend":
+            unsend.record(inbox, chat, string(table(event.fields, "unsend"), "messageId"))
+    if new:
+        inbox.tallies["accepted"] += new
+    return new
+
+
+def due_for_snapshot(inbox: Inbox, limit: int) -> list[tuple[Event, LineEvent, bool]]:
+    """Oldest first, each with whether its unsend overtook it."""
+    rows = inbox.db.execute(
+        f"""
+        SELECT {COLUMNS}, p.event,
+            EXISTS (SELECT 1 FROM ingress_unsent u WHERE u.chat = e.chat AND u.message_id = e.message_id)
+        {_WITHOUT_SNAPSHOT} JOIN ingress_payload p USING (seq)
+        WHERE snapshot IS NULL AND status = 'ready' AND retry_at IS NULL ORDER BY seq LIMIT ?
+        """,
+        (limit,),
+    )
+    return [(Event._make(row[:WIDTH]), LineEvent.load(row[WIDTH]), row[-1]) for row in rows]
+
+
+def any_due_for_snapshot(inbox: Inbox, received_before: float) -> bool:
+    query = f"""
+        SELECT received_at {_WITHOUT_SNAPSHOT}
+        WHERE snapshot IS NULL AND status = 'ready' AND retry_at IS NULL ORDER BY seq LIMIT 1
+    """
+    oldest = inbox.db.execute(query).get
+    # One from the future was received before the clock was stepped back.
+    return oldest is not None and not received_before <= oldest <= inbox.now
+
+
+def backing_off(inbox: Inbox) -> dict[str, tuple[int, float]]:
+    """For each chat, the first event that is waiting to try its snapshot again, and until when."""
+    rows = inbox.db.execute(
+        f"""
+        SELECT chat, min(seq), retry_at {_WITHOUT_SNAPSHOT}
+        WHERE snapshot IS NULL AND status = 'ready' AND retry_at IS NOT NULL GROUP BY chat
+        """
+    )
+    return {chat: (seq, retry_at) for chat, seq, retry_at in rows}

@@ -1,0 +1,56 @@
+"""Answering consecutive messages in one turn, and undoing that when the turn never starts."""
+
+from collections.abc import Callable
+
+from ingress.digests import digest
+from ingress.inbox import events, payloads
+from ingress.inbox.events import COLUMNS, WIDTH, Event
+from ingress.inbox.payloads import Payload
+from ingress.inbox.store import Inbox
+from ingress.line.webhook import LineEvent
+
+MAX_MESSAGES = 5
+
+_FOLLOWERS = f"""
+    SELECT {COLUMNS}, p.event FROM ingress_events e LEFT JOIN ingress_payload p USING (seq)
+    WHERE chat = ? AND blocking AND seq > ? ORDER BY seq LIMIT {MAX_MESSAGES - 1}
+"""
+
+
+def merge(
+    inbox: Inbox, leader: Event, payload: Payload, is_plain: Callable[[LineEvent], bool]
+) -> tuple[Payload, float]:
+    """Take in the plain messages right behind `leader`. Returns its payload and its new reply deadline."""
+    merged, deadline = [], leader.deadline
+    for row in inbox.db.execute(_FOLLOWERS, (leader.chat, leader.seq)).fetchall():
+        follower = Event._make(row[:WIDTH])
+        alike = (follower.status, follower.snapshot, follower.run_action) == ("ready", leader.snapshot, None)
+        # One that has been claimed before may have an answer of its own.
+        if not alike or follower.attempt or not is_plain(part := LineEvent.load(row[WIDTH])):  # type: ignore[arg-type]
+            break
+        events.move(inbox, follower, "merged", merged_into=leader.seq)
+        merged.append(part)
+        deadline = follower.deadline
+    if merged:
+        payloads.put(inbox, leader.seq, payload := Payload(payload.event, merged))
+    return payload, deadline
+
+
+def release(inbox: Inbox, leader: Event) -> Event:
+    """Give the merged messages their own text and their place in line back."""
+    followers = {follower.id: follower for follower in merged_into(inbox, leader.seq)}
+    if not followers or (payload := payloads.get(inbox, leader.seq)) is None:
+        return leader
+    for part in payload.merged:
+        if follower := followers.get(digest("line", leader.account, part.fields["webhookEventId"])):
+            payloads.put(inbox, follower.seq, Payload(part, []))
+            if part.unsent:
+                events.move(inbox, follower, "closed", "unsent", merged_into=None)
+            else:
+                events.move(inbox, follower, "ready", merged_into=None)
+    payloads.put(inbox, leader.seq, Payload(payload.event, []))
+    return events.amend(inbox, leader, deadline=payload.event.reply_deadline(leader.received_at))
+
+
+def merged_into(inbox: Inbox, seq: int) -> list[Event]:
+    return events.select(inbox, "WHERE merged_into = ? ORDER BY seq", seq)

@@ -1,0 +1,78 @@
+"""Forgetting on time. Each pass does at most `limit` rows, so that webhooks get the lock between passes."""
+
+from ingress.digests import short
+from ingress.inbox import activity, answers, events, merging
+from ingress.inbox.events import Event
+from ingress.inbox.store import Inbox
+
+DAY = 86400
+PAYLOAD_SECONDS = DAY
+_TRAFFIC_SECONDS = 2 * DAY
+
+
+def expired_payloads(inbox: Inbox, limit: int) -> list[Event]:
+    """The 24 hour rule, for payloads and saved answers. A running turn keeps its own until it ends."""
+    old = "CROSS JOIN ingress_events e USING (seq) WHERE received_at < ?1 AND NOT running"
+    # Only the front of each table is looked at: it is in the order of arrival.
+    front = "(SELECT seq FROM {} ORDER BY seq LIMIT ?2 * 4)"
+    query = " UNION ".join(
+        f"SELECT seq FROM {front.format(table)} {old}" for table in ("ingress_payload", "ingress_answers")
+    )
+    return events.select(inbox, f"WHERE seq IN ({query} LIMIT ?2)", inbox.now - PAYLOAD_SECONDS, limit)
+
+
+def expire_payloads(inbox: Inbox, limit: int) -> int:
+    found = expired_payloads(inbox, limit)
+    for event in found:
+        if event.status == "ready":
+            events.move(inbox, event, "quarantined", "payload_retention_expired")
+        elif event.reason == "awaiting_pickup":
+            events.amend(inbox, event, reason="pickup_expired", revision=event.revision + 1)
+        else:
+            # What can be done with it changes, which voids an approval for it.
+            events.amend(inbox, event, revision=event.revision + 1)
+        inbox.db.execute("DELETE FROM ingress_payload WHERE seq = ?", (event.seq,))
+        answers.drop(inbox, event.seq)
+    if uncollected := [short(event.id) for event in found if event.reason == "awaiting_pickup"]:
+        activity.add(
+            inbox, "channel_ingress_pickup_expired", count=len(uncollected), ingress_ids=uncollected[:5]
+        )
+    return len(found)
+
+
+def delete_finished(inbox: Inbox, before: float, after_seq: int, limit: int) -> int | None:
+    """Look at the events past `after_seq`. Returns where to go on, or None at the end of the old ones."""
+    found = events.select(inbox, "WHERE seq > ? ORDER BY seq LIMIT ?", after_seq, limit)
+    for event in found:
+        if event.updated_at >= before or event.status == "merged":
+            continue
+        if event.status in ("undelivered", "failed_before_dispatch"):
+            event = events.move(inbox, event, "closed", "retention_closed")
+        if event.status in ("completed", "closed"):
+            # Merged events go with their leader, whose story they are part of.
+            gone = [event, *merging.merged_into(inbox, event.seq)]
+            inbox.db.executemany("DELETE FROM ingress_events WHERE seq = ?", [(one.seq,) for one in gone])
+    return found[-1].seq if any(event.received_at < before for event in found) else None
+
+
+def tidy(inbox: Inbox, before: float) -> None:
+    """The small tables."""
+    minute = int((inbox.now - _TRAFFIC_SECONDS) // 60)
+    for statement, value in (
+        # An hour's grace: a snapshot that is taken late still finds the @ call that was armed for it.
+        ("DELETE FROM ingress_marks WHERE expires_at < ?", inbox.now - 3600),
+        ("DELETE FROM ingress_turns WHERE at < ?", inbox.now - 3600),
+        ("DELETE FROM ingress_unsent WHERE erased AND at < ?", min(before, inbox.now - DAY)),
+        ("DELETE FROM ingress_activity WHERE at < ?", before),
+        # Minute 0 holds the totals of all that is too old to plot, so that counters never fall.
+        (
+            """
+            INSERT INTO ingress_traffic SELECT 0, name, sum(amount) FROM ingress_traffic
+            WHERE minute BETWEEN 1 AND ? GROUP BY name
+            ON CONFLICT DO UPDATE SET amount = amount + excluded.amount
+            """,
+            minute,
+        ),
+        ("DELETE FROM ingress_traffic WHERE minute BETWEEN 1 AND ?", minute),
+    ):
+        inbox.db.execute(statement, (value,))

@@ -1,0 +1,138 @@
+"""One connection to channel_ingress.db, and its transactions."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+import apsw
+
+from ingress import clock, log, sqlite
+from ingress.errors import Refused
+from ingress.home import Home
+from ingress.inbox.lock import WriteLock
+from ingress.inbox.states import Lane
+from ingress.wake import Bell
+
+# Migration n is the files of schema/n, in the order of their names.
+MIGRATIONS = [
+    "".join(file.read_text("utf-8") for file in sorted(folder.glob("*.sql")))
+    for folder in sorted(Path(__file__).with_name("schema").iterdir(), key=lambda folder: int(folder.name))
+]
+
+_STORAGE_ERRORS = (
+    *(apsw.CantOpenError, apsw.CorruptError, apsw.FullError, apsw.IOError, apsw.NoMemError),
+    *(apsw.NotADBError, apsw.PermissionsError, apsw.ProtocolError, apsw.ReadOnlyError),
+)
+_CHECKPOINT_PAGES = 4000
+_TALLY = """
+    INSERT INTO ingress_traffic VALUES (?, ?, ?)
+    ON CONFLICT DO UPDATE SET amount = amount + excluded.amount
+"""
+
+
+class Unavailable(Refused):
+    """Nothing was written."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(f"the inbox cannot be written: {cause}", "inbox_unavailable")
+
+
+class Busy(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("another process holds its write lock")
+
+
+class Inbox:
+    """For one thread at a time. What a transaction logs, tallies or wakes happens only if it commits."""
+
+    def __init__(self, home: Home, *, read_only: bool = False, urgent: bool = False) -> None:
+        self.home = home
+        self.db = sqlite.connect(home.inbox, MIGRATIONS, read_only=read_only)
+        self.db.pragma("wal_autocheckpoint", _CHECKPOINT_PAGES)
+        self.now = clock.now()
+        self.tallies: defaultdict[str, float] = defaultdict(int)
+        self._urgent = urgent
+        self._records: list[log.Record] = []
+        self._lanes: set[Lane] = set()
+        self._bells: dict[Lane, Bell] = {}
+
+    def __enter__(self) -> "Inbox":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.db.close()
+        if "_lock" in vars(self):
+            self._lock.close()
+        while self._bells:
+            self._bells.popitem()[1].close()
+
+    @contextmanager
+    def transaction(self, patience: float = sqlite.BUSY_SECONDS) -> Iterator[None]:
+        """One durable write, at the time `now`. Raises Unavailable."""
+        give_up_at = clock.steady() + patience
+        if not self._lock.acquire(patience):
+            raise Busy
+        try:
+            # Only a program from outside the service can make SQLite itself wait.
+            self.db.set_busy_timeout(max(1, int((give_up_at - clock.steady()) * 1000)))
+            with sqlite.immediate(self.db):
+                self.now = clock.now()
+                yield
+                if self.tallies:
+                    minute = int(self.now // 60)
+                    self.db.executemany(_TALLY, [(minute, *tally) for tally in self.tallies.items()])
+        except apsw.BusyError:
+            raise Busy from None
+        except _STORAGE_ERRORS as error:
+            raise Unavailable(error) from None
+        finally:
+            self._release()
+            records, lanes = self._records, self._lanes
+            self._records, self._lanes, self.tallies = [], set(), defaultdict(int)
+        for lane in lanes:
+            self.bell(lane).ring()
+        if records:
+            log.emit(records)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Several reads of one and the same state."""
+        self.now = clock.now()
+        with self.db:
+            yield
+
+    def checkpoint(self) -> None:
+        """Empty the WAL, and with it the old copies of erased text. Gives way to any reader or writer."""
+        with suppress(apsw.BusyError, *_STORAGE_ERRORS):
+            # Most of the copying needs no lock.
+            self.db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
+            if self._lock.acquire(0.1):
+                try:
+                    self.db.set_busy_timeout(5)
+                    self.db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+                finally:
+                    self._release()
+
+    def log(self, level: log.Level, event: str, /, **fields: object) -> None:
+        self._records.append((level, event, fields))
+
+    def wake(self, lane: Lane) -> None:
+        self._lanes.add(lane)
+
+    def bell(self, lane: Lane) -> Bell:
+        if lane not in self._bells:
+            self._bells[lane] = Bell(self.home, lane)
+        return self._bells[lane]
+
+    def _release(self) -> None:
+        self._lock.release()
+        self.db.set_busy_timeout(sqlite.BUSY_SECONDS * 1000)
+
+    @cached_property
+    def _lock(self) -> WriteLock:
+        return WriteLock(self.home, urgent=self._urgent)

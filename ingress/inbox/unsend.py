@@ -1,0 +1,58 @@
+"""Erasing a message that its sender took back."""
+
+from ingress.inbox import answers, events, merging, payloads
+from ingress.inbox.events import Event
+from ingress.inbox.states import RUNNING
+from ingress.inbox.store import Inbox
+
+
+def record(inbox: Inbox, chat: str, message_id: str) -> None:
+    inbox.db.execute(
+        "INSERT OR IGNORE INTO ingress_unsent VALUES (?, ?, ?, 0)", (chat, message_id, inbox.now)
+    )
+    # Several, if the message was edited.
+    for event in events.select(inbox, "WHERE message_id = ? AND +chat = ?", message_id, chat):
+        erase(inbox, event)
+
+
+def erase(inbox: Inbox, event: Event) -> None:
+    holder = events.get(inbox, event.merged_into) if event.merged_into else event
+    if holder is None:
+        return
+    if event.status != "merged" and _not_started(inbox, event):
+        events.move(inbox, merging.release(inbox, event), "closed", "unsent")
+        inbox.wake(event.lane)
+        return
+    if payload := payloads.get(inbox, holder.seq):
+        for part in payload.parts:
+            if part.message_id == event.message_id:
+                part.erase_message()
+        payloads.put(inbox, holder.seq, payload)
+    # An answer that is not on its way may quote the message.
+    if holder.status not in (*RUNNING, "ready"):
+        answers.drop(inbox, holder.seq)
+        if holder.reason in answers.FOR_PICKUP:
+            events.move(inbox, holder, "closed", "unsent")
+
+
+def to_erase(inbox: Inbox) -> list[tuple[str, str, bool]]:
+    """Chats and message ids, each with whether a running turn may yet leave a copy."""
+    query = """
+        SELECT chat, message_id, EXISTS (
+            SELECT 1 FROM ingress_events e
+                JOIN ingress_events holder ON holder.seq = ifnull(e.merged_into, e.seq)
+            WHERE e.message_id = u.message_id AND holder.running)
+        FROM ingress_unsent u WHERE NOT erased ORDER BY at DESC LIMIT 500
+    """
+    return list(inbox.db.execute(query))
+
+
+def mark_erased(inbox: Inbox, chat: str, message_id: str) -> None:
+    inbox.db.execute(
+        "UPDATE ingress_unsent SET erased = 1 WHERE chat = ? AND message_id = ?", (chat, message_id)
+    )
+
+
+def _not_started(inbox: Inbox, event: Event) -> bool:
+    waiting = event.status in ("ready", "claimed", "quarantined", "failed_before_dispatch")
+    return waiting and (event.status != "ready" or answers.get(inbox, event.seq) is None)

@@ -1,0 +1,56 @@
+"""What the employees' models have used, and how many turns each sender has had."""
+
+import time
+from typing import NamedTuple
+
+from ingress.inbox.events import Event
+from ingress.inbox.store import Inbox
+
+
+class Usage(NamedTuple):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cents: float = 0
+
+
+def add(inbox: Inbox, agent: str, usage: Usage) -> None:
+    inbox.db.execute(
+        """
+        INSERT INTO ingress_usage VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+            input_tokens = input_tokens + excluded.input_tokens,
+            output_tokens = output_tokens + excluded.output_tokens,
+            cents = cents + excluded.cents
+        """,
+        (agent, _day(inbox), *usage),
+    )
+
+
+def today(inbox: Inbox, agent: str) -> Usage:
+    return _between(inbox, agent, _day(inbox))
+
+
+def this_month(inbox: Inbox, agent: str) -> Usage:
+    return _between(inbox, agent, _day(inbox)[:-2] + "01")
+
+
+def count_turn(inbox: Inbox, event: Event, cap: int) -> bool:
+    """Count the event against its sender's hour, once however often it is tried. False past the cap."""
+    sender = event.sender or event.conversation
+    query = "SELECT count(*) FROM ingress_turns WHERE sender = ? AND at > ? AND seq != ?"
+    if inbox.db.execute(query, (sender, inbox.now - 3600, event.seq)).get >= cap:
+        return False
+    inbox.db.execute("INSERT OR IGNORE INTO ingress_turns VALUES (?, ?, ?)", (event.seq, sender, inbox.now))
+    return True
+
+
+def _day(inbox: Inbox) -> str:
+    """In the host's time zone."""
+    return time.strftime("%Y-%m-%d", time.localtime(inbox.now))
+
+
+def _between(inbox: Inbox, agent: str, first_day: str) -> Usage:
+    query = """
+        SELECT ifnull(sum(input_tokens), 0), ifnull(sum(output_tokens), 0), total(cents)
+        FROM ingress_usage WHERE agent = ? AND day BETWEEN ? AND ?
+    """
+    return Usage(*inbox.db.execute(query, (agent, first_day, _day(inbox))).get)
