@@ -111,6 +111,16 @@ class Employee:
         return self.settings.agent.status == "active" and "line" in channels
 
     @property
+    def is_main(self) -> bool:
+        return self.settings.agent.role.lower() == "main"
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """What may follow the @ of a call."""
+        agent = self.settings.agent
+        return tuple(filter(None, (self.id, agent.trigger.lstrip("@＠"), agent.display_name)))
+
+    @property
     def is_model(self) -> bool:
         return self.settings.runtime.provider in ("openai_compat", "claude")
 

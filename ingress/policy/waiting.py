@@ -1,0 +1,22 @@
+"""What a waiting event does when the settings cannot be read."""
+
+from ingress.inbox import events
+from ingress.inbox.events import Event
+from ingress.inbox.store import Inbox
+from ingress.policy.schema import Unreadable
+from ingress.policy.watched import Unsettled
+
+_BACKOFF_SECONDS = (5, 10, 20, 40)
+_SETTLE_PAUSE = 0.2
+
+
+def back_off(inbox: Inbox, event: Event, error: Unreadable, reason: str) -> Event:
+    """Try again later; the fifth failure in a row quarantines the event for `reason`."""
+    if isinstance(error, Unsettled):
+        return events.amend(inbox, event, retry_at=inbox.now + _SETTLE_PAUSE)
+    failures = event.failures if event.reason == reason else 0
+    if failures == len(_BACKOFF_SECONDS):
+        return events.move(inbox, event, "quarantined", reason)
+    retry_at = inbox.now + _BACKOFF_SECONDS[failures]
+    inbox.log("info", "settings_unreadable", ingress_id=event.id[:12], cause=str(error))
+    return events.move(inbox, event, "ready", reason, failures=failures + 1, retry_at=retry_at)
