@@ -1,0 +1,65 @@
+"""A forwarded bot's reply becomes its run's saved answer."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from ingress.delivery.courier import Courier
+from ingress.inbox import alert_queue, answers, claims, events, tokens
+from ingress.inbox.answers import Answer
+from ingress.inbox.claims import Outcome
+from ingress.inbox.events import Event, Stale
+from ingress.inbox.store import Inbox
+
+
+class Spent(Exception):
+    """The run has its answer already, or may no longer have one."""
+
+
+async def deliver(courier: Courier, credential: str, token: str, body: Mapping[str, Any]) -> Outcome | None:
+    """None if we never forwarded that token. Raises Spent, or Unavailable if the answer was not saved."""
+    lease = courier.writer.seat.lease
+    saved = await courier.writer.submit(
+        partial(_save, lease=lease, credential=credential, token=token, body=body)
+    )
+    if isinstance(saved, Spent):
+        raise saved
+    if saved is None:
+        return None
+    event, answer = saved
+    try:
+        outcome = await courier.deliver(event, answer)
+        await courier.writer.insist(partial(_record, event=event, answer=answer, outcome=outcome))
+    except Stale:
+        # The turn's worker died meanwhile, and the saved answer has gone back in line.
+        return Outcome("ready")
+    return outcome
+
+
+def _save(
+    inbox: Inbox, lease: int, credential: str, token: str, body: Mapping[str, Any]
+) -> tuple[Event, Answer] | Spent | None:
+    if (event := tokens.forwarded_with(inbox, credential, token)) is None:
+        return None
+    if event.replied or event.status in ("closed", "quarantined", "failed_before_dispatch"):
+        return Spent()
+    answer = Answer.of(event, token, body)
+    if event.status == "dispatching":
+        # The bot is still handling the event, so the next one must go on waiting for the worker.
+        event, answer = events.amend(inbox, event, replied=True), answer._replace(lease=lease)
+    else:
+        # A completed event has left its place in line. Any other keeps it.
+        queued = event.status in ("ready", "uncertain") and tokens.is_head(inbox, event)
+        event = claims.take(inbox, event, "dispatching", lease, replied=True, queued=queued)
+        alert_queue.withdraw(inbox, event.seq, "forwarded_late")
+    answers.put(inbox, answer)
+    return event, answer
+
+
+def _record(inbox: Inbox, event: Event, answer: Answer, outcome: Outcome) -> None:
+    if answer.lease:
+        answers.hold(inbox, event)
+        claims.relay(inbox, answer, outcome)
+    else:
+        claims.settle(inbox, event, outcome)
+        inbox.wake(event.lane)

@@ -1,0 +1,50 @@
+"""line_late_reply = "button": a token that is about to expire buys a button, whose tap brings a fresh one."""
+
+from ingress.delivery.notices import Notices
+from ingress.inbox import payloads, tokens
+from ingress.inbox.events import Event
+from ingress.inbox.store import Inbox
+from ingress.line.messages import Message, button_card, texts
+from ingress.phrase import Language, Phrase
+from ingress.policy.intent import PICKUP_DATA
+
+MARGIN_SECONDS = 10
+_BATCH = 256
+
+_WORKING = Phrase(
+    "還在處理中。稍後請點下方按鈕領取回覆。", "Still working on it. Tap below in a moment for the answer."
+)
+_LABEL = Phrase("領取回覆", "Get the answer")
+_NOTHING = Phrase(
+    "目前沒有待領取的回覆。如果你還沒收到回覆，請再傳一次訊息。",
+    "No answer is waiting. If you have not had yours, please send your message again.",
+)
+
+
+def any_due(inbox: Inbox) -> bool:
+    return bool(tokens.about_to_expire(inbox, MARGIN_SECONDS, 1))
+
+
+def take_due(inbox: Inbox) -> list[tuple[Event, str]]:
+    """Events with their tokens, which are marked as spent first so that no answer races for them."""
+    due = []
+    for event in tokens.about_to_expire(inbox, MARGIN_SECONDS, _BATCH):
+        tokens.spend(inbox, event)
+        if payload := payloads.get(inbox, event.seq):
+            due.append((event, payload.reply_token))
+    return due
+
+
+async def offer(notices: Notices, event: Event, token: str, language: Language) -> None:
+    await notices.reply(event, token, _button(language))
+
+
+async def answer_tap(
+    notices: Notices, tap: Event, token: str, language: Language, *, more_coming: bool
+) -> None:
+    fresh_button = _button(language) if more_coming else []
+    await notices.reply(tap, token, fresh_button, otherwise=texts(_NOTHING(language)))
+
+
+def _button(language: Language) -> list[Message]:
+    return [button_card(_WORKING(language), _LABEL(language), PICKUP_DATA)]

@@ -1,0 +1,61 @@
+"""Answers that wait for a free reply token ride along on their conversation's next Reply."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from ingress.delivery.clearance import Withheld, clear
+from ingress.delivery.sending import Sent
+from ingress.inbox import answers, claims, events
+from ingress.inbox.answers import Answer
+from ingress.inbox.claims import Outcome
+from ingress.inbox.events import Event, Stale
+from ingress.inbox.store import Inbox
+from ingress.line.messages import Message
+from ingress.policy.schema import Unreadable
+from ingress.policy.settings import View
+
+
+class Rider(NamedTuple):
+    event: Event
+    answer: Answer
+    messages: list[Message]
+    waited_as: str | None
+
+
+def board(view: View, inbox: Inbox, lease: int, chat: str, room: int) -> list[Rider]:
+    """Take waiting answers, oldest first, up to `room` messages."""
+    riders = []
+    for event in answers.waiting(inbox, chat, room):
+        answer = answers.get(inbox, event.seq)
+        if not (room and answer):
+            break
+        try:
+            clear(view, inbox, event)
+        except Unreadable:
+            break
+        except Withheld as withheld:
+            events.move(inbox, event, "undelivered", withheld.reason)
+            continue
+        messages = answer.body["messages"][answer.sent : answer.sent + room]
+        room -= len(messages)
+        answers.put(inbox, answer._replace(in_flight="pickup"))
+        taken = claims.take(inbox, event, "dispatching", lease, queued=False)
+        riders.append(Rider(taken, answer, messages, event.reason))
+    return riders
+
+
+def alight(inbox: Inbox, riders: list[Rider], sent: Sent) -> None:
+    for event, answer, messages, waited_as in riders:
+        if sent.kind == "accepted":
+            answer = answer._replace(sent=answer.sent + len(messages))
+            if answer.sent == len(answer.body["messages"]):
+                outcome = Outcome("completed", None, "picked up", "reply", sent.receipt)
+            else:
+                outcome = Outcome("undelivered", "awaiting_pickup", "partly picked up", None, sent.receipt)
+        elif sent.doubt:
+            answer = answer._replace(in_flight="pickup")
+            outcome = Outcome("uncertain", "reply_delivery_uncertain", sent.detail)
+        else:
+            outcome = Outcome("undelivered", waited_as, sent.detail)
+        with suppress(Stale):
+            claims.settle(inbox, event, outcome._replace(answer=answer))

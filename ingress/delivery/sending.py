@@ -1,0 +1,52 @@
+"""One Reply or Push, and what its response proves."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from ingress import transport
+from ingress.line.api import Client
+
+Kind = Literal["accepted", "token_invalid", "quota_exceeded", "rejected", "not_sent", "unknown"]
+
+
+class Sent(NamedTuple):
+    kind: Kind
+    detail: str | None = None
+    receipt: str | None = None
+    response: bytes = b""
+    # Whether LINE may have accepted the request without our hearing of it.
+    doubt: bool = False
+
+
+def send(client: Client, address: str, body: Mapping[str, Any], retry_key: str | None) -> Sent:
+    """A Push to `address` under the retry key; without one, a Reply with `address` as its token.
+
+    A first failure of unknown effect is tried again at once: most are an idle connection that LINE had
+    closed, and neither a token nor a key works twice.
+    """
+    sent = _try(client, address, body, retry_key)
+    if sent.kind == "unknown":
+        return _try(client, address, body, retry_key)._replace(doubt=True)
+    return sent
+
+
+def _try(client: Client, address: str, body: Mapping[str, Any], retry_key: str | None) -> Sent:
+    try:
+        response = client.push(address, body, retry_key) if retry_key else client.reply(address, body)
+    except transport.NotSent as error:
+        return Sent("not_sent", f"cannot connect: {error}")
+    except transport.Interrupted as error:
+        return Sent("unknown", f"interrupted: {error}")
+    status = response.status
+    if 200 <= status < 300 or (status == 409 and retry_key):
+        return Sent("accepted", None, response.receipt, response.body)
+    kind: Kind = "rejected"
+    if response.token_invalid:
+        kind = "token_invalid"
+    elif response.quota_exceeded:
+        kind = "quota_exceeded"
+    elif status == 429:
+        kind = "not_sent"
+    elif status >= 500:
+        kind = "unknown"
+    return Sent(kind, f"HTTP {status}", response.receipt, response.body)

@@ -1,0 +1,31 @@
+"""What every child of the supervisor is given, and builds for itself."""
+
+from typing import NamedTuple
+
+from ingress.board import Board, Seat
+from ingress.delivery.courier import Courier
+from ingress.delivery.notices import Notices
+from ingress.inbox.store import Inbox
+from ingress.inbox.writer import Writer
+from ingress.policy.settings import Settings
+
+
+class Birthright(NamedTuple):
+    """All that may cross a fork."""
+
+    settings: Settings
+    board: Board
+    seat: Seat
+
+
+class Process:
+    """Make it on the running event loop, and use its writer and inbox only there."""
+
+    def __init__(self, given: Birthright, *, urgent: bool = False) -> None:
+        self.settings, self.board, self.seat = given
+        self.home = self.settings.home
+        self.inbox = Inbox(self.home, urgent=urgent)
+        self.writer = Writer(self.inbox, self.seat)
+        self.courier = Courier(self.writer, self.settings)
+        self.notices = Notices(self.writer, self.settings)
+        self.seat.take()
