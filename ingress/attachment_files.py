@@ -1,0 +1,95 @@
+"""Attachments on disk, at agents/<id>/attachments/<conversation's session id>/<message id>.<type>.
+
+An employee may write in its own folder, so no link in there is ever followed.
+"""
+
+import mimetypes
+import os
+import re
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from ingress import transport
+from ingress.home import Home
+from ingress.line.api import Client
+from ingress.line.webhook import LineEvent, string
+
+MAX_BYTES = 20 << 20
+_MESSAGE_ID = re.compile(r"[\w-]{1,100}", re.ASCII)
+_SUFFIX = re.compile(r"\.[A-Za-z0-9]{1,10}")
+
+
+class NotFetched(Exception):
+    def __init__(self, detail: str, reason: str = "attachment_unavailable", *, passing: bool = False) -> None:
+        super().__init__(detail)
+        self.reason = reason
+        self.passing = passing
+
+
+def fetch(client: Client, event: LineEvent, employee_folder: Path, chat: str) -> tuple[Path, str]:
+    """Stream the content to its file. Returns the path and the media type."""
+    too_large = NotFetched(f"over {MAX_BYTES >> 20} MiB", "attachment_too_large")
+    if not _MESSAGE_ID.fullmatch(event.message_id):
+        raise NotFetched("the message has no usable id")
+    if isinstance(size := event.message.get("fileSize"), int) and size > MAX_BYTES:
+        raise too_large
+    with client.content(event.message_id) as response:
+        if (status := response.status_code) != 200:
+            raise NotFetched(f"HTTP {status}", passing=status in (202, 429) or status >= 500)
+        media_type = (
+            response.headers.get("Content-Type", "application/octet-stream").partition(";")[0].strip()
+        )
+        suffix = Path(string(event.message, "fileName")).suffix
+        name = event.message_id + (
+            suffix if _SUFFIX.fullmatch(suffix) else mimetypes.guess_extension(media_type) or ""
+        )
+        with _folder(employee_folder, "attachments", chat, create=True) as folder:
+            with suppress(FileNotFoundError):
+                os.unlink(name, dir_fd=folder)
+            try:
+                with open(name, "xb", opener=partial(os.open, mode=0o600, dir_fd=folder)) as file:
+                    for chunk in transport.chunks(response):
+                        if file.tell() + len(chunk) > MAX_BYTES:
+                            raise too_large
+                        file.write(chunk)
+            except BaseException:
+                with suppress(FileNotFoundError):
+                    os.unlink(name, dir_fd=folder)
+                raise
+    return employee_folder / "attachments" / chat / name, media_type
+
+
+def erase(home: Home, chat: str, message_ids: set[str]) -> None:
+    for found in home.agents.glob(f"*/attachments/{chat}"):
+        _remove(found, lambda name, _: name.partition(".")[0] in message_ids)
+
+
+def expire(home: Home, before: float) -> None:
+    for found in home.agents.glob("*/attachments/*"):
+        _remove(found, lambda _, facts: facts.st_mtime < before)
+
+
+def _remove(chat_folder: Path, chosen: Callable[[str, os.stat_result], bool]) -> None:
+    with (
+        suppress(FileNotFoundError, NotADirectoryError),
+        _folder(chat_folder.parents[1], "attachments", chat_folder.name) as folder,
+    ):
+        for name in os.listdir(folder):  # noqa: PTH208 (a descriptor)
+            facts = os.stat(name, dir_fd=folder, follow_symlinks=False)
+            if not stat.S_ISDIR(facts.st_mode) and chosen(name, facts):
+                os.unlink(name, dir_fd=folder)
+
+
+@contextmanager
+def _folder(root: Path, *names: str, create: bool = False) -> Iterator[int]:
+    with ExitStack() as opened:
+        opened.callback(os.close, folder := os.open(root, os.O_DIRECTORY))
+        for name in names:
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(name, 0o700, dir_fd=folder)
+            opened.callback(os.close, folder := os.open(name, os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder))
+        yield folder

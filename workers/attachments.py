@@ -1,0 +1,103 @@
+"""A photo, video, recording or file: fetch it while the event is only claimed, then run its turn."""
+
+from functools import partial
+
+from ingress import attachment_files, disk, transport
+from ingress.attachment_files import MAX_BYTES, NotFetched
+from ingress.inbox import answers, events, marks
+from ingress.inbox.answers import Answer
+from ingress.inbox.claims import Outcome
+from ingress.inbox.events import Event
+from ingress.inbox.retention import DAY
+from ingress.inbox.store import Inbox
+from ingress.line.webhook import string, table
+from ingress.phrase import Phrase
+from ingress.policy.employee import Employee
+from ingress.threads import aside
+from workers import turn
+from workers.job import Job, Slot, settle
+from workers.runtimes.base import Attachment
+
+# About five minutes, for LINE to transcode a video or to come back.
+_TRIES = 11
+
+_SENT = Phrase("（使用者傳了一個附件：{what}）", "(The user sent an attachment: {what})")
+_NOTICES = {
+    "attachment_unreadable": Phrase(
+        "我還看不懂這種內容，請改用文字告訴我。",
+        "I cannot read that kind of message. Please write it as text.",
+    ),
+    "attachment_too_large": Phrase(
+        f"檔案超過 {MAX_BYTES >> 20} MB，我無法接收。",
+        f"That is over {MAX_BYTES >> 20} MB, which is more than I can take.",
+    ),
+    "attachment_unavailable": Phrase(
+        "我沒能取得這個附件，請再傳一次。", "I could not get that attachment. Please send it again."
+    ),
+}
+
+
+async def run(slot: Slot, job: Job) -> None:
+    message, employee = job.payload.event.message, job.grant.employee
+    what, attachment = string(message, "fileName") or job.event.kind, None
+    if string(provider := table(message, "contentProvider"), "type") == "external":
+        # Somebody else's address: our token must never go there.
+        what = f"{what} {string(provider, 'originalContentUrl')}"
+    else:
+        try:
+            attachment = await aside(_fetch, job)
+        except NotFetched as error:
+            if error.passing and job.event.failures < _TRIES:
+                outcome = Outcome(
+                    "ready", "attachment_not_ready", str(error), retry_in=turn.backoff(job.event)
+                )
+                await settle(slot, job.event, outcome)
+            else:
+                await _decline(slot, job, error.reason, str(error))
+            return
+        if not _can_read(employee, job.event.kind):
+            await _decline(slot, job, "attachment_unreadable", None)
+            return
+    job.event = await slot.process.writer.insist(partial(events.move, event=job.event, status="dispatching"))
+    await turn.run(slot, job, job.say(_SENT, what=what), attachment)
+
+
+def _can_read(employee: Employee, kind: str) -> bool:
+    provider = employee.settings.runtime.provider
+    if provider == "claude":
+        return kind in ("image", "file")
+    return provider == "command" or (
+        provider == "openai_compat" and kind == "image" and employee.settings.model.vision
+    )
+
+
+def _fetch(job: Job) -> Attachment:
+    line_event, (view, account, _, employee, _) = job.payload.event, job.grant
+    if disk.nearly_full(view.home.root):
+        raise NotFetched("the disk is nearly full")
+    try:
+        return Attachment(
+            *attachment_files.fetch(view.client(account), line_event, employee.folder, job.event.chat)
+        )
+    except (transport.NotSent, transport.Interrupted) as error:
+        raise NotFetched(f"LINE's data host: {error}", passing=True) from None
+    except OSError as error:
+        raise NotFetched(f"not saved: {error.strerror}") from None
+
+
+async def _decline(slot: Slot, job: Job, reason: str, detail: str | None) -> None:
+    photo_set = string(table(job.payload.event.message, "imageSet"), "id")
+
+    def save(inbox: Inbox) -> tuple[Event, Answer] | None:
+        if photo_set and not marks.first_in(inbox, DAY, reason, f"{job.event.chat}:{photo_set}"):
+            return None
+        event = events.move(inbox, job.event, "dispatching")
+        answers.put(inbox, answer := job.answer(job.say(_NOTICES[reason])))
+        return event, answer
+
+    event, outcome = job.event, Outcome("completed")
+    if saved := await slot.process.writer.insist(save):
+        event, outcome = saved[0], await slot.process.courier.deliver(*saved)
+    await settle(
+        slot, event, outcome._replace(reason=outcome.reason or reason, detail=outcome.detail or detail)
+    )

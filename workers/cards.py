@@ -1,0 +1,61 @@
+"""A turn asks its user, and waits for the decision worker to bring the answer."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from ingress import clock
+from ingress.inbox import decisions
+from ingress.inbox.decisions import Kind
+from ingress.inbox.events import Stale
+from ingress.line.messages import PER_REQUEST, Message, texts, with_buttons
+from ingress.phrase import Phrase
+from ingress.policy.intent import decision_data
+from workers.job import Job, Slot
+from workers.runtimes.base import Decision
+
+_POLL_SECONDS = 0.1
+
+_HOW_TO_APPROVE = Phrase(
+    "\n\n請在 {minutes} 分鐘內點按鈕，或回覆：\n確認 {id}\n取消 {id}",
+    "\n\nWithin {minutes} minutes, tap a button or reply:\napprove {id}\ndeny {id}",
+)
+_HOW_TO_ANSWER = Phrase(
+    "\n\n請在 {minutes} 分鐘內回覆：\n回答 {id} 你的答案",
+    "\n\nWithin {minutes} minutes, reply:\nanswer {id} your answer",
+)
+_YES = Phrase("確認", "Approve")
+_NO = Phrase("取消", "Deny")
+
+
+async def ask(slot: Slot, job: Job, kind: Kind, text: str, over: Callable[[], bool]) -> Decision:
+    """Anything but the user's own yes is a no."""
+    process, recalled = slot.process, asyncio.Event()
+    try:
+        request_id = await process.writer.insist(partial(decisions.request, event=job.event, kind=kind))
+    except Stale:
+        return Decision(approved=False)
+    card = _card(job, kind, text, request_id)
+    # Nobody may approve what they were shown only part of.
+    if len(card) <= PER_REQUEST and not over():
+        shown = await process.notices.push(job.event, job.event.conversation, card)
+        if shown in ("sent", "unknown"):
+            with slot.lent(recalled.set):
+                while decisions.is_pending(process.inbox, request_id, clock.now()) and not recalled.is_set():
+                    if over():
+                        # Left pending: it is voided, with a word to the user, when the event moves on.
+                        return Decision(approved=False)
+                    await asyncio.sleep(_POLL_SECONDS)
+    status, answer = await process.writer.insist(partial(decisions.collect, request_id=request_id))
+    return Decision(status in ("approved", "answered"), answer)
+
+
+def _card(job: Job, kind: Kind, text: str, request_id: str) -> list[Message]:
+    how = partial(job.say, id=request_id, minutes=decisions.EXPIRY_SECONDS // 60)
+    if kind == "ask":
+        return texts(text + how(_HOW_TO_ANSWER))
+    buttons = {
+        job.say(_YES): decision_data(request_id, approve=True),
+        job.say(_NO): decision_data(request_id, approve=False),
+    }
+    return with_buttons(text + how(_HOW_TO_APPROVE), buttons)

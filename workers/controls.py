@@ -1,0 +1,185 @@
+"""A running turn: its thread, its timeout, and all that it may ask of the worker."""
+
+import asyncio
+import importlib
+import threading
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+
+from ingress import clock, log, transport
+from ingress.delivery.clearance import Withheld
+from ingress.digests import short
+from ingress.inbox import usage
+from ingress.inbox.decisions import Kind
+from ingress.inbox.events import Stale
+from ingress.line.messages import texts
+from ingress.line.signature import sign
+from ingress.policy.schema import Unreadable
+from ingress.tasks import spawn
+from ingress.threads import aside
+from workers import cards, decision_lane
+from workers.job import Job, Slot
+from workers.runtimes.base import Attachment, Decision, Runtime, RuntimeUnavailable, Turn, TurnFailed
+
+_PROGRESS_SECONDS = 60
+_PROGRESS_WAIT_SECONDS = 10
+# A quick answer needs no animation, and one that LINE showed after the answer would linger.
+_LOADING_AFTER_SECONDS = 1
+_LOADING_SECONDS = 60
+
+
+class TurnInterrupted(TurnFailed):
+    """We stopped it."""
+
+    def __init__(self, detail: str, *, repeatable: bool) -> None:
+        super().__init__(detail)
+        self.repeatable = repeatable
+
+
+class RunningTurn:
+    """The `Controls` of one turn. Those methods are called on other threads; the rest on the loop."""
+
+    def __init__(self, slot: Slot, job: Job) -> None:
+        self._slot = slot
+        self._job = job
+        self._loop = asyncio.get_running_loop()
+        self._started_at = clock.steady()
+        self._loading_at = self._started_at + _LOADING_AFTER_SECONDS
+        self._progress_at = 0.0
+        self._progress: list[asyncio.Task[str]] = []
+        self._hooks: list[Callable[[], None]] | None = []
+        self._hooks_lock = threading.Lock()
+
+    async def run(self, text: str, attachment: Attachment | None = None) -> str:
+        """The answer. Raises RuntimeUnavailable or TurnFailed, whatever the runtime does."""
+        event, payload, (view, account, _, employee, _) = self._job.event, self._job.payload, self._job.grant
+        turn = Turn(
+            *(view.home, employee, view.language, event.run_id, event.chat, text),
+            message_ids=tuple(
+                part.message_id for part in payload.parts if part.message_id and not part.unsent
+            ),
+            attachment=attachment,
+            controls=self,
+            destination=event.account,
+            event=payload.event.fields,
+            sign=partial(sign, account.secret),
+        )
+        self._result = aside(_call, turn)
+        self._slot.turn = self
+        try:
+            return await self._result
+        finally:
+            self._slot.turn = None
+
+    async def progress_tally(self) -> dict[str, int] | None:
+        if not self._progress:
+            return None
+        await asyncio.wait(self._progress, timeout=_PROGRESS_WAIT_SECONDS)
+        heard = (
+            task.result() if task.done() and not task.exception() else "unknown" for task in self._progress
+        )
+        return {"sent": 0, "failed": 0, "unknown": 0, "withheld": 0} | Counter(heard)
+
+    def tick(self) -> None:
+        now, event, employee = clock.steady(), self._job.event, self._job.grant.employee
+        if now - self._started_at > employee.settings.runtime.timeout_seconds:
+            self._cancel(TurnFailed("timed out"))
+        elif employee.is_forwarded:
+            return
+        elif decision_lane.is_halted(self._slot.process.inbox, event.chat):
+            self.interrupt("halted by !STOP", repeatable=False)
+        elif event.one_to_one and now >= self._loading_at:
+            self._loading_at = now + _LOADING_SECONDS
+            spawn(self._show_loading())
+
+    def interrupt(self, detail: str, *, repeatable: bool) -> None:
+        self._cancel(TurnInterrupted(detail, repeatable=repeatable))
+
+    def progress(self, text: str) -> None:
+        self._loop.call_soon_threadsafe(self._offer_progress, text)
+
+    def approve(self, text: str) -> Decision:
+        return self._decide("approve", text)
+
+    def ask(self, text: str) -> Decision:
+        return self._decide("ask", text)
+
+    def spend(self, input_tokens: int, output_tokens: int, cents: float | None = None) -> None:
+        employee = self._job.grant.employee
+        if cents is None:
+            model = employee.settings.model
+            cents = (
+                input_tokens * model.input_cents_per_million + output_tokens * model.output_cents_per_million
+            ) / 1e6
+        step = partial(usage.add, agent=employee.id, usage=usage.Usage(input_tokens, output_tokens, cents))
+        self._loop.call_soon_threadsafe(lambda: spawn(self._slot.process.writer.insist(step)))
+
+    def on_cancel(self, hook: Callable[[], None]) -> None:
+        with self._hooks_lock:
+            if self._hooks is not None:
+                self._hooks.append(hook)
+                return
+        hook()
+
+    def secret(self, value: str) -> str:
+        try:
+            return self._slot.process.settings.secret(value)
+        except Unreadable as error:
+            raise RuntimeUnavailable(str(error)) from None
+
+    def _cancel(self, error: TurnFailed) -> None:
+        if self._result.done():
+            return
+        self._result.set_exception(error)
+        with self._hooks_lock:
+            hooks, self._hooks = self._hooks or [], None
+        for hook in hooks:
+            try:
+                hook()
+            except Exception as failure:
+                log.failure("cancel_failed", failure, ingress_id=short(self._job.event.id))
+
+    def _decide(self, kind: Kind, text: str) -> Decision:
+        asking = cards.ask(self._slot, self._job, kind, text, over=self._result.done)
+        return asyncio.run_coroutine_threadsafe(asking, self._loop).result()
+
+    def _offer_progress(self, text: str) -> None:
+        event, now = self._job.event, clock.steady()
+        saving_quota = self._job.grant.view.config.channel_ingress.line_late_reply == "button"
+        if (
+            saving_quota
+            or now < self._progress_at
+            or self._result.done()
+            or not (event.sender and text.strip())
+        ):
+            return
+        self._progress_at = now + _PROGRESS_SECONDS
+        self._progress.append(spawn(self._slot.process.notices.push(event, event.sender, texts(text)[:1])))
+
+    async def _show_loading(self) -> None:
+        event = self._job.event
+        with suppress(Withheld, Unreadable, Stale, transport.NotSent, transport.Interrupted):
+            client = await self._slot.process.notices.client(event)
+            body = {"chatId": event.sender, "loadingSeconds": _LOADING_SECONDS}
+            await aside(client.call, "POST", "/v2/bot/chat/loading/start", body)
+
+
+def _call(turn: Turn) -> str:
+    try:
+        return _runtime(turn.employee.settings.runtime.provider)(turn)
+    except (RuntimeUnavailable, TurnFailed):
+        raise
+    except BaseException as error:
+        raise TurnFailed(log.describe(error)) from None
+
+
+@cache
+def _runtime(provider: str) -> Runtime:
+    """Imported on first use, so that an install pays only for the runtimes that it has."""
+    try:
+        runtime: Runtime = importlib.import_module(f"workers.runtimes.{provider}").run
+    except ImportError as error:
+        raise RuntimeUnavailable(f"{error.name} is not installed") from None
+    return runtime

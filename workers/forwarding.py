@@ -1,0 +1,61 @@
+"""Handing an event to an existing bot, which may reply through us while it is handling it."""
+
+import asyncio
+from functools import partial
+
+from ingress import clock
+from ingress.inbox import alert_queue, answers, claims, runs
+from ingress.inbox.answers import Answer
+from ingress.inbox.claims import Outcome
+from ingress.inbox.events import Event
+from ingress.inbox.store import Inbox
+from workers import turn
+from workers.controls import RunningTurn
+from workers.job import Job, Slot, deliver
+from workers.runtimes.base import RuntimeUnavailable, TurnFailed
+
+# A bot that answers 200 first may yet reply through us, which withdraws the alert.
+_LATE_ALERT_DELAY = 10
+_POLL_SECONDS = 0.02
+
+
+async def run(slot: Slot, job: Job) -> None:
+    event, repeat = job.event, False
+    late = bool(job.payload.reply_token) and clock.now() >= event.deadline
+    try:
+        await RunningTurn(slot, job).run("")
+        outcome = Outcome(
+            "completed", *(("forwarded_late", None, "forwarded_late") if late else (None, None, "forwarded"))
+        )
+    except RuntimeUnavailable as error:
+        outcome = turn.unavailable(event, error)
+    except TurnFailed as error:
+        outcome, repeat = turn.failed(error), turn.may_repeat(event, error)
+    conclude = partial(_conclude, event=event, outcome=outcome, repeat=repeat)
+    while isinstance(result := await slot.finish(conclude), Answer):
+        if result.lease not in slot.process.board.leases or not result.lease:
+            # Whoever was sending the bot's reply has died.
+            await deliver(slot, event, result._replace(lease=None))
+            return
+        await asyncio.sleep(_POLL_SECONDS)
+    if result and outcome.status == "undelivered" and job.payload.event.type in ("message", "postback"):
+        # By Reply only, which fails if the bot did use the token, and then the user has had an answer.
+        await job.reply_notice(slot, job.say(turn.FAILURE_NOTICES[outcome.reason or ""]))
+
+
+def _conclude(inbox: Inbox, event: Event, outcome: Outcome, repeat: bool) -> Answer | bool:
+    """The bot's reply if it is still on its way; else whether the event ended as `outcome`."""
+    if answer := answers.get(inbox, event.seq):
+        answers.hold(inbox, event)
+        if not answer.outcome:
+            return answer
+        claims.settle(inbox, event, claims.relayed(answer))
+        return False
+    if repeat:
+        return not runs.repeat(inbox, event, outcome)
+    claims.settle(inbox, event, outcome)
+    if outcome.reason == "forwarded_late":
+        alert_queue.add(
+            inbox, "channel_ingress_forwarded_late", "forwarded_late", event.seq, delay=_LATE_ALERT_DELAY
+        )
+    return True

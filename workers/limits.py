@@ -1,0 +1,53 @@
+"""Budgets and the per-sender cap, checked before a model's turn."""
+
+from typing import NamedTuple
+
+from ingress.inbox import alert_queue, marks, usage
+from ingress.inbox.retention import DAY
+from ingress.inbox.store import Inbox
+from ingress.phrase import Phrase
+from ingress.policy.employee import Employee
+from workers.job import Job
+
+
+class Refusal(NamedTuple):
+    reason: str
+    notice: Phrase
+
+
+_BUDGET = Refusal(
+    "budget_exceeded",
+    Phrase(
+        "這位 AI 員工的用量已達上限，暫時無法回覆。",
+        "This AI employee has used up its budget, and cannot answer for now.",
+    ),
+)
+_RATE = Refusal(
+    "sender_rate_limited",
+    Phrase(
+        "你這一小時傳的訊息太多了，請稍後再試。",
+        "You have sent too many messages this hour. Please try again later.",
+    ),
+)
+
+
+def refusal(inbox: Inbox, job: Job) -> Refusal | None:
+    employee = job.grant.employee
+    if not employee.is_model:
+        return None
+    if _over_budget(inbox, employee):
+        if employee.settings.budget.hard_stop:
+            return _BUDGET
+        if marks.first_in(inbox, DAY, "over_budget", employee.id):
+            alert_queue.add(inbox, "channel_ingress_budget", "budget_exceeded", job.event.seq)
+    cap = job.grant.view.config.channel_ingress.sender_turns_per_hour
+    # A later run has somebody's consent already.
+    if cap and not job.event.run_action and not usage.count_turn(inbox, job.event, cap):
+        return _RATE
+    return None
+
+
+def _over_budget(inbox: Inbox, employee: Employee) -> bool:
+    budget = employee.settings.budget
+    limits = ((budget.daily_cap_cents, usage.today), (budget.monthly_limit_cents, usage.this_month))
+    return any(limit and used(inbox, employee.id).cents >= limit for limit, used in limits)

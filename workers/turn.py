@@ -1,0 +1,94 @@
+"""From a claimed event to its receipt: run the turn, then deliver its answer or deal with its failure."""
+
+import random
+from functools import partial
+
+from ingress.inbox import claims, files, runs
+from ingress.inbox.claims import Outcome
+from ingress.inbox.events import Event
+from ingress.inbox.store import Inbox
+from ingress.phrase import Phrase
+from ingress.policy import delivered_files, intent
+from workers.controls import RunningTurn, TurnInterrupted
+from workers.job import Job, Slot, settle
+from workers.runtimes.base import Attachment, RuntimeUnavailable, TurnFailed
+
+MAX_BACKOFF_SECONDS = 60
+
+_MERGED = Phrase(
+    "使用者在收到回覆前連續傳了 {count} 則訊息，請一次回覆每一則",
+    "The user sent {count} messages before getting an answer. Answer each of them, in one reply",
+)
+FAILURE_NOTICES = {
+    "turn_failed": Phrase(
+        "抱歉，處理這則訊息時發生問題，請再傳一次。", "Sorry, something went wrong. Please send that again."
+    ),
+    "turn_interrupted": Phrase(
+        "抱歉，這則訊息的處理被中斷了，請再傳一次。", "Sorry, that was interrupted. Please send it again."
+    ),
+}
+
+
+async def run(slot: Slot, job: Job, text: str, attachment: Attachment | None = None) -> None:
+    event, courier, running = job.event, slot.process.courier, RunningTurn(slot, job)
+    try:
+        said = await running.run(_numbered(job) if job.payload.merged else text, attachment)
+    except RuntimeUnavailable as error:
+        await slot.finish(partial(claims.give_back, event=event, outcome=unavailable(event, error)))
+        return
+    except TurnFailed as error:
+        failure = failed(error)
+        if may_repeat(event, error):
+            failure = failure._replace(progress=await running.progress_tally())
+            await slot.finish(partial(runs.repeat, event=event, failure=failure))
+            return
+        notice = job.answer(job.say(FAILURE_NOTICES[failure.reason or ""]), verdict=failure.reason)
+        outcome = (await courier.deliver(event, notice))._replace(detail=failure.detail)
+    else:
+        if delivered_files.MARK in said:
+            said = await _offer_files(slot, job, said)
+        if said.strip():
+            outcome = await courier.deliver(event, job.answer(said))
+        else:
+            await job.reply_notice(slot)
+            outcome = Outcome("completed", "empty_answer")
+    progress = await running.progress_tally()
+    await settle(slot, event, outcome._replace(progress=progress) if progress else outcome)
+
+
+def backoff(event: Event) -> float:
+    """Jittered, so that a crowd that was turned away together does not come back together."""
+    return min(MAX_BACKOFF_SECONDS, 1 << min(event.failures, 10)) * random.uniform(0.5, 1)
+
+
+def unavailable(event: Event, error: RuntimeUnavailable) -> Outcome:
+    return Outcome(
+        "ready", "runtime_unavailable", str(error), retry_in=max(backoff(event), error.retry_after or 0)
+    )
+
+
+def failed(error: TurnFailed) -> Outcome:
+    reason = "turn_interrupted" if isinstance(error, TurnInterrupted) else "turn_failed"
+    return Outcome("undelivered", reason, str(error))
+
+
+def may_repeat(event: Event, error: TurnFailed) -> bool:
+    return bool(event.repeats) and (not isinstance(error, TurnInterrupted) or error.repeatable)
+
+
+def _numbered(job: Job) -> str:
+    said = [intent.of(part).text for part in job.payload.parts if not part.unsent]
+    if len(said) == 1:
+        return said[0]
+    return "\n".join([job.say(_MERGED, count=len(said)), *(f"{n}. {text}" for n, text in enumerate(said, 1))])
+
+
+async def _offer_files(slot: Slot, job: Job, said: str) -> str:
+    said, found = delivered_files.extract(said, job.grant.employee.folder, job.grant.view.language)
+
+    def record(inbox: Inbox) -> None:
+        for path, size in found.items():
+            files.add(inbox, job.event, path, size)
+
+    await slot.process.writer.insist(record)
+    return said

@@ -1,0 +1,215 @@
+"""A worker process: claims events for its free slots when it is woken, and keeps their leases."""
+
+import asyncio
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TypeVar
+
+from ingress import clock, log
+from ingress.digests import short
+from ingress.inbox import claims, events, recovery
+from ingress.inbox.events import Event, Stale
+from ingress.inbox.states import Lane
+from ingress.inbox.store import Inbox, Unavailable
+from ingress.inbox.writer import LAST, Step
+from ingress.policy.config import ChannelIngress
+from ingress.policy.schema import Unreadable
+from ingress.policy.watched import Unsettled
+from ingress.process import Birthright, Process
+from ingress.tasks import spawn
+from workers.admission import admit
+from workers.job import Running, Work
+
+T = TypeVar("T")
+
+# After a drain has cancelled its turns, the time that a worker has to tell their users.
+FAREWELL_SECONDS = 5
+_TICK_SECONDS = 0.5
+_SETTLE_PAUSE = 0.05
+_DECISION_SLOTS = 64
+# Each is a live turn, perhaps a large process. Past this, the card that has waited longest lapses.
+_MAX_LENT = 16
+
+
+class _Slot:
+    def __init__(self, worker: "Worker", event: Event) -> None:
+        self.worker = worker
+        self.process = worker.process
+        self.event = event
+        self.turn: Running | None = None
+
+    async def finish(self, step: Step[T]) -> T:
+        self.worker.free(self)
+        return await self.process.writer.insist(step)
+
+    @contextmanager
+    def lent(self, recall: Callable[[], object]) -> Iterator[None]:
+        lent = self.worker.lent
+        lent.append(recall)
+        for oldest in lent[:-_MAX_LENT]:
+            oldest()
+        self.worker.free(self)
+        try:
+            yield
+        finally:
+            lent.remove(recall)
+            if self.turn:
+                self.worker.busy.add(self)
+
+
+class Worker:
+    def __init__(self, process: Process, lane: Lane) -> None:
+        self.process = process
+        self.busy: set[_Slot] = set()
+        self.lent: list[Callable[[], object]] = []
+        self._lane = lane
+        self._loop = asyncio.get_running_loop()
+        self._bell = process.inbox.bell(lane)
+        self._slots: set[_Slot] = set()
+        self._switches = ChannelIngress()
+        self._listening = self._claiming = self._look_again = False
+        self._stopped_at: float | None = None
+        self._stir = asyncio.Event()
+
+    async def run(self) -> None:
+        self._loop.add_signal_handler(signal.SIGTERM, self._stop)
+        renewed_at = clock.steady()
+        while self._stopped_at is None or self._draining(self._stopped_at):
+            self.process.seat.beat()
+            self._listen(self._room() > 0)
+            # To have seen it: a file that is gone for a moment is then known to have been there.
+            with suppress(Unreadable):
+                self.process.settings.access.latest()
+            for slot in self._slots:
+                if slot.turn:
+                    slot.turn.tick()
+            if clock.steady() - renewed_at >= claims.RENEW_SECONDS:
+                renewed_at = clock.steady()
+                if self._slots:
+                    spawn(self.process.writer.insist(self._renew))
+            timer = self._loop.call_later(_TICK_SECONDS, self._stir.set)
+            await self._stir.wait()
+            self._stir.clear()
+            timer.cancel()
+
+    def free(self, slot: _Slot) -> None:
+        if slot in self.busy:
+            self.busy.remove(slot)
+            self._claim_soon()
+
+    def _stop(self) -> None:
+        self._stopped_at = self._stopped_at or clock.steady()
+        self._stir.set()
+
+    def _draining(self, since: float) -> bool:
+        overdue = clock.steady() - since - self._switches.drain_seconds
+        if overdue >= 0:
+            for slot in self._slots:
+                if slot.turn:
+                    slot.turn.interrupt("the service was stopped", repeatable=True)
+        return bool(self._slots or self._claiming) and overdue < FAREWELL_SECONDS
+
+    def _room(self) -> int:
+        """How many events may be taken now."""
+        try:
+            self._switches = switches = self.process.settings.latest().config.channel_ingress
+        except Unreadable:
+            return 0
+        if self._stopped_at or not switches.line_enabled:
+            return 0
+        if self._lane == "decision":
+            return _DECISION_SLOTS - len(self.busy)
+        return 0 if switches.line_paused else switches.line_worker_slots - len(self.busy)
+
+    def _listen(self, wanted: bool) -> None:
+        if wanted and not self._listening:
+            self._loop.add_reader(self._bell.descriptor, self._ringing)
+        elif self._listening and not wanted:
+            self._loop.remove_reader(self._bell.descriptor)
+        self._listening = wanted
+
+    def _ringing(self) -> None:
+        # A worker that can take nothing leaves the ring for one that can.
+        if self._room() <= 0:
+            self._listen(False)
+        elif self._bell.heard():
+            self._claim_soon()
+
+    def _claim_soon(self) -> None:
+        self._look_again = True
+        if not self._claiming:
+            self._claiming = True
+            self.process.writer.submit(self._claim, LAST).add_done_callback(self._claimed)
+
+    def _claim(self, inbox: Inbox) -> list[tuple[Event, Work | None]] | None:
+        """None if the settings are still settling."""
+        self._look_again = False
+        if (room := self._room()) <= 0:
+            return []
+        view, lease = self.process.settings.settled(inbox.now), self.process.seat.lease
+        try:
+            view.config  # noqa: B018
+        except Unreadable as error:
+            return None if isinstance(error, Unsettled) else []
+        found = claims.claimable(inbox, self._lane, room + 1)
+        if len(found) > room:
+            inbox.wake(self._lane)
+        admitted = []
+        for event, payload, saved in found[:room]:
+            try:
+                admitted.append((event, admit(inbox, view, lease, event, payload, saved)))
+            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+                # A fault of ours on one odd event must not hold up every other.
+                inbox.log("error", "claim_failed", ingress_id=short(event.id), error=log.describe(error))
+                events.move(
+                    inbox, events.get(inbox, event.seq) or event, "quarantined", "revalidation_unavailable"
+                )
+        return admitted
+
+    def _claimed(self, claim: asyncio.Future[list[tuple[Event, Work | None]] | None]) -> None:
+        self._claiming = False
+        if error := claim.exception():
+            # The scheduler rings again for as long as there is work.
+            if not isinstance(error, Unavailable):
+                log.failure("claim_failed", error)
+        elif (admitted := claim.result()) is None:
+            self._loop.call_later(_SETTLE_PAUSE, self._claim_soon)
+        else:
+            for event, work in admitted:
+                if work:
+                    self.busy.add(slot := _Slot(self, event))
+                    self._slots.add(slot)
+                    spawn(self._serve(slot, work))
+                else:
+                    # Settled on the spot, which may have let the next one of its chat through.
+                    self._look_again = True
+            if self._look_again:
+                self._claim_soon()
+        if not self._listening and len(self.busy) < self._switches.line_worker_slots:
+            self._listen(self._room() > 0)
+        if self._stopped_at:
+            self._stir.set()
+
+    async def _serve(self, slot: _Slot, work: Work) -> None:
+        event = slot.event
+        try:
+            await work(slot)
+        except Stale:
+            log.info("lease_lost", ingress_id=short(event.id))
+        except Exception as error:
+            log.failure("job_failed", error, ingress_id=short(event.id))
+            await slot.finish(partial(recovery.give_up, seq=event.seq, lease=self.process.seat.lease))
+        finally:
+            self._slots.remove(slot)
+            self.free(slot)
+            if self._stopped_at:
+                self._stir.set()
+
+    def _renew(self, inbox: Inbox) -> None:
+        claims.renew(inbox, self.process.seat.lease, [slot.event.seq for slot in self._slots])
+
+
+async def work(given: Birthright, lane: Lane) -> None:
+    await Worker(Process(given), lane).run()
