@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN = .venv/bin
+INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e
+
+.PHONY: demo test lint test-runtimes bench chaos
+
+demo: .venv/run
+	@$(BIN)/duduclaw demo
+
+test: .venv/dev
+	$(BIN)/pytest -q -n 4
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-runtimes: .venv/dev
+	$(BIN)/pytest -q -m runtimes
+
+bench: .venv/bench
+	$(BIN)/python -m tests.bench $(ARGS)
+
+chaos: .venv/dev
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+# Each of these files stands for a set of packages being installed.
+.venv/run: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[dev]'
+	@touch $@
+
+.venv/bench: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[dev,bench]'
+	@touch $@

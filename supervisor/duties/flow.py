@@ -1,0 +1,67 @@
+"""Duties that keep events moving."""
+
+import asyncio
+from functools import partial
+
+from ingress import clock
+from ingress.delivery import button
+from ingress.inbox import claims, decisions, intake, recovery
+from ingress.inbox.events import Event
+from ingress.inbox.states import Lane
+from ingress.line.messages import texts
+from ingress.phrase import Language, Phrase
+from ingress.policy import triage
+from ingress.process import Process
+from ingress.tasks import spawn
+
+_BATCH = 500
+# The gateway takes its own snapshots well within this.
+_SNAPSHOT_GRACE_SECONDS = 0.15
+_LONGEST_BACKOFF_SECONDS = 3700
+_LANES: tuple[Lane, ...] = ("ordinary", "decision")
+
+_VOIDED = Phrase(
+    "先前請你決定的請求已經失效，因為那次處理已中止。",
+    "The request that was waiting for your decision has lapsed, because its turn has ended.",
+)
+
+
+async def keep_moving(process: Process) -> None:
+    inbox, writer = process.inbox, process.writer
+    process.seat.beat()
+    inbox.now = clock.now()
+    # While nobody can write, no lease can be renewed; the living get their chance first.
+    expiry = not any(seat.failed_lately for seat in process.board.seats.values())
+    if recovery.abandoned(inbox, process.board.leases, expiry=expiry):
+        await writer.submit(lambda inbox: recovery.recover(inbox, process.board.leases, expiry=expiry))
+    while claims.any_backoff_over(inbox, _LONGEST_BACKOFF_SECONDS):
+        await writer.submit(partial(claims.end_backoff, longest=_LONGEST_BACKOFF_SECONDS, limit=_BATCH))
+    if intake.any_due_for_snapshot(inbox, inbox.now - _SNAPSHOT_GRACE_SECONDS):
+        while await writer.submit(partial(triage.take_snapshots, settings=process.settings)):
+            process.seat.beat()
+    for lane in _LANES:
+        if claims.any_claimable(inbox, lane):
+            inbox.bell(lane).ring()
+
+
+async def void_requests(process: Process) -> None:
+    if decisions.orphans(process.inbox):
+        for event in await process.writer.submit(decisions.void_orphans):
+            spawn(_say_voided(process, event, process.settings.language()))
+
+
+async def offer_buttons(process: Process) -> None:
+    config = process.settings.latest().config
+    if config.channel_ingress.line_late_reply != "button" or not config.channel_ingress.line_enabled:
+        return
+    process.inbox.now = clock.now()
+    while button.any_due(process.inbox):
+        due = await process.writer.submit(button.take_due)
+        language = config.general.default_language
+        offers = [spawn(button.offer(process.notices, event, token, language)) for event, token in due]
+        if offers:
+            await asyncio.wait(offers, timeout=1)
+
+
+async def _say_voided(process: Process, event: Event, language: Language) -> None:
+    await process.notices.push(event, event.conversation, texts(_VOIDED(language)), fenced=False)

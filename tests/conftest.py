@@ -1,0 +1,35 @@
+import re
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.judge import assert_sdk_accepts
+from tests.service import Service
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def service(tmp_path):
+    """Configured with an echo employee, and not yet started. Every test that uses it is judged at its end."""
+    with Service(tmp_path) as service:
+        yield service
+        print(service.log[-8000:])
+    assert_sdk_accepts(service.line.calls)
+    log = service.log
+    assert not re.search(r"[UCR][0-9a-f]{32}", log)
+    assert service.line.secret not in log and service.line.token not in log
+    assert not re.search(r"Traceback| (job|task|duty|claim|snapshot|request)_failed ", log)
+
+
+@pytest.fixture
+def line(service):
+    return service.line
+
+
+@pytest.fixture
+def user(line):
+    return line.user()
