@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from ingress import clock
 from ingress.history import Exchange
 from ingress.phrase import Phrase
 from ingress.policy.employee import Employee
@@ -18,6 +19,9 @@ from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
 from workers.runtimes.claude_proxy import Proxy
 from workers.runtimes.claude_tools import Tools
 from workers.runtimes.workspace import workspace
+
+# A progress notice costs a Push, which a short turn is not worth.
+QUIET_SECONDS = 30
 
 # A line may carry a picture that a tool read.
 _MAX_LINE_BYTES = 64 << 20
@@ -139,6 +143,7 @@ def _follow(
     turn: Turn, tools: Tools, process: child.Child, messages: Iterator[dict[str, Any]]
 ) -> dict[str, Any]:
     """Answer Claude Code's prompts until it gives its result."""
+    quiet_until = clock.steady() + QUIET_SECONDS
     for message in messages:
         match message:
             case {"type": "result"}:
@@ -152,7 +157,7 @@ def _follow(
                     _line({"type": "control_response", "response": {**reply, "request_id": request_id}})
                 )
             case {"type": "assistant", "message": {"content": [*_, {"type": "tool_use", "name": name}]}}:
-                if name in tools.offered:
+                if name in tools.offered and clock.steady() >= quiet_until:
                     turn.controls.progress(_USING(turn.language, tool=name))
     raise TurnFailed("Claude Code ended without a result")
 

@@ -50,7 +50,8 @@ def test_by_default_there_is_a_persona_a_memory_and_no_tool(turn_of, tmp_path):
     assert (read, written) == (20, 10) and cents > 0
 
 
-def test_patterns_allow_deny_and_ask(turn_of):
+def test_patterns_allow_deny_and_ask(turn_of, monkeypatch):
+    monkeypatch.setattr(claude, "QUIET_SECONDS", 0)
     tools = {
         "allowed_tools": ["bash(touch *)"],
         "denied_tools": ["Bash(touch denied*)"],
@@ -88,7 +89,7 @@ def test_tools_have_no_key_and_only_the_network_that_is_granted(turn_of, network
     seen, fetched, _ = tool_results(api)
     assert SESSION in seen and "[capabilities]" in seen and "real-key" not in seen
     assert ("reached" if network_access else "Connection refused") in fetched
-    assert ("progress", "half") in turn.controls.calls
+    assert turn.controls.calls == [("progress", "half")]
 
 
 def test_the_guard_holds_without_a_sandbox_and_against_the_folders_own_settings(turn_of, tmp_path):
