@@ -8,7 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.workers.runtimes.turns import SESSION, make_turn, shell, until
+from tests.service import is_alive, wait_for
+from tests.workers.runtimes.turns import SESSION, make_turn, shell
 from workers.runtimes import command
 from workers.runtimes.base import Attachment, Decision, RuntimeUnavailable, TurnFailed
 
@@ -29,13 +30,6 @@ def turn_of(tmp_path, sandboxed, monkeypatch):
 def sleepers(parent=None):
     family = psutil.Process(parent).children(recursive=True)
     return len(found := [child for child in family if child.name() == "sleep"]) == 2 and found
-
-
-def gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_text_goes_in_and_the_answer_comes_out(turn_of):
@@ -95,10 +89,10 @@ def test_a_background_process_neither_delays_nor_outlives_the_turn(turn_of):
     turn = turn_of("sleep 300 & sleep 300 & until [ -e go ]; do :; done; echo done")
     with ThreadPoolExecutor() as pool:
         running = pool.submit(command.run, turn)
-        family = until(sleepers)
+        family = wait_for(sleepers)
         (turn.employee.folder / "go").touch()
         assert running.result() == "done"
-    until(lambda: all(map(gone, family)))
+    wait_for(lambda: not any(map(is_alive, family)))
 
 
 def test_cancelling_kills_the_whole_group_and_leaks_nothing(turn_of):
@@ -106,11 +100,11 @@ def test_cancelling_kills_the_whole_group_and_leaks_nothing(turn_of):
     turn = turn_of("trap '' TERM; sleep 300 & sleep 300")
     with ThreadPoolExecutor() as pool:
         running = pool.submit(command.run, turn)
-        family = until(sleepers)
+        family = wait_for(sleepers)
         turn.controls.cancel()
         with pytest.raises(TurnFailed, match="signal 9"):
             running.result()
-    until(lambda: all(map(gone, family)))
+    wait_for(lambda: not any(map(is_alive, family)))
     assert psutil.Process().num_fds() <= descriptors
     assert not list((turn.home.run / "turns").iterdir())
 
@@ -126,10 +120,10 @@ def test_the_group_dies_with_a_killed_worker_whose_successor_tidies_up(turn_of, 
         [sys.executable, "-c", source], cwd=Path(__file__).parents[3], env=environment
     ) as worker:
         try:
-            family = until(lambda: sleepers(worker.pid))
+            family = wait_for(lambda: sleepers(worker.pid))
         finally:
             worker.send_signal(signal.SIGKILL)
-    until(lambda: all(map(gone, family)))
+    wait_for(lambda: not any(map(is_alive, family)))
     assert list((tmp_path / "run/turns").iterdir())
     command.run(turn_of("true"))
     assert not list((tmp_path / "run/turns").iterdir())

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ingress.home import write_private
-from tests.workers.runtimes.turns import SESSION, make_turn, serving, shell, until
+from tests.service import wait_for
+from tests.workers.runtimes.turns import SESSION, make_turn, serving, shell
 from workers.runtimes import check, command
 from workers.runtimes.base import RuntimeUnavailable, TurnFailed
 
@@ -65,7 +66,7 @@ def test_replacing_the_settings_from_outside_ends_the_turn(tmp_path):
     turn = sandboxed(tmp_path, "touch began; sleep 300")
     with ThreadPoolExecutor() as pool:
         running = pool.submit(command.run, turn)
-        until((turn.employee.folder / "began").exists)
+        wait_for((turn.employee.folder / "began").exists)
         write_private(turn.employee.folder / "agent.toml", b"")
         with pytest.raises(TurnFailed, match="was replaced"):
             running.result()

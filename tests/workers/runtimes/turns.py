@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -73,14 +72,6 @@ def make_turn(root, text="hello", *, ids=(), attachment=None, session=SESSION, d
 
 def shell(script):
     return {"provider": "command", "command": ["sh", "-c", script]}
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
-    return result
 
 
 def completion(text, **more):
