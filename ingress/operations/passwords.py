@@ -1,0 +1,38 @@
+"""What a dashboard password must be, and its Argon2id hash."""
+
+import functools
+import unicodedata
+
+import argon2
+
+MIN_LENGTH = 8
+MAX_LENGTH = 1024
+
+# RFC 9106's 64 MiB and three passes, in one lane: signing in must leave the other cores to the webhook.
+_HASHER = argon2.PasswordHasher(parallelism=1)
+
+
+def acceptable(password: str) -> bool:
+    return MIN_LENGTH <= len(password) <= MAX_LENGTH and not any(end in password for end in "\r\n")
+
+
+def hashed(password: str) -> str:
+    return _HASHER.hash(_normal(password))
+
+
+def matches(stored: str | None, password: str) -> bool:
+    """Takes as long without a stored hash, so that timing does not tell who has an account."""
+    try:
+        return _HASHER.verify(stored or _decoy(), _normal(password)) and stored is not None
+    except argon2.exceptions.VerificationError:
+        return False
+
+
+def _normal(password: str) -> str:
+    # A Chinese input method types full-width letters and digits where a terminal types plain ones.
+    return unicodedata.normalize("NFKC", password)
+
+
+@functools.cache
+def _decoy() -> str:
+    return _HASHER.hash("")

@@ -1,0 +1,85 @@
+"""Signing in to the dashboard: throttled attempts, and tokens that expire and are stored only as digests."""
+
+import math
+import secrets
+
+from ingress import clock, sqlite
+from ingress.digests import digest
+from ingress.errors import Refused
+from ingress.operations import passwords
+from ingress.operations.users import User, Users, address
+from ingress.phrase import Phrase
+
+TOKEN_SECONDS = 12 * 3600
+FREE_ATTEMPTS = 5
+_FIRST_WAIT = 30
+_LONGEST_WAIT = 900
+_REMEMBER_SECONDS = 3600
+
+_WRONG = Phrase("電子郵件或密碼不正確", "the e-mail address or the password is wrong")
+_THROTTLED = Phrase(
+    "密碼錯誤太多次，請 {seconds} 秒後再試", "too many wrong passwords: try again in {seconds} s"
+)
+
+
+class Throttled(Refused):
+    def __init__(self, message: str, seconds: int) -> None:
+        super().__init__(message, "throttled")
+        self.seconds = seconds
+
+
+def sign_in(users: Users, email: str, password: str) -> str:
+    """A new token. Raises Refused."""
+    email, token = address(email), secrets.token_urlsafe(32)
+    stored = verify(users, email, password)
+    with sqlite.immediate(users.db):
+        now = clock.now()
+        # The password may have been changed while it was being checked.
+        users.db.execute(
+            "UPDATE users SET signed_in_at = ? WHERE email = ? AND password = ?", (now, email, stored)
+        )
+        if not users.db.changes():
+            raise _wrong(users)
+        users.db.execute("DELETE FROM tokens WHERE expires_at <= ?", (now,))
+        users.db.execute("INSERT INTO tokens VALUES (?, ?, ?)", (digest(token), email, now + TOKEN_SECONDS))
+    return token
+
+
+def verify(users: Users, email: str, password: str) -> str:
+    """One throttled attempt. Returns the hash that it matched."""
+    if not users.has_admin():
+        raise _wrong(users)
+    _count_attempt(users, who := digest(email))
+    stored: str = users.db.execute("SELECT password FROM users WHERE email = ?", (email,)).get
+    if not passwords.matches(stored, password):
+        raise _wrong(users)
+    users.db.execute("DELETE FROM failures WHERE who = ?", (who,))
+    return stored
+
+
+def holder(users: Users, token: str) -> User | None:
+    """Whose token it is, with the role as it is now."""
+    query = "SELECT email FROM tokens WHERE digest = ? AND expires_at > ?"
+    email = users.db.execute(query, (digest(token), clock.now())).get
+    return users.get(email) if email else None
+
+
+def revoke(users: Users, token: str) -> None:
+    users.db.execute("DELETE FROM tokens WHERE digest = ?", (digest(token),))
+
+
+def _count_attempt(users: Users, who: str) -> None:
+    """Counted as wrong before it is checked, so that attempts side by side gain nothing."""
+    with sqlite.immediate(users.db):
+        now = clock.now()
+        users.db.execute("DELETE FROM failures WHERE at < ?", (now - _REMEMBER_SECONDS,))
+        count, at = users.db.execute("SELECT count, at FROM failures WHERE who = ?", (who,)).get or (0, now)
+        if count >= FREE_ATTEMPTS:
+            wait = min(_FIRST_WAIT << (count - FREE_ATTEMPTS), _LONGEST_WAIT)
+            if 0 < (seconds := math.ceil(at + wait - now)) <= wait:
+                raise Throttled(_THROTTLED(users.language, seconds=seconds), seconds)
+        users.db.execute("INSERT OR REPLACE INTO failures VALUES (?, ?, ?)", (who, count + 1, now))
+
+
+def _wrong(users: Users) -> Refused:
+    return Refused(_WRONG(users.language), "invalid_credentials")
