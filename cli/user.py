@@ -1,3 +1,4 @@
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -103,7 +104,7 @@ def _refuse_while_running(users: Users) -> None:
 def _password(from_stdin: bool) -> str:
     if not from_stdin:
         return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
-    data = click.get_binary_stream("stdin").read(8 * passwords.MAX_LENGTH)
+    data = sys.stdin.buffer.read(8 * passwords.MAX_LENGTH)
     try:
         return data.decode("utf-8-sig").rstrip("\r\n")
     except UnicodeDecodeError:

@@ -25,7 +25,7 @@ MIGRATIONS = [
         signed_in_at REAL,
         password TEXT NOT NULL
     ) WITHOUT ROWID;
-    CREATE TABLE tokens (digest TEXT PRIMARY KEY, email TEXT NOT NULL, expires_at REAL NOT NULL) WITHOUT ROWID;
+    CREATE TABLE tokens (digest TEXT PRIMARY KEY, email TEXT NOT NULL, expires_at REAL NOT NULL);
     -- Wrong passwords in a row, by a digest of what was typed as the address: it may be a password.
     CREATE TABLE failures (who TEXT PRIMARY KEY, count INTEGER NOT NULL, at REAL NOT NULL) WITHOUT ROWID;
     CREATE INDEX failures_age ON failures (at);
