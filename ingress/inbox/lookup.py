@@ -1,0 +1,151 @@
+"""What operators read. Each query names its index, since there may be a million events."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import orjson
+
+from ingress.inbox import events
+from ingress.inbox.events import COLUMNS, WIDTH, Event
+from ingress.inbox.retention import PAYLOAD_SECONDS
+from ingress.inbox.states import STATUSES
+from ingress.inbox.store import Inbox
+
+Row = dict[str, Any]
+
+# The partial index is only used by a query that repeats its condition.
+_BY_STATUS = "INDEXED BY events_status WHERE status != 'completed' AND"
+_FEW = 10_000
+_AMONG = "seq IN (SELECT value FROM json_each(?))"
+_KEPT = """
+    EXISTS (SELECT 1 FROM ingress_payload WHERE seq = e.seq) AS payload,
+    (SELECT ifnull(in_flight, '') FROM ingress_answers WHERE seq = e.seq AND verdict IS NULL) AS answer
+"""
+
+
+class Held(NamedTuple):
+    """An event, and what is still kept of it."""
+
+    event: Event
+    has_payload: bool
+    has_answer: bool
+    # Whether LINE may have accepted the answer without our hearing of it.
+    in_flight: bool
+
+
+def counts(inbox: Inbox) -> dict[str, int]:
+    found = {status: count for status, count in inbox.db.execute("SELECT * FROM ingress_counts")}  # noqa: C416
+    return {status: found[status] for status in STATUSES}
+
+
+def page(inbox: Inbox, status: str | None, reason: str | None, before_seq: int, limit: int) -> list[Held]:
+    """Newest first."""
+    clauses = f"{_filter(inbox, status, reason)} AND seq < :before ORDER BY seq DESC LIMIT :limit"
+    return list(_held(inbox, clauses, status=status, reason=reason, before=before_seq, limit=limit))
+
+
+def parked(inbox: Inbox, status: str, reason: str | None, *, with_content: bool) -> Iterator[Held]:
+    """Oldest first, and read only as far as the caller goes."""
+    kept = "AND (payload OR answer IS NOT NULL)" if with_content else ""
+    return _held(inbox, f"{_filter(inbox, status, reason)} {kept} ORDER BY seq", status=status, reason=reason)
+
+
+def with_prefix(inbox: Inbox, prefix: str) -> list[Held]:
+    """Two at most: enough to tell whether it is unique."""
+    return list(_held(inbox, "WHERE id >= :prefix AND id < :prefix || 'g' LIMIT 2", prefix=prefix))
+
+
+def revision(inbox: Inbox, ingress_id: str) -> int | None:
+    found: int | None = inbox.db.execute(
+        "SELECT revision FROM ingress_events WHERE id = ?", (ingress_id,)
+    ).get
+    return found
+
+
+def head(inbox: Inbox, chat: str) -> Event | None:
+    return next(iter(events.select(inbox, "WHERE chat = ? AND head", chat)), None)
+
+
+def in_line(inbox: Inbox, chat: str, after_seq: int = 0, before_seq: int = 1 << 62) -> int:
+    query = """
+        SELECT count(*) FROM ingress_events INDEXED BY events_blocking
+        WHERE chat = ? AND blocking AND seq > ? AND seq < ?
+    """
+    return int(inbox.db.execute(query, (chat, after_seq, before_seq)).get)
+
+
+def oldest_ready(inbox: Inbox) -> Event | None:
+    return next(iter(events.select(inbox, f"{_BY_STATUS} status = 'ready' ORDER BY seq LIMIT 1")), None)
+
+
+def blocked(inbox: Inbox, limit: int) -> tuple[int, list[Event]]:
+    """How many chats wait for a person, and the events at which the oldest of them do."""
+    # Either a great many events are parked in a few chats, or a great many chats are merely waiting.
+    found = counts(inbox)
+    few_parked = found["uncertain"] + found["quarantined"] <= max(_FEW, found["ready"])
+    source = _BY_STATUS if few_parked else "INDEXED BY events_head WHERE"
+    clauses = f"{source} head AND status IN ('uncertain', 'quarantined')"
+    count = inbox.db.execute(f"SELECT count(*) FROM ingress_events {clauses}").get
+    return count, events.select(inbox, f"{clauses} ORDER BY +seq LIMIT ?", limit)
+
+
+def attempts(inbox: Inbox, seqs: Sequence[int], limit: int = -1) -> list[Row]:
+    """The latest of these events, newest first."""
+    query = f"""
+        SELECT e.id AS ingress_id, a.attempt, ifnull(a.later_run_id, e.id) AS run_id, started_at, finished_at,
+            a.status, a.reason, detail, delivered_via, provider_receipt, progress
+        FROM ingress_attempts a JOIN ingress_events e USING (seq)
+        WHERE {_AMONG} ORDER BY seq DESC, a.attempt DESC LIMIT ?
+    """
+    return _rows(inbox, query, orjson.dumps(seqs).decode(), limit)
+
+
+def resolutions(inbox: Inbox, seq: int | None = None, limit: int = -1) -> list[Row]:
+    """Of one event, or else of all. Newest first."""
+    query = f"""
+        SELECT e.id AS ingress_id, action, run_id, actor, note, confirmed_duplicate_risk, provider_receipt,
+            from_status, from_reason, at
+        FROM ingress_resolutions r CROSS JOIN ingress_events e USING (seq)
+        WHERE {"seq = ?1" if seq else "?1 IS NULL"} ORDER BY r.id DESC LIMIT ?2
+    """
+    return _rows(inbox, query, seq, limit)
+
+
+def decision(inbox: Inbox, event: Event) -> Row | None:
+    """The request that a decision event named, as that request stands now."""
+    query = """
+        SELECT request_id, result, d.kind AS request_kind, d.status AS request_status,
+            asker.id AS request_ingress_id, asker.chat = ? AND asker.sender = ? AS same_user
+        FROM ingress_decision_events n
+            LEFT JOIN ingress_decisions d ON d.id = request_id
+            LEFT JOIN ingress_events asker ON asker.seq = d.seq
+        WHERE n.seq = ?
+    """
+    return next(iter(_rows(inbox, query, event.chat, event.sender, event.seq)), None)
+
+
+def _filter(inbox: Inbox, status: str | None, reason: str | None) -> str:
+    terms = " AND ".join(
+        [*(["status = :status"] if status else []), *(["reason = :reason"] if reason else [])]
+    )
+    count = counts(inbox)[status] if status else None
+    if count == 0:
+        return "WHERE 0"
+    if count and status != "completed" and (not reason or count < _FEW):
+        return f"{_BY_STATUS} {terms}"
+    return f"INDEXED BY events_reason WHERE {terms}" if reason else f"WHERE {terms or 1}"
+
+
+def _held(inbox: Inbox, clauses: str, **values: Any) -> Iterator[Held]:
+    for row in inbox.db.execute(f"SELECT {COLUMNS}, {_KEPT} FROM ingress_events e {clauses}", values):
+        event, (payload, answer) = Event._make(row[:WIDTH]), row[WIDTH:]
+        # While the service is stopped, nobody deletes what has expired.
+        fresh = event.received_at >= inbox.now - PAYLOAD_SECONDS
+        yield Held(event, fresh and bool(payload), fresh and answer is not None, bool(answer))
+
+
+def _rows(inbox: Inbox, query: str, *values: Any) -> list[Row]:
+    cursor = inbox.db.execute(query, values)
+    return [
+        {name: cell for (name, _), cell in zip(cursor.get_description(), row, strict=True)} for row in cursor
+    ]

@@ -1,0 +1,180 @@
+"""What an operator may ask for, and which of it applies to an event."""
+
+import unicodedata
+from contextlib import suppress
+from typing import Literal, NamedTuple, get_args
+
+from ingress.digests import short
+from ingress.errors import Refused
+from ingress.inbox import events, payloads
+from ingress.inbox.lookup import Held
+from ingress.inbox.states import PARKED, RETRYABLE
+from ingress.inbox.store import Inbox
+from ingress.phrase import Language, Phrase
+from ingress.policy.schema import Unreadable
+from ingress.policy.settings import Settings
+
+Action = Literal["close", "retry", "rerun", "resend"]
+ACTIONS: tuple[Action, ...] = get_args(Action)
+MAX_NOTE, MAX_RECEIPT = 1000, 200
+
+_REFUSALS = {
+    "merged": Phrase(
+        "這則訊息已併入 {leader}，請處理那一則", "this message was merged into {leader}: handle that one"
+    ),
+    "not_parked": Phrase(
+        "事件目前是 {status}，不需要也不能人工處理", "the event is {status}, and there is nothing to resolve"
+    ),
+    "payload_gone": Phrase(
+        "訊息內容已刪除，只能結案", "the message is no longer kept: it can only be closed"
+    ),
+    "no_saved_answer": Phrase("沒有保存的回覆可以補送", "there is no saved answer to resend"),
+    "close_only": Phrase("原因是 {reason} 的事件只能結案", "an event held for {reason} can only be closed"),
+    "may_have_run": Phrase(
+        "事件可能已經執行過，不能 retry；確認重複風險後請用 rerun",
+        "the event may have run, so it cannot be retried: use rerun, and confirm the duplicate risk",
+    ),
+    "never_ran": Phrase("事件沒有執行過，請用 retry", "the event never ran: use retry"),
+    "late_reply_refused": Phrase(
+        "回覆期限已過，目前設定為不改用 Push，重新執行不會有回覆；"
+        "要送達請把 line_late_reply 設為 “push”，或直接結案",
+        "the reply deadline has passed and Push is switched off, so no answer could be sent: "
+        'set line_late_reply to "push" to deliver it, or close the event',
+    ),
+    "settings_unreadable": Phrase(
+        "讀不到 config.toml，目前只能結案", "config.toml cannot be read, so events can only be closed for now"
+    ),
+    "confirmation_required": Phrase(
+        "{action} 可能讓使用者收到重複回覆或重複觸發工具，必須確認重複風險（--confirm-duplicate-risk）",
+        "{action} may show the user an answer twice or repeat what tools did: "
+        "confirm the duplicate risk (--confirm-duplicate-risk)",
+    ),
+}
+_CHOOSE = Phrase("{name} 必須是 {choices} 之一", "{name} must be one of {choices}")
+_NO_NOTE = Phrase("必須填寫理由（note）", "a note is required: say why")
+_BAD_TEXT = Phrase(
+    "{name} 必須是一般文字，最多 {limit} 個字", "{name} must be plain text of at most {limit} characters"
+)
+_NUMBER = Phrase("{name} 必須是 {low} 到 {high} 的整數", "{name} must be a whole number from {low} to {high}")
+
+
+class Order(NamedTuple):
+    action: Action
+    note: str
+    confirm_duplicate_risk: bool
+    provider_receipt: str | None
+
+
+def order(
+    language: Language,
+    action: object,
+    note: object,
+    confirm_duplicate_risk: object = False,
+    provider_receipt: object = None,
+) -> Order:
+    """From values that nobody has checked yet."""
+    one_of(language, "action", action, ACTIONS)
+    if not (said := text(language, "note", note, MAX_NOTE)):
+        raise Refused(_NO_NOTE(language), "invalid_params")
+    receipt = text(language, "provider_receipt", provider_receipt, MAX_RECEIPT)
+    wanted = ACTIONS[ACTIONS.index(action)]
+    # Where there is no risk, none is recorded as confirmed.
+    confirmed = confirm_duplicate_risk is True and wanted in ("rerun", "resend")
+    return Order(wanted, said, confirmed, receipt)
+
+
+def one_of(language: Language, name: str, value: object, choices: tuple[str, ...]) -> str:
+    if value not in choices:
+        raise Refused(_CHOOSE(language, name=name, choices=", ".join(choices)), "invalid_params")
+    return str(value)
+
+
+def text(language: Language, name: str, value: object, limit: int) -> str | None:
+    """On one line, and with nothing in it that a terminal would obey."""
+    if value is None:
+        return None
+    if isinstance(value, str) and len(value) <= limit:
+        line = " ".join(value.split())
+        if not any(unicodedata.category(character) in ("Cc", "Cs") for character in line):
+            return line or None
+    raise Refused(_BAD_TEXT(language, name=name, limit=limit), "invalid_params")
+
+
+def number(language: Language, name: str, value: object, low: int = 0, high: int = 1 << 62) -> int:
+    if type(value) is not int or not low <= value <= high:
+        raise Refused(_NUMBER(language, name=name, low=low, high=high), "invalid_params")
+    return value
+
+
+def needs_confirmation(held: Held, action: Action) -> bool:
+    shown = held.in_flight or held.event.reason == "restored_from_backup"
+    return action == "rerun" or (action == "resend" and shown)
+
+
+class Rules:
+    """The rules under the settings of one moment."""
+
+    def __init__(self, inbox: Inbox, settings: Settings) -> None:
+        self.inbox = inbox
+        self.language = settings.language()
+        self._late_reply: str | None = None
+        with suppress(Unreadable):
+            self._late_reply = settings.latest().config.channel_ingress.line_late_reply
+
+    def actions(self, held: Held) -> list[Action]:
+        return [action for action in ACTIONS if not self.objection(held, action)]
+
+    def objection(self, held: Held, action: Action, *, confirmed: bool = True) -> str | None:
+        """The code of the rule that forbids it."""
+        if code := _inapplicable(held, action):
+            return code
+        if action == "close":
+            return None
+        if self._late_reply is None:
+            return "settings_unreadable"
+        if self._late_reply == "fail" and self._is_late(held):
+            return "late_reply_refused"
+        return "confirmation_required" if needs_confirmation(held, action) and not confirmed else None
+
+    def check(self, held: Held, wanted: Order) -> None:
+        if code := self.objection(held, wanted.action, confirmed=wanted.confirm_duplicate_risk):
+            raise self.refusal(held, wanted.action, code)
+
+    def refusal(self, held: Held, action: Action, code: str) -> Refused:
+        event = held.event
+        leader = events.get(self.inbox, event.merged_into) if event.merged_into else None
+        said = _REFUSALS[code](
+            self.language,
+            action=action,
+            status=event.status,
+            reason=event.reason,
+            leader=leader and short(leader.id),
+        )
+        return Refused(said, code)
+
+    def _is_late(self, held: Held) -> bool:
+        if self.inbox.now < held.event.deadline:
+            return False
+        # An event that never had a token, such as an unfollow for a forwarded bot, cannot be late.
+        payload = None if held.has_answer else payloads.get(self.inbox, held.event.seq)
+        return payload is None or bool(payload.reply_token)
+
+
+def _inapplicable(held: Held, action: Action) -> str | None:
+    event = held.event
+    if event.status not in PARKED:
+        return "merged" if event.status == "merged" else "not_parked"
+    if action == "close":
+        return None
+    if not (held.has_payload or (action == "resend" and held.has_answer)):
+        return "payload_gone"
+    restored = event.reason == "restored_from_backup"
+    if event.status == "quarantined" and not (restored or event.reason in RETRYABLE):
+        return "close_only"
+    if action == "resend":
+        return None if held.has_answer else "no_saved_answer"
+    # A resend that was held up is still an event whose turn has run.
+    ran = event.status in ("uncertain", "undelivered") or restored or event.run_action == "resend"
+    if action == "retry":
+        return "may_have_run" if ran else None
+    return None if ran else "never_ran"

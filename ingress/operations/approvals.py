@@ -1,0 +1,111 @@
+"""The command line's requests, as an Admin sees and decides them."""
+
+from typing import Any
+
+import orjson
+
+from ingress.digests import short
+from ingress.errors import Refused
+from ingress.inbox import approvals, lookup
+from ingress.inbox.approvals import Approval, Status
+from ingress.inbox.store import Inbox
+from ingress.operations import actions, audit
+from ingress.operations.masking import masked
+from ingress.operations.resolve import Target
+from ingress.phrase import Language, Phrase
+from ingress.policy.settings import Settings
+
+USABLE_SECONDS = 1800
+
+_ONE = Phrase("指令列要求對事件 {id} 執行 {action}", "The command line asks to {action} event {id}")
+_MANY = Phrase(
+    "指令列要求對 {count} 則 {which} 事件執行 {action}",
+    "The command line asks to {action} {count} event(s): {which}",
+)
+_UNKNOWN = Phrase("找不到這筆核准請求", "there is no such request")
+_NOT_PENDING = Phrase("這筆請求已不在等待中（{status}）", "that request is no longer pending: it is {status}")
+_BAD_VERDICT = Phrase("approve 必須是 true 或 false", "approve must be true or false")
+
+
+def pending(inbox: Inbox, language: Language) -> list[dict[str, Any]]:
+    """The cards that can still be decided, oldest first."""
+    with inbox.reading():
+        return [
+            card(approval, language)
+            for approval in approvals.still_open(inbox)
+            if approval.status == "pending" and not lapse(inbox, approval)
+        ]
+
+
+def decide(
+    inbox: Inbox, settings: Settings, admin: str, approval_id: object, approve: object
+) -> dict[str, Any]:
+    """The caller has just checked that `admin` is an Admin. Approving applies nothing: the command does."""
+    language = settings.language()
+    if not isinstance(approve, bool):
+        raise Refused(_BAD_VERDICT(language), "invalid_params")
+    verdict: Status = "approved" if approve else "denied"
+    with inbox.transaction():
+        approval = approvals.get(inbox, actions.text(language, "id", approval_id, 100) or "")
+        if approval is None:
+            raise Refused(_UNKNOWN(language), "not_found")
+        if (status := lapse(inbox, approval) or approval.status) != "pending":
+            raise Refused(_NOT_PENDING(language, status=status), "not_pending")
+        approvals.decide(inbox, approval.id, verdict, admin, expires_at := inbox.now + USABLE_SECONDS)
+    audit.record(
+        inbox.home, "channel_ingress_approval_decided", approval_id=approval.id, outcome=verdict, actor=admin
+    )
+    return {"id": approval.id, "status": verdict, "expires_at": expires_at}
+
+
+def card(approval: Approval, language: Language) -> dict[str, Any]:
+    command, ids = orjson.loads(approval.command), [target.id for target in targets(approval)]
+    if batch := command["batch"]:
+        which = " / ".join(filter(None, (batch["status"], batch["reason"])))
+        summary = _MANY(language, action=command["action"], count=len(ids), which=which)
+    else:
+        summary = _ONE(language, action=command["action"], id=short(ids[0]))
+    times = {"created_at": approval.created_at, "expires_at": approval.expires_at}
+    shown: dict[str, Any] = masked(
+        {
+            "id": approval.id,
+            "status": approval.status,
+            "summary": summary,
+            **command,
+            "ingress_ids": ids,
+            **times,
+        }
+    )
+    return shown
+
+
+def targets(approval: Approval) -> list[Target]:
+    return [Target(*target) for target in orjson.loads(approval.targets)]
+
+
+def lapse(inbox: Inbox, approval: Approval) -> Status | None:
+    """How an open request has come to an end by itself, if it has."""
+    if not approval.open:
+        return None
+    if inbox.now >= approval.expires_at:
+        return "denied" if approval.status == "denied" else "expired"
+    # An approved batch stands: it skips the events that have changed.
+    if approval.status == "denied" or (
+        approval.status == "approved" and orjson.loads(approval.command)["batch"]
+    ):
+        return None
+    if all(lookup.revision(inbox, target.id) == target.revision for target in targets(approval)):
+        return None
+    return "withdrawn" if approval.status == "pending" else "voided"
+
+
+def lapsed(inbox: Inbox) -> list[tuple[Approval, Status]]:
+    return [(one, status) for one in approvals.still_open(inbox) if (status := lapse(inbox, one))]
+
+
+def sweep(inbox: Inbox) -> list[tuple[Approval, Status]]:
+    """Record those ends. Nothing depends on how soon, since every reader asks `lapse` itself."""
+    found = lapsed(inbox)
+    for approval, status in found:
+        approvals.end(inbox, approval.id, status)
+    return found

@@ -1,0 +1,34 @@
+"""security_audit.jsonl: who asked for what, and what came of it."""
+
+import os
+from datetime import UTC, datetime
+
+import orjson
+
+from ingress import clock, log
+from ingress.home import Home
+from ingress.operations.masking import masked
+
+
+def record(
+    home: Home, event_type: str, *, severity: str = "info", agent_id: str | None = None, **details: object
+) -> None:
+    """Append one line. What it reports has happened already, so a failure is logged and not raised."""
+    entry = {
+        "timestamp": datetime.fromtimestamp(clock.now(), UTC),
+        "event_type": event_type,
+        "agent_id": agent_id,
+        "severity": severity,
+        "details": details,
+    }
+    try:
+        line = orjson.dumps(masked(entry), default=str, option=orjson.OPT_APPEND_NEWLINE)
+        descriptor = os.open(home.audit, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        try:
+            # One write, so that the lines of several processes never mix.
+            os.write(descriptor, line)
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except (OSError, orjson.JSONEncodeError) as error:
+        log.failure("audit_unwritten", error, event_type=event_type)

@@ -1,0 +1,184 @@
+"""What operators see, ready for JSON. Times are seconds since the epoch; LINE ids are # digests."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import attrs
+import orjson
+
+from ingress.digests import mask
+from ingress.home import Home
+from ingress.inbox import activity as entries
+from ingress.inbox import events, lookup, merging
+from ingress.inbox.events import Event
+from ingress.inbox.lookup import Held, Row
+from ingress.inbox.states import STATUSES
+from ingress.inbox.store import Inbox
+from ingress.operations import actions, feed, quota, reasons, resolve
+from ingress.operations.actions import Order, Rules
+from ingress.operations.masking import masked
+from ingress.phrase import Language
+from ingress.policy.schema import Unreadable
+from ingress.policy.settings import Settings
+
+PAGE = 200
+_RECENT = 50
+_BLOCKED_SHOWN = 20
+_END = 1 << 62
+_AS_STORED = (
+    *("id", "seq", "status", "reason", "attempt", "revision", "run_id", "run_action"),
+    *("lane", "agent", "received_at", "updated_at", "retry_at"),
+)
+
+
+def list_events(
+    inbox: Inbox,
+    settings: Settings,
+    *,
+    status: object = None,
+    reason: object = None,
+    before_seq: object = None,
+    limit: object = PAGE,
+) -> Row:
+    """Newest first. The filters need not have been checked."""
+    rules = Rules(inbox, settings)
+    language = rules.language
+    size = min(PAGE, actions.number(language, "limit", limit, 1))
+    with inbox.reading():
+        found = lookup.page(
+            inbox,
+            None if status is None else actions.one_of(language, "status", status, STATUSES),
+            (actions.text(language, "reason", reason, 100) or "").lower() or None,
+            _END if before_seq is None else actions.number(language, "before_seq", before_seq),
+            size + 1,
+        )
+        shown = found[:size]
+        return {
+            "events": [_with_actions(rules, held) for held in shown],
+            "next_before_seq": shown[-1].event.seq if len(found) > size else None,
+            "counts": lookup.counts(inbox),
+            **sizes(inbox.home),
+            **_settings(settings),
+            "attempts": _attempts(lookup.attempts(inbox, [held.event.seq for held in shown], _RECENT)),
+            "resolutions": _resolutions(lookup.resolutions(inbox, limit=_RECENT)),
+        }
+
+
+def inspect(inbox: Inbox, settings: Settings, id_or_prefix: object) -> Row:
+    """One event's whole story, oldest first."""
+    rules = Rules(inbox, settings)
+    with inbox.reading():
+        held = resolve.find(inbox, rules.language, id_or_prefix)
+        event = held.event
+        resolutions = _resolutions(lookup.resolutions(inbox, event.seq)[::-1])
+        leader = events.get(inbox, event.merged_into) if event.merged_into else None
+        in_line = event.queued and event.status in (
+            "ready",
+            "claimed",
+            "dispatching",
+            "uncertain",
+            "quarantined",
+        )
+        head = lookup.head(inbox, event.chat) if in_line else None
+        decision = lookup.decision(inbox, event)
+        applicable = rules.actions(held)
+        return {
+            "event": _with_actions(rules, held),
+            "explanation": reasons.explain(rules.language, event.status, event.reason),
+            "actions": applicable,
+            "needs_confirmation": [one for one in applicable if actions.needs_confirmation(held, one)],
+            "refusals": {
+                action: {"code": code, "message": str(rules.refusal(held, action, code))}
+                for action in actions.ACTIONS
+                if (code := rules.objection(held, action))
+            },
+            "attempts": _attempts(lookup.attempts(inbox, [event.seq])[::-1]),
+            "retry_authorizations": [one for one in resolutions if one["run_id"]],
+            "resolutions": resolutions,
+            "merged": list(map(_event, merging.merged_into(inbox, event.seq))),
+            "merged_into": leader and _event(leader),
+            "waiting_behind": _event(head) if head and head.seq != event.seq else None,
+            "ahead": lookup.in_line(inbox, event.chat, before_seq=event.seq) if in_line else 0,
+            "behind": lookup.in_line(inbox, event.chat, after_seq=event.seq) if in_line else 0,
+            "decision": decision and masked(decision | {"same_user": bool(decision["same_user"])}),
+        }
+
+
+def summary(inbox: Inbox, settings: Settings) -> Row:
+    with inbox.reading():
+        oldest = lookup.oldest_ready(inbox)
+        count, heads = lookup.blocked(inbox, _BLOCKED_SHOWN)
+        return {
+            "counts": lookup.counts(inbox),
+            "oldest_wait_seconds": max(0, inbox.now - oldest.received_at) if oldest else 0,
+            "oldest_waiting": oldest and _event(oldest),
+            "blocked_chats": count,
+            "blocked": [_event(one) | {"behind": lookup.in_line(inbox, one.chat, one.seq)} for one in heads],
+            **sizes(inbox.home),
+            "quota": quota.readings(inbox),
+            **_settings(settings),
+        }
+
+
+def preview(inbox: Inbox, settings: Settings, order: Order, wanted: resolve.Filter) -> Row:
+    """What a batch would take."""
+    rules = Rules(inbox, settings)
+    with inbox.reading():
+        chosen, passed_over = resolve.select(rules, order, wanted)
+        return {"events": [_with_actions(rules, held) for held in chosen], "passed_over": passed_over}
+
+
+def activity(
+    inbox: Inbox, language: Language, *, kind: object = None, before_id: object = None, limit: object = PAGE
+) -> Row:
+    """Newest first. The filters need not have been checked."""
+    size = min(PAGE, actions.number(language, "limit", limit, 1))
+    before = _END if before_id is None else actions.number(language, "before_id", before_id)
+    found = entries.page(inbox, actions.text(language, "type", kind, 100), before, size + 1)
+    shown = [
+        {
+            "id": entry.id,
+            "type": entry.type,
+            "summary": feed.summary(language, entry.type, metadata := masked(entry.metadata)),
+            "timestamp": entry.at,
+            "metadata": metadata,
+        }
+        for entry in found[:size]
+    ]
+    return {"events": shown, "next_before_id": found[size - 1].id if len(found) > size else None}
+
+
+def sizes(home: Home) -> dict[str, int]:
+    found = {"db_bytes": 0, "wal_bytes": 0}
+    for name, suffix in zip(found, ("", "-wal"), strict=True):
+        with suppress(FileNotFoundError):
+            found[name] = Path(f"{home.inbox}{suffix}").stat().st_size
+    return found
+
+
+def _settings(settings: Settings) -> Row:
+    try:
+        return {"settings": attrs.asdict(settings.latest().config.channel_ingress), "settings_problem": None}
+    except Unreadable as error:
+        return {"settings": None, "settings_problem": str(error)}
+
+
+def _event(event: Event) -> Row:
+    shown: Row = {name: getattr(event, name) for name in _AS_STORED}
+    for name in ("account", "conversation", "sender"):
+        shown[name] = mask(line_id) if (line_id := getattr(event, name)) else None
+    return shown | {"kind": masked(event.kind)}
+
+
+def _with_actions(rules: Rules, held: Held) -> Row:
+    kept = {"has_payload": held.has_payload, "has_answer": held.has_answer}
+    return _event(held.event) | kept | {"actions": rules.actions(held)}
+
+
+def _attempts(rows: list[Row]) -> list[Any]:
+    return [masked(row | {"progress": orjson.loads(row["progress"] or "null")}) for row in rows]
+
+
+def _resolutions(rows: list[Row]) -> list[Any]:
+    return [masked(row | {"confirmed_duplicate_risk": bool(row["confirmed_duplicate_risk"])}) for row in rows]

@@ -1,0 +1,216 @@
+"""Closing, retrying, rerunning and resending events, singly and in batches."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import apsw
+
+from ingress import attachment_files, log
+from ingress.errors import Refused
+from ingress.history import History
+from ingress.inbox import lookup, marks, merging, runs
+from ingress.inbox.events import Event
+from ingress.inbox.lookup import Held
+from ingress.inbox.states import PARKED
+from ingress.inbox.store import Inbox
+from ingress.operations import actions, audit
+from ingress.operations.actions import Order, Rules
+from ingress.phrase import Language, Phrase
+from ingress.policy.settings import Settings
+
+DEFAULT_BATCH, MAX_BATCH = 200, 500
+_TO_ERASE = "closed_message"
+
+_BAD_ID = Phrase(
+    "事件編號必須是 {digits} 位十六進位字元", "an event's id must be {digits} hexadecimal characters"
+)
+_NOT_FOUND = Phrase("找不到事件 {id}", "there is no event {id}")
+_AMBIGUOUS = Phrase(
+    "不只一個事件以 {id} 開頭，請多給幾碼", "several events begin with {id}: give more of the id"
+)
+_CHANGED = Phrase("事件的狀態已經變動，請重新檢視", "the event has changed since you saw it: look again")
+
+
+class Target(NamedTuple):
+    """An event, as whoever decided about it saw it."""
+
+    id: str
+    revision: int
+    attempt: int
+
+    @classmethod
+    def of(cls, event: Event) -> "Target":
+        return cls(event.id, event.revision, event.attempt)
+
+
+class Filter(NamedTuple):
+    status: str
+    reason: str | None
+    limit: int
+
+
+class Selection(NamedTuple):
+    chosen: list[Held]
+    # For each rule that left events out, its message and how many.
+    passed_over: dict[str, int]
+
+
+def find(inbox: Inbox, language: Language, id_or_prefix: object, *, whole: bool = False) -> Held:
+    prefix = id_or_prefix.strip().lower() if isinstance(id_or_prefix, str) else ""
+    if not re.fullmatch("[0-9a-f]{64}" if whole else "[0-9a-f]{12,64}", prefix):
+        raise Refused(_BAD_ID(language, digits="64" if whole else "12-64"), "invalid_params")
+    match lookup.with_prefix(inbox, prefix):
+        case [held]:
+            return held
+        case []:
+            raise Refused(_NOT_FOUND(language, id=prefix), "not_found")
+        case _:
+            raise Refused(_AMBIGUOUS(language, id=prefix), "ambiguous_id")
+
+
+def batch_filter(language: Language, status: object, reason: object, limit: object = DEFAULT_BATCH) -> Filter:
+    """From values that nobody has checked yet."""
+    return Filter(
+        actions.one_of(language, "status", status, PARKED),
+        (actions.text(language, "reason", reason, 100) or "").lower() or None,
+        actions.number(language, "limit", limit, 1, MAX_BATCH),
+    )
+
+
+def select(rules: Rules, order: Order, wanted: Filter) -> Selection:
+    """The oldest events that match, and to which the order applies."""
+    chosen: list[Held] = []
+    left: Counter[str] = Counter()
+    messages = {}
+    for held in lookup.parked(
+        rules.inbox, wanted.status, wanted.reason, with_content=order.action != "close"
+    ):
+        # These need nobody, and a resend would spend the quota that their button is there to save.
+        if held.event.reason == "awaiting_pickup" and not wanted.reason:
+            continue
+        if code := rules.objection(held, order.action, confirmed=order.confirm_duplicate_risk):
+            left[code] += 1
+            if code not in messages:
+                messages[code] = str(rules.refusal(held, order.action, code))
+            continue
+        chosen.append(held)
+        if len(chosen) == wanted.limit:
+            break
+    return Selection(chosen, {messages[code]: count for code, count in left.items()})
+
+
+def apply(rules: Rules, held: Held, order: Order, actor: str) -> Event:
+    """Inside a transaction, and to be followed by `erase_closed`. Raises Refused before it writes."""
+    rules.check(held, order)
+    inbox, event = rules.inbox, held.event
+    consent = runs.Consent(order.action, actor, *order[1:])
+    if order.action != "close":
+        return runs.requeue(inbox, event, consent)
+    for part in (event, *merging.merged_into(inbox, event.seq)):
+        if part.message_id:
+            marks.put(inbox, _TO_ERASE, f"{part.chat}:{part.message_id}")
+    return runs.close(inbox, event, consent)
+
+
+def apply_each(rules: Rules, targets: Sequence[Target], order: Order, actor: str) -> dict[str, list[Any]]:
+    """As `apply`, for those that are still as they were seen."""
+    result: dict[str, list[Any]] = {"applied": [], "skipped_changed": [], "failed": []}
+    for target in targets:
+        found = lookup.with_prefix(rules.inbox, target.id)
+        if not found or Target.of(found[0].event) != target:
+            result["skipped_changed"].append(target.id)
+            continue
+        try:
+            apply(rules, found[0], order, actor)
+            result["applied"].append(target.id)
+        except Refused as error:
+            result["failed"].append({"id": target.id, "code": error.code, "message": str(error)})
+    return result
+
+
+def any_to_erase(inbox: Inbox) -> bool:
+    return marks.any_named(inbox, _TO_ERASE)
+
+
+def erase_closed(inbox: Inbox) -> None:
+    """Erase closed messages from the history and the attachments. The scheduler finishes what this cannot."""
+    if not (keys := marks.named(inbox, _TO_ERASE)):
+        return
+    by_chat = defaultdict(set)
+    for key in keys:
+        chat, _, message_id = key.partition(":")
+        by_chat[chat].add(message_id)
+    try:
+        for chat, message_ids in by_chat.items():
+            attachment_files.erase(inbox.home, chat, message_ids)
+        with History(inbox.home) as history:
+            history.erase_messages(set().union(*by_chat.values()))
+        with inbox.transaction():
+            for key in keys:
+                marks.drop(inbox, _TO_ERASE, key)
+    except (OSError, apsw.Error, Refused) as error:
+        log.failure("erasure_put_off", error)
+
+
+def resolve(inbox: Inbox, settings: Settings, admin: str, params: Mapping[str, object]) -> dict[str, Any]:
+    """channel_ingress.resolve, for an Admin: checks `params`, and audits the call however it ends."""
+    language = settings.language()
+    known: dict[str, Any] = {"actor": admin}
+    try:
+        order = _order(language, params)
+        known |= order._asdict()
+        seen = [
+            actions.number(language, name, params.get(name))
+            for name in ("expected_revision", "expected_attempt")
+        ]
+        with inbox.transaction():
+            held = find(inbox, language, params.get("ingress_id"), whole=True)
+            known["ingress_id"] = held.event.id
+            if seen != [held.event.revision, held.event.attempt]:
+                raise Refused(_CHANGED(language), "state_changed")
+            event = apply(Rules(inbox, settings), held, order, admin)
+    except Refused as error:
+        _audit(inbox, "refused", code=error.code, **known)
+        raise
+    _audit(inbox, "applied", run_id=event.run_id, **known)
+    erase_closed(inbox)
+    return outcome(order, event)
+
+
+def resolve_many(
+    inbox: Inbox, settings: Settings, admin: str, params: Mapping[str, object], targets: Sequence[Target]
+) -> dict[str, list[Any]]:
+    """An Admin's batch, on the events that a preview showed. `params` is as for `resolve`, less the event."""
+    language = settings.language()
+    try:
+        order = _order(language, params)
+        actions.number(language, "events", len(targets), 1, MAX_BATCH)
+        with inbox.transaction():
+            result = apply_each(Rules(inbox, settings), targets, order, admin)
+    except Refused as error:
+        _audit(inbox, "refused", code=error.code, actor=admin)
+        raise
+    _audit(inbox, "applied", actor=admin, **order._asdict(), **result)
+    erase_closed(inbox)
+    return result
+
+
+def outcome(order: Order, event: Event) -> dict[str, Any]:
+    return {
+        "ingress_id": event.id,
+        "action": order.action,
+        "status": event.status,
+        "revision": event.revision,
+        "run_id": event.run_id,
+    }
+
+
+def _order(language: Language, params: Mapping[str, object]) -> Order:
+    return actions.order(language, *map(params.get, Order._fields))
+
+
+def _audit(inbox: Inbox, result: str, **details: Any) -> None:
+    severity = "warning" if result == "refused" else "info"
+    audit.record(inbox.home, "channel_ingress_resolution", severity=severity, outcome=result, **details)
