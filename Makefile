@@ -7,7 +7,7 @@ INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.
 demo: .venv/run
 	@$(BIN)/duduclaw demo
 
-test: .venv/dev
+test: .venv/dev .venv/node
 	$(BIN)/pytest -q -n 4
 
 lint: .venv/dev
@@ -40,3 +40,7 @@ $(BIN)/pip:
 .venv/bench: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev,bench]'
 	@touch $@
+
+# LINE's Node.js SDK, for the tests of a forwarded bot. Without npm they are skipped.
+.venv/node: | $(BIN)/pip
+	@if command -v npm >/dev/null; then npm install --silent --no-package-lock --prefix $@ @line/bot-sdk@10.8.0; fi

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ingress import clock, log
 from ingress.errors import Refused
 from ingress.inbox import intake
-from ingress.inbox.store import Inbox, Unavailable
+from ingress.inbox.store import Inbox
 from ingress.inbox.writer import FIRST
 from ingress.line.signature import verify
 from ingress.line.webhook import MAX_BODY_BYTES, parse_envelope
@@ -83,8 +83,8 @@ class Acceptance:
         self._waiting += 1
         try:
             new = await self._process.writer.submit(partial(intake.accept, envelope=envelope))
-        except Unavailable as error:
-            return Verdict("not_accepted", str(error))
+        except Exception as error:
+            return Verdict("not_accepted", log.describe(error))
         finally:
             self._waiting -= 1
         if new and not self._owed:

@@ -24,7 +24,7 @@ from ingress.threads import aside
 _MAX_BODY_BYTES = 2 << 20
 _TIMEOUT_SECONDS = 60
 _REPLY = "/v2/bot/message/reply"
-# The Python SDK's one setting moves both of LINE's hosts here.
+# For a bot that points its SDK's blob client here too.
 _DATA_HOST = re.compile(r"/v2/bot/((message|richmenu)/[^/]+/content(/\w+)?|audienceGroup/upload/byFile)")
 _REQUEST_HEADERS = ("Authorization", "Content-Type", "Accept", "User-Agent", "X-Line-Retry-Key")
 _RESPONSE_HEADERS = ("Content-Type", "Retry-After", "X-Line-Request-Id", "X-Line-Accepted-Request-Id")
@@ -44,7 +44,8 @@ class LineProxy:
     async def call(self, request: falcon.asgi.Request, response: falcon.asgi.Response) -> None:
         try:
             client, credential = self._account(request.auth or "")
-            if len(body := await request.stream.read(_MAX_BODY_BYTES + 1)) > _MAX_BODY_BYTES:
+            body = await request.stream.read(_MAX_BODY_BYTES + 1)
+            if max(len(body), request.content_length or 0) > _MAX_BODY_BYTES:
                 raise _Error(413, "Payload Too Large")
             is_reply = (request.method, request.path) == ("POST", _REPLY)
             if not (is_reply and await self._reply(credential, body, response)):
@@ -86,7 +87,7 @@ class LineProxy:
 def _answer(response: falcon.asgi.Response, outcome: Outcome, count: int) -> None:
     if outcome.provider_receipt:
         response.set_header("X-Line-Request-Id", outcome.provider_receipt)
-    if outcome.reason in ("reply_rejected", "push_rejected") and outcome.detail == "HTTP 400":
+    if bot_replies.is_malformed(outcome) and outcome.detail == "HTTP 400":
         # The bot's author needs to know what is wrong with the message.
         response.status, response.data = 400, outcome.response
         return

@@ -13,6 +13,7 @@ from gunicorn.glogging import Logger
 from gunicorn.workers.gasgi import ASGIWorker
 
 from ingress import clock, log
+from ingress.line.webhook import MAX_BODY_BYTES
 from ingress.process import Birthright
 
 # LINE itself gives up after 2 s.
@@ -55,7 +56,9 @@ def serve(listener: socket.socket, given: Birthright, make_app: Callable[[Birthr
 
 
 class _Connection(ASGIProtocol):  # type: ignore[misc]
-    """Adds what gunicorn lacks: a bound on a trickled request, and a body that outlives a hang-up."""
+    """Adds what gunicorn lacks: bounds on a request, and a body and a refusal that outlive a hang-up."""
+
+    _lingering = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:
         super().connection_made(transport)
@@ -65,7 +68,25 @@ class _Connection(ASGIProtocol):  # type: ignore[misc]
     def data_received(self, data: bytes) -> None:
         if self not in self.worker.unfinished:
             self._begin()
-        super().data_received(data)
+        if not self._lingering:
+            super().data_received(data)
+
+    def _on_headers_complete(self) -> Any:
+        result = super()._on_headers_complete()
+        if self._current_request.content_length > MAX_BODY_BYTES:
+            # Falcon routes only once some body has come, and this one is refused by its length alone.
+            self._body_receiver.set_complete()
+            self._keepalive = 0
+        return result
+
+    def _close_transport(self) -> None:
+        if self not in self.worker.unfinished or self._current_request is None or self.transport.is_closing():
+            super()._close_transport()
+        elif not self._lingering:
+            # Closing on unread data resets the connection, and the sender would never see our refusal.
+            self._lingering = True
+            self._resume_reading()
+            self.transport.write_eof()
 
     def _on_message_complete(self) -> None:
         self.worker.unfinished.pop(self, None)

@@ -1,7 +1,6 @@
 """What the model runtimes remember of each conversation, in sessions.db."""
 
 import threading
-import time
 from collections.abc import Collection
 from typing import NamedTuple, Self
 
@@ -129,20 +128,9 @@ class History:
     @property
     def _db(self) -> apsw.Connection:
         if not self._connection:
-            self._connection = self._connect()
+            self._connection = sqlite.connect(self._path, MIGRATIONS)
             self._connection.pragma("foreign_keys", "ON")
         return self._connection
-
-    def _connect(self) -> apsw.Connection:
-        deadline = time.monotonic() + sqlite.BUSY_SECONDS
-        while True:
-            try:
-                return sqlite.connect(self._path, MIGRATIONS)
-            except apsw.BusyError:
-                # When two workers create the file at once, SQLite refuses one switch to WAL without waiting.
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
 
     def _erase(self, where: str, *values: str | float | None) -> int:
         count = self._delete("exchanges", "id", where, *values)

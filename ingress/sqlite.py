@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -76,7 +77,14 @@ def _secure(path: Path, *, create: bool) -> None:
 
 
 def _migrate(connection: apsw.Connection, path: Path, migrations: Sequence[str], found: int) -> None:
-    connection.pragma("journal_mode", "WAL")
+    # When two processes create the file at once, SQLite refuses one's switch to WAL without waiting.
+    for _ in range(BUSY_SECONDS * 100):
+        with suppress(apsw.BusyError):
+            connection.pragma("journal_mode", "WAL")
+            break
+        time.sleep(0.01)
+    else:
+        raise Refused(f"{path.name} is locked by another process")
     if found:
         _keep_copy(connection, path.with_name(f"{path.name}.schema-{found}"))
     with immediate(connection):

@@ -36,12 +36,23 @@ async def deliver(courier: Courier, credential: str, token: str, body: Mapping[s
     return outcome
 
 
+def is_malformed(ended: Outcome | Event) -> bool:
+    return ended.reason in ("reply_rejected", "push_rejected")
+
+
 def _save(
     inbox: Inbox, lease: int, credential: str, token: str, body: Mapping[str, Any]
 ) -> tuple[Event, Answer] | Spent | None:
     if (event := tokens.forwarded_with(inbox, credential, token)) is None:
         return None
-    if event.replied or event.status in ("closed", "quarantined", "failed_before_dispatch"):
+    # LINE leaves the token of a malformed reply unused, and a bot may count on that to send a plainer one.
+    earlier = answers.get(inbox, event.seq)
+    malformed = earlier and is_malformed(claims.relayed(earlier) if earlier.outcome else event)
+    if (event.replied and not malformed) or event.status in (
+        "closed",
+        "quarantined",
+        "failed_before_dispatch",
+    ):
         return Spent()
     answer = Answer.of(event, token, body)
     if event.status == "dispatching":

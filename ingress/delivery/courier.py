@@ -44,7 +44,7 @@ class Courier:
             await self.writer.insist(partial(answers.attach, event=event, answer=answer))
             raise
         if answer.verdict and outcome.status != "ready":
-            return outcome._replace(status="undelivered", reason=answer.verdict)
+            return outcome._replace(status="undelivered", reason=answer.verdict, answer=answer)
         return outcome
 
     async def _deliver(self, event: Event, answer: Answer) -> Outcome:

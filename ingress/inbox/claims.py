@@ -86,8 +86,9 @@ def settle(inbox: Inbox, event: Event, outcome: Outcome, **columns: Any) -> Even
         columns["retry_at"] = inbox.now + outcome.retry_in if outcome.retry_in else None
         # An hour's outage is one line of the event's story, not sixty.
         inbox.db.execute(
-            "DELETE FROM ingress_attempts WHERE seq = ? AND attempt = ? AND status = 'ready' AND reason = ?",
-            (event.seq, event.attempt - 1, outcome.reason),
+            "DELETE FROM ingress_attempts WHERE seq = ? AND attempt = ? AND later_run_id IS ?"
+            " AND status = 'ready' AND reason = ?",
+            (event.seq, event.attempt - 1, event.later_run_id, outcome.reason),
         )
     settled = events.move(inbox, event, outcome.status, outcome.reason, **columns)
     if outcome.answer and outcome.status != "completed":
