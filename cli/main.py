@@ -2,16 +2,22 @@
 
 import importlib
 import os
+import sys
 from typing import Any
 
 import click
 
+from ingress import owner
 from ingress.errors import Refused
+from ingress.home import Home
 
 COMMANDS = (
     *("init", "run", "demo", "simulate", "status", "doctor", "pause", "resume", "ops"),
     *("pair", "user", "export", "restore", "hook", "turn"),
 )
+_HOMELESS = ("demo", "hook", "turn")
+# These open the operator's own file first, and then act as the home's owner.
+_WITH_A_FILE = ("export", "restore")
 
 
 class Commands(click.Group):
@@ -39,3 +45,6 @@ def main() -> None:
     Settings and data live in $DUDUCLAW_HOME, else ~/.duduclaw.
     """
     os.umask(0o077)
+    command = click.get_current_context().invoked_subcommand
+    if command not in _HOMELESS + _WITH_A_FILE and {"-h", "--help"}.isdisjoint(sys.argv):
+        owner.become(Home.find())

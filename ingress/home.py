@@ -18,6 +18,10 @@ class Home:
         self.sessions = root / "sessions.db"
         self.audit = root / "security_audit.jsonl"
         self.restore_marker = root / "channel_ingress.restored"
+        self.relay_key = root / "relay_device_key"
+        self.backups = root / "backups"
+        # A restore on its way in, and what earlier ones replaced.
+        self.restore = root / "restore"
         # Locks and wake-up pipes: nothing in it is worth a backup.
         self.run = root / "run"
 

@@ -1,9 +1,10 @@
 """Structured log lines: a stable event name and a few fields, never message text or a LINE id.
 
-A commit's lines are written together, in one system call: there are several for every event, and
-a general logging library would cost more than the SQL that they report.
+Under systemd they go to the journal, and otherwise to stderr, a commit's lines in one system call.
+There are several for every event: a general logging library would cost more than the SQL that they report.
 """
 
+import functools
 import logging
 import os
 import time
@@ -15,11 +16,14 @@ from typing import Literal
 
 import orjson
 
+from ingress import journal
 from ingress.digests import mask_ids
 from ingress.errors import Refused
 
 Level = Literal["info", "warning", "error"]
 Record = tuple[Level, str, Mapping[str, object]]
+
+_PRIORITIES = {"info": 6, "warning": 4, "error": 3}
 
 
 def info(event: str, /, **fields: object) -> None:
@@ -47,6 +51,9 @@ def describe(error: BaseException) -> str:
 
 
 def emit(records: Iterable[Record]) -> None:
+    if to_journal := _journal():
+        to_journal.write(map(_entry, records))
+        return
     stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     lines = "".join([f"{stamp} {level} {line(event, fields)}\n" for level, event, fields in records])
     # A full disk under the log must not stop the service.
@@ -59,9 +66,33 @@ def line(event: str, fields: Mapping[str, object]) -> str:
         if value is not None:
             text = str(value)
             if " " in text or not text.isprintable():
-                text = orjson.dumps(text).decode()
+                text = _quoted(text)
             event += f" {key}={text}"
     return event
+
+
+def _entry(record: Record) -> journal.Entry:
+    level, event, fields = record
+    named = f"EVENT={event}\n"
+    for key, value in fields.items():
+        if value is not None:
+            text = str(value)
+            named += f"{key.upper()}={text if text.isprintable() else _quoted(text)}\n"
+    return _PRIORITIES[level], line(event, fields), named
+
+
+def _quoted(text: str) -> str:
+    # A file's name may hold bytes that are not UTF-8.
+    return orjson.dumps(text.encode(errors="replace").decode()).decode()
+
+
+@functools.cache
+def _journal() -> journal.Journal | None:
+    return journal.Journal() if journal.owns_stderr() else None
+
+
+# Each process has a socket of its own, and so a send buffer of its own.
+os.register_at_fork(after_in_child=_journal.cache_clear)
 
 
 class Handler(logging.Handler):

@@ -2,7 +2,6 @@
 
 import gc
 import resource
-import socket
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
@@ -22,8 +21,10 @@ from ingress.policy.schema import Unreadable
 from ingress.policy.settings import Settings
 from ingress.process import Birthright
 from supervisor.child import Child
-from supervisor.listeners import listen
+from supervisor.listeners import Listeners, address
+from supervisor.notify import Notifier
 from supervisor.scheduler import schedule
+from supervisor.status_line import status_line
 from supervisor.tree import Tree
 from workers.worker import FAREWELL_SECONDS, work
 
@@ -31,51 +32,100 @@ Role = Callable[[Birthright], object]
 
 
 def run(home: Home) -> None:
-    settings = Settings(home)
+    notifier, settings = Notifier(), Settings(home)
     config = settings.latest().config
-    # Read once here, so that the children share the parsed files and know since when they have stood.
-    with suppress(Unreadable):
-        settings.roster()
-        settings.access.latest()
     instance.claim(home)
-    public = listen(config.gateway.bind, config.gateway.port, "port")
-    private = listen(config.gateway.admin_bind, config.gateway.admin_port, "admin_port")
-    # Migrated, or refused, before anything is forked; no connection crosses a fork.
-    Inbox(home).close()
+    listeners = Listeners(config.gateway)
     # Each of up to 256 slots holds sockets and pipes.
     ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(ceiling, 65536), ceiling))
-
-    roles = _roles(config, public, private)
-    board = Board(list(roles))
-    children = [
-        Child(seat, partial(roles[name], Birthright(settings, board, seat)))
-        for name, seat in board.seats.items()
-    ]
-    # The collector would otherwise write to every inherited object, and so copy every page.
-    gc.freeze()
-    tree = Tree(children)
-    tree.tend_until(lambda: tree.stop_requested or all(child.seat.alive for child in children), pause=0.01)
-    log.info("service_ready", webhook=_address(public), dashboard=_address(private))
-    tree.tend_until(lambda: tree.stop_requested)
-
-    with suppress(Unreadable):
-        config = settings.latest().config
-    log.info("service_stopping", drain_seconds=config.channel_ingress.drain_seconds)
-    # Webhooks, decisions and a forwarded bot's replies go on for as long as any turn does.
-    workers = [child for child in children if child.name.startswith("worker")]
-    tree.stop(workers, config.channel_ingress.drain_seconds + FAREWELL_SECONDS + 2)
-    tree.stop(children, server.STOP_SECONDS + 2)
+    service = _Service(settings, config, listeners, notifier)
+    while not service.tree.stop_requested:
+        service.start()
+        service.serve()
+        service.stop()
     log.info("service_stopped")
 
 
-def _roles(config: Config, public: socket.socket, private: socket.socket) -> dict[str, Role]:
+class _Service:
+    """The supervisor outlives a reload, and with it the listeners and the home's lock."""
+
+    def __init__(self, settings: Settings, config: Config, listeners: Listeners, notifier: Notifier) -> None:
+        self.tree = Tree(notifier.pulse)
+        self._settings, self._config = settings, config
+        self._listeners, self._notifier = listeners, notifier
+
+    def start(self) -> None:
+        settings, tree, listeners = self._settings, self.tree, self._listeners
+        # Read once here, so that the children share the parsed files and know since when they have stood.
+        with suppress(Unreadable):
+            self._config = settings.latest().config
+            settings.roster()
+            settings.access.latest()
+        # Migrated, or refused, before anything is forked; no connection crosses a fork.
+        Inbox(settings.home).close()
+
+        roles = _roles(self._config, listeners)
+        board = Board(list(roles))
+        self._status = partial(status_line, settings, board)
+        seats = board.seats
+        tree.plant(
+            [
+                Child(seats[name], partial(roles[name], Birthright(settings, board, seats[name])))
+                for name in roles
+            ]
+        )
+        # The collector would otherwise write to every inherited object, and so copy every page.
+        gc.freeze()
+        tree.tend_until(lambda: tree.stop_requested or all(seat.alive for seat in seats.values()), pause=0.01)
+        log.info("service_ready", webhook=address(listeners.public), dashboard=address(listeners.private))
+        self._notifier.ready(self._status)
+
+    def serve(self) -> None:
+        """Returns when the children have to stop."""
+        tree = self.tree
+        while True:
+            tree.tend_until(lambda: tree.stop_requested or tree.reload_requested)
+            if tree.stop_requested:
+                self._notifier.stopping()
+                return
+            tree.reload_requested = False
+            self._notifier.reloading("Reloading")
+            if self._needs_other_children():
+                return
+            self._notifier.ready(self._status)
+
+    def stop(self) -> None:
+        children = self.tree.children
+        with suppress(Unreadable):
+            self._config = self._settings.latest().config
+        drain_seconds = self._config.channel_ingress.drain_seconds
+        log.info("service_stopping", drain_seconds=drain_seconds)
+        # Webhooks, decisions and a forwarded bot's replies go on for as long as any turn does.
+        workers = [child for child in children if child.name.startswith("worker")]
+        self.tree.stop(workers, drain_seconds + FAREWELL_SECONDS + 2)
+        self.tree.stop(children, server.STOP_SECONDS + 2)
+
+    def _needs_other_children(self) -> bool:
+        """Every other setting is read again by itself."""
+        try:
+            config = self._settings.latest().config
+        except Unreadable as error:
+            log.warning("reload_refused", cause=str(error))
+            return False
+        self._listeners.compare(config.gateway)
+        changed = list(_roles(config, self._listeners)) != [child.name for child in self.tree.children]
+        log.info("service_reloading", new_processes=changed)
+        return changed
+
+
+def _roles(config: Config, listeners: Listeners) -> dict[str, Role]:
     worker = partial(_on_loop, partial(work, lane="ordinary"))
     return {
-        "webhook": partial(server.serve, public, make_app=public_app),
+        "webhook": partial(server.serve, listeners.public, make_app=public_app),
         "scheduler": partial(_on_loop, schedule),
         "decision": partial(_on_loop, partial(work, lane="decision")),
-        "admin": partial(server.serve, private, make_app=private_app),
+        "admin": partial(server.serve, listeners.private, make_app=private_app),
         **{f"worker-{number + 1}": worker for number in range(config.channel_ingress.line_workers)},
     }
 
@@ -83,8 +133,3 @@ def _roles(config: Config, public: socket.socket, private: socket.socket) -> dic
 def _on_loop(main: Callable[[Birthright], Coroutine[Any, Any, None]], given: Birthright) -> None:
     # Not uvloop.run, which at the end waits for tasks that we mean to leave behind.
     uvloop.new_event_loop().run_until_complete(main(given))
-
-
-def _address(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -13,14 +13,20 @@ _HANDLED = (*_STOP, signal.SIGCHLD, signal.SIGHUP)
 
 
 class Tree:
-    def __init__(self, children: Sequence[Child]) -> None:
-        self.children = children
-        self.stop_requested = False
+    def __init__(self, pulse: Callable[[], None]) -> None:
+        self.children: Sequence[Child] = ()
+        self.stop_requested = self.reload_requested = False
+        self._pulse = pulse
         self._leaving: set[Child] = set()
         self._heard, self._ring = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(self._ring, warn_on_full_buffer=False)
         for number in _HANDLED:
             signal.signal(number, lambda *_: None)
+
+    def plant(self, children: Sequence[Child]) -> None:
+        """Any earlier children have been stopped."""
+        self.children = children
+        self._leaving.clear()
 
     def tend_until(self, done: Callable[[], bool], pause: float = 1) -> None:
         self._tend()
@@ -29,6 +35,7 @@ class Tree:
             if select.select([self._heard], [], [], max(0, min([pause, *due])))[0]:
                 heard = set(os.read(self._heard, 4096))
                 self.stop_requested |= not heard.isdisjoint(_STOP)
+                self.reload_requested |= signal.SIGHUP in heard
             self._tend()
 
     def stop(self, children: Sequence[Child], patience: float) -> None:
@@ -47,6 +54,7 @@ class Tree:
         return not child.pid and child not in self._leaving
 
     def _tend(self) -> None:
+        self._pulse()
         for child in self.children:
             if child.pid and (ended := os.waitpid(child.pid, os.WNOHANG))[0]:
                 child.reaped()

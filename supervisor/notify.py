@@ -1,0 +1,59 @@
+"""What the supervisor tells systemd: see sd_notify(3). Without systemd, none of it does anything."""
+
+import os
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+
+from ingress import clock
+
+_STATUS_SECONDS = 3
+# A systemd that is busy reads its socket soon. One that is stuck must not hold up the supervisor.
+_SEND_SECONDS = 1
+# Asked for again and again between steady states: the supervisor bounds a drain itself.
+_MORE_TIME = "EXTEND_TIMEOUT_USEC=30000000"
+
+
+class Notifier:
+    def __init__(self) -> None:
+        # Taken out of the environment: gunicorn would announce its own readiness as the service's.
+        address = os.environ.pop("NOTIFY_SOCKET", "")
+        watched = os.environ.pop("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
+        watchdog = int(os.environ.pop("WATCHDOG_USEC", 0)) / 1e6
+        self._address = "\0" + address[1:] if address.startswith("@") else address
+        self._pause = min(_STATUS_SECONDS, watchdog / 3) if watchdog else _STATUS_SECONDS
+        self._watchdog = watched and watchdog > 0
+        self._pulsed_at = 0.0
+        self._status = ""
+        self._describe: Callable[[], str] | None = None
+
+    def ready(self, status: Callable[[], str]) -> None:
+        self._describe = status
+        self._send("READY=1", status=status())
+
+    def reloading(self, status: str) -> None:
+        self._describe = None
+        self._send("RELOADING=1", _MORE_TIME, status=status)
+
+    def stopping(self) -> None:
+        self._describe = None
+        self._send("STOPPING=1", _MORE_TIME, status="Stopping: running turns finish first")
+
+    def pulse(self) -> None:
+        """Call on every turn of the supervisor's loop."""
+        if self._address and clock.steady() - self._pulsed_at >= self._pause:
+            self._pulsed_at = clock.steady()
+            alive = ["WATCHDOG=1"] if self._watchdog else []
+            if self._describe:
+                self._send(*alive, status=self._describe())
+            else:
+                self._send(*alive, _MORE_TIME, status=self._status)
+
+    def _send(self, *assignments: str, status: str) -> None:
+        lines = [*assignments, *([f"STATUS={status}"] if status != self._status else [])]
+        if self._address and lines:
+            with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+                channel.settimeout(_SEND_SECONDS)
+                channel.connect(self._address)
+                channel.send("\n".join(lines).encode())
+                self._status = status

@@ -1,0 +1,22 @@
+"""The one line that `systemctl status` shows. It comes from the board: the supervisor opens no database."""
+
+from contextlib import suppress
+
+from ingress.board import Board
+from ingress.operations import health
+from ingress.policy.schema import Unreadable
+from ingress.policy.settings import Settings
+
+
+def status_line(settings: Settings, board: Board) -> str:
+    def total(outcome: str) -> int:
+        seats = board.seats.values()
+        return int(sum(seat[f"webhook:{outcome}"] + seat[f"relay:{outcome}"] for seat in seats))
+
+    state = "Running"
+    with suppress(Unreadable):
+        if settings.latest().config.channel_ingress.line_paused:
+            state = "Paused"
+    if problems := health.problems(settings, board):
+        state = f"Needs attention ({', '.join(problems)})"
+    return f"{state}; webhooks since start: {total('accepted')} accepted, {total('not_accepted')} refused"
