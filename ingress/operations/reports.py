@@ -28,7 +28,7 @@ _BLOCKED_SHOWN = 20
 _END = 1 << 62
 _AS_STORED = (
     *("id", "seq", "status", "reason", "attempt", "revision", "run_id", "run_action"),
-    *("lane", "agent", "received_at", "updated_at", "retry_at"),
+    *("lane", "agent", "received_at", "updated_at", "retry_at", "merged_into"),
 )
 
 
