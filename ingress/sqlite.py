@@ -36,6 +36,8 @@ def connect(path: Path, migrations: Sequence[str], *, read_only: bool = False) -
             f"{path.name} is from a later release (schema {version}, this release knows "
             f"{len(migrations)}) and was left untouched: upgrade duduclaw-ingress"
         )
+    # Otherwise a statement on a partial index, or with a bound LIMIT, is compiled again each time it runs.
+    connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
     connection.pragma("synchronous", "FULL")
     connection.pragma("secure_delete", "ON")
     connection.pragma("temp_store", "MEMORY")
