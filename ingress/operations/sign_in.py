@@ -6,7 +6,7 @@ import secrets
 from ingress import clock, sqlite
 from ingress.digests import digest
 from ingress.errors import Refused
-from ingress.operations import passwords
+from ingress.operations import audit, passwords
 from ingress.operations.users import User, Users, address
 from ingress.phrase import Phrase
 
@@ -42,6 +42,7 @@ def sign_in(users: Users, email: str, password: str) -> str:
             raise _wrong(users)
         users.db.execute("DELETE FROM tokens WHERE expires_at <= ?", (now,))
         users.db.execute("INSERT INTO tokens VALUES (?, ?, ?)", (digest(token), email, now + TOKEN_SECONDS))
+    audit.record(users.home, "dashboard_sign_in", outcome="signed_in", user=email)
     return token
 
 
@@ -52,6 +53,9 @@ def verify(users: Users, email: str, password: str) -> str:
     _count_attempt(users, who := digest(email))
     stored: str = users.db.execute("SELECT password FROM users WHERE email = ?", (email,)).get
     if not passwords.matches(stored, password):
+        # Only for a real user: those lines are throttled, and what else was typed may be a password.
+        if stored:
+            audit.record(users.home, "dashboard_sign_in", severity="warning", outcome="refused", user=email)
         raise _wrong(users)
     users.db.execute("DELETE FROM failures WHERE who = ?", (who,))
     return stored

@@ -9,7 +9,7 @@ from ingress import clock, sqlite
 from ingress.digests import digest
 from ingress.errors import Refused
 from ingress.home import Home
-from ingress.operations import passwords
+from ingress.operations import audit, passwords
 from ingress.phrase import Language, Phrase
 
 Role = Literal["admin", "manager", "employee"]
@@ -33,6 +33,7 @@ MIGRATIONS = [
 ]
 _EMAIL = re.compile(r"[^@\s]{1,64}@[^@\s]{1,189}")
 _USER = "SELECT email, role, created_at, signed_in_at FROM users"
+_SIGN_OUT = "DELETE FROM tokens WHERE email = ?"
 _REFUSALS = {
     "invalid_email": Phrase("這不是電子郵件地址", "that is not an e-mail address"),
     "invalid_role": Phrase(
@@ -70,6 +71,8 @@ class Users:
 
     def __init__(self, home: Home, language: Language = "en") -> None:
         self.home, self.language = home, language
+        # Who the audit trail says made a change.
+        self.actor = "command line"
         self.db = sqlite.connect(home.users, MIGRATIONS, read_only=not home.users.exists())
 
     def __enter__(self) -> "Users":
@@ -96,41 +99,44 @@ class Users:
             self.home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.db.close()
             self.db = sqlite.connect(self.home.users, MIGRATIONS)
-        with self._change():
+        with self._change("added", email, role):
             if self.get(email):
                 raise self._refusal("user_exists")
             self.db.execute("INSERT INTO users VALUES (?, ?, ?, NULL, ?)", row)
 
     def set_role(self, email: str, role: str) -> None:
         email = self._existing(email)
-        with self._change():
+        with self._change("role_changed", email, role):
             self.db.execute("UPDATE users SET role = ? WHERE email = ?", (self._role(role), email))
 
     def set_password(self, email: str, password: str) -> None:
         """Also ends the user's sessions, and lifts a lock-out."""
         email, hashed = self._existing(email), self._hashed(password)
-        with self._change():
+        with self._change("password_changed", email):
             self.db.execute("UPDATE users SET password = ? WHERE email = ?", (hashed, email))
             self.db.execute("DELETE FROM failures WHERE who = ?", (digest(email),))
-            self.sign_out(email)
+            self.db.execute(_SIGN_OUT, (email,))
 
     def remove(self, email: str) -> None:
         email = self._existing(email)
-        with self._change():
+        with self._change("removed", email):
             self.db.execute("DELETE FROM users WHERE email = ?", (email,))
-            self.sign_out(email)
+            self.db.execute(_SIGN_OUT, (email,))
 
     def sign_out(self, email: str) -> None:
         """End all of the user's sessions."""
-        self.db.execute("DELETE FROM tokens WHERE email = ?", (address(email),))
+        email = self._existing(email)
+        with self._change("signed_out", email):
+            self.db.execute(_SIGN_OUT, (email,))
 
     @contextmanager
-    def _change(self) -> Iterator[None]:
+    def _change(self, outcome: str, email: str, role: str | None = None) -> Iterator[None]:
         with sqlite.immediate(self.db):
             yield
             # Checked inside the transaction: two Admins may be removing each other.
             if not self.has_admin():
                 raise self._refusal("last_admin")
+        audit.record(self.home, "dashboard_user", outcome=outcome, user=email, role=role, actor=self.actor)
 
     def _existing(self, email: str) -> str:
         if not (user := self.get(email)):

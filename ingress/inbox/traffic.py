@@ -1,0 +1,20 @@
+"""Reading the tallies that transactions leave in ingress_traffic."""
+
+from ingress.inbox.store import Inbox
+
+
+def totals(inbox: Inbox) -> dict[str, float]:
+    """Since the inbox was made."""
+    return dict(inbox.db.execute("SELECT name, sum(amount) FROM ingress_traffic GROUP BY name"))
+
+
+def series(inbox: Inbox, first_minute: int, minutes: int, steps: int) -> list[dict[str, float]]:
+    """The tallies of `steps` periods of that many minutes each."""
+    periods: list[dict[str, float]] = [{} for _ in range(steps)]
+    query = """
+        SELECT (minute - ?1) / ?2, name, sum(amount) FROM ingress_traffic
+        WHERE minute >= ?1 AND minute < ?1 + ?2 * ?3 GROUP BY 1, 2
+    """
+    for step, name, amount in inbox.db.execute(query, (first_minute, minutes, steps)):
+        periods[step][name] = amount
+    return periods
