@@ -1,0 +1,1 @@
+"""Faults against the real process tree, judged from outside. Run with `python -m tests.chaos`."""

@@ -1,0 +1,71 @@
+"""An Admin who keeps chats moving through the RPC, and notes every consent before giving it."""
+
+import random
+from contextlib import suppress
+
+import requests
+
+from tests.chaos.checker import PARKED
+from tests.chaos.ledger import Act, now
+
+EMAIL, PASSWORD = "operator@example.com", "a long enough password"
+
+
+class Operator:
+    def __init__(self, stage):
+        self._stage = stage
+        self._http = requests.Session()
+        self._http.trust_env = False
+
+    def work(self):
+        with self._http:
+            while not self._stage.closing.wait(0.2):
+                with suppress(requests.RequestException):
+                    self._round()
+
+    def _round(self):
+        counts = self._call("list", status=PARKED[0]).get("payload", {}).get("counts", {})
+        for status in filter(counts.get, PARKED):
+            for event in reversed(self._call("list", status=status).get("payload", {}).get("events", [])):
+                if action := self._choose(event):
+                    self._resolve(event, action)
+
+    def _choose(self, event):
+        """Whatever blocks a chat is dealt with. Some of the rest is left, to be found parked at the end."""
+        dice = random.Random(f"{self._stage.seed} {event['seq']} {event['revision']}")
+        if event["reason"] == "awaiting_pickup":
+            return None
+        blocks = event["status"] in ("uncertain", "quarantined")
+        return dice.choice(event["actions"] + [None] * (not blocks))
+
+    def _resolve(self, event, action):
+        acts = self._stage.ledger.acts[event["id"]]
+        # An earlier request whose response was lost may yet be applied, so it keeps its own entry.
+        first = (key := (event["revision"], action)) not in acts or acts[key].refused
+        risk = action == "rerun" or (action == "resend" and event["status"] == "uncertain")
+        if first:
+            acts[key] = Act(action, now(), risk)
+        response = self._call(
+            "resolve",
+            ingress_id=event["id"],
+            expected_revision=event["revision"],
+            expected_attempt=event["attempt"],
+            action=action,
+            note="chaos",
+            confirm_duplicate_risk=risk,
+        )
+        if response.get("ok"):
+            acts[key].confirmed = now()
+            self._stage.count(f"operator's {action}")
+        elif first and response:
+            acts[key].refused = True
+
+    def _call(self, method, **params):
+        """Empty if the service could not say whether it acted."""
+        url = f"{self._stage.admin_url}/api"
+        request = {"method": f"channel_ingress.{method}", "params": params}
+        response = self._http.post(f"{url}/rpc", json=request, timeout=30)
+        if response.status_code == 401:
+            login = self._http.post(f"{url}/login", json={"email": EMAIL, "password": PASSWORD}, timeout=30)
+            self._http.headers["Authorization"] = f"Bearer {login.json().get('access_token')}"
+        return response.json() if response.status_code != 401 and response.status_code < 500 else {}

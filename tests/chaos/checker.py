@@ -1,0 +1,170 @@
+"""The guarantees, held against the ledger alone. Nothing of the service is imported here."""
+
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from tests.chaos.ledger import PART
+
+PARKED = ("uncertain", "quarantined", "undelivered", "failed_before_dispatch")
+# This employee has safe_to_repeat, which allows each run two more.
+REPEATER = "repeater"
+# A bot knows its event by the reply token alone, so a reply from an earlier run may serve a later one.
+BOT = "bot"
+
+
+class Violation(NamedTuple):
+    rule: str
+    detail: str
+
+
+def check(ledger):
+    return Checker(ledger).violations()
+
+
+class Checker:
+    def __init__(self, ledger):
+        self.ledger = ledger
+        self.ids_by_seq = {event["seq"]: ingress_id for ingress_id, event in ledger.listed.items()}
+        self.turns_of = defaultdict(list)
+        for turn in ledger.turns:
+            for tag in turn.tags:
+                self.turns_of[tag].append(turn)
+        # Each with its turn's number, its turn and its part.
+        self.answers = [
+            (shown, int(found[1]), ledger.turns[int(found[1])], int(found[2]))
+            for shown in ledger.shown
+            if (found := PART.match(shown.text))
+        ]
+        parts = defaultdict(set)
+        for _, number, _, part in self.answers:
+            parts[number].add(part)
+        whole = [ledger.turns[number] for number in parts if len(parts[number]) == ledger.turns[number].parts]
+        self.answered = {tag for turn in whole for tag in turn.tags}
+
+    def violations(self):
+        rules = (self.lost, self.ran_twice, self.shown_twice, self.order, self.wrong_chat)
+        rules += (self.authority, self.fencing, self.integrity)
+        return [Violation(rule.__name__, detail) for rule in rules for detail in rule()]
+
+    def fate(self, message):
+        """What became of an acknowledged message; None if nobody can say."""
+        if message.tag in self.answered:
+            return "answered"
+        event = self._event(message)
+        if event.get("status") in PARKED:
+            return "parked"
+        if event.get("status") == "closed" and self._acts(message, "close"):
+            return "closed by the operator"
+        during = self._authorities(message.chat, message.posted, float("inf"))
+        if event.get("reason") == "access_denied" and any(one.employee is None for one in during):
+            return "sender blocked"
+        return None
+
+    def lost(self):
+        """Every acknowledged message is answered, or visibly parked, or was closed by the operator."""
+        for message in self.ledger.messages.values():
+            if message.acknowledged and not self.fate(message):
+                status, reason = map(self._event(message).get, ("status", "reason"))
+                yield f"{self._name(message)} has no answer, and is {status} {reason}"
+
+    def ran_twice(self):
+        """Each run beyond the first follows a consent of its own."""
+        for tag, turns in self.turns_of.items():
+            message = self.ledger.messages[tag]
+            for count, turn in enumerate(turns, 1):
+                runs = 1 + len(self._acts(message, "rerun", before=turn.started))
+                if count > runs * (3 if turn.employee == REPEATER else 1):
+                    yield f"{self._name(message)} ran {count} times with consent to {runs}"
+
+    def shown_twice(self):
+        """Without consent a user sees one answer to a message, and each part of it once."""
+        times = Counter()
+        for shown, _, turn, part in self.answers:
+            for tag in turn.tags:
+                times[tag, part] += 1
+                message = self.ledger.messages[tag]
+                acts = self._acts(message, "rerun", "resend", before=shown.at)
+                if times[tag, part] > 1 + sum(act.duplicate_risk for act in acts):
+                    yield f"{self._name(message)} was answered {times[tag, part]} times"
+
+    def order(self):
+        """A chat's messages first run, and are answered, in the order in which they were accepted.
+
+        Only one that an operator has acted on, or whose answer is picked up, may come after a later one.
+        """
+        messages, ran, furthest = self.ledger.messages, set(), {}
+
+        def overtaken(stage, message, at, part=0):
+            place = (message.position, part)
+            furthest[stage, message.chat] = ahead = max(place, furthest.get((stage, message.chat), place))
+            return ahead > place and not self._acts(message, "close", "retry", "rerun", "resend", before=at)
+
+        for turn in self.ledger.turns:
+            for tag in turn.tags:
+                if tag not in ran and overtaken("run", messages[tag], turn.started):
+                    yield f"{self._name(messages[tag])} first ran after a later message"
+                ran.add(tag)
+        for shown, _, turn, part in self.answers:
+            picked_up = shown.reply_token not in (None, *(messages[tag].reply_token for tag in turn.tags))
+            if overtaken("answer", messages[turn.tags[0]], shown.at, part) and not picked_up:
+                yield f"{self._name(messages[turn.tags[0]])} was answered after a later message"
+
+    def wrong_chat(self):
+        for shown, _, turn, _ in self.answers:
+            for message in map(self.ledger.messages.get, turn.tags):
+                if message.chat != shown.chat:
+                    yield f"the answer to {self._name(message)} went to another chat"
+
+    def authority(self):
+        """A message runs, and its answer goes out, only under settings that stood before its first turn."""
+        for turn in self.ledger.turns:
+            for message in map(self.ledger.messages.get, turn.tags):
+                routed = {one.employee for one in self._granted(message)}
+                if turn.employee not in routed and not self._unsure(message.posted, turn.started):
+                    yield f"{self._name(message)} was run by {turn.employee}, not by {routed}"
+        for shown, _, turn, _ in self.answers:
+            for message in map(self.ledger.messages.get, turn.tags):
+                granted = {(one.employee, one.version) for one in self._granted(message)}
+                # The check before sending can only have come between the turn's end and the sending.
+                sending = self._authorities(message.chat, turn.ended, shown.at)
+                same = any((one.employee, one.version) in granted for one in sending)
+                if not same and not self._unsure(message.posted, shown.at):
+                    yield f"{self._name(message)} was answered under changed authority"
+
+    def fencing(self):
+        """A turn that was still running when the operator closed or reran its event shows nothing."""
+        for _, number, turn, _ in self.answers:
+            message = self.ledger.messages[turn.tags[0]]
+            for act in self._acts(message, *(("close",) if turn.employee == BOT else ("close", "rerun"))):
+                if turn.started < act.asked and act.confirmed < turn.ended:
+                    yield f"turn {number} answered {self._name(message)} after the operator's {act.action}"
+
+    def integrity(self):
+        if self.ledger.integrity != "ok":
+            yield self.ledger.integrity
+
+    def _leader_id(self, message):
+        """A merged message shares the fate of the one that it was merged into."""
+        event = self.ledger.listed.get(message.ingress_id, {})
+        if event.get("status") != "merged":
+            return message.ingress_id
+        return self.ids_by_seq[event["merged_into"]]
+
+    def _event(self, message):
+        return self.ledger.listed.get(self._leader_id(message), {})
+
+    def _acts(self, message, *actions, before=float("inf")):
+        acts = self.ledger.acts.get(self._leader_id(message), {}).values()
+        return [act for act in acts if act.action in actions and act.asked < before and not act.refused]
+
+    def _granted(self, message):
+        return self._authorities(message.chat, message.posted, self.turns_of[message.tag][0].started)
+
+    def _authorities(self, chat, since, until):
+        return [one for one in self.ledger.authorities[chat] if one.since <= until and since <= one.until]
+
+    def _unsure(self, since, until):
+        return any(began <= until and since <= ended for began, ended in self.ledger.anything_goes)
+
+    def _name(self, message):
+        return f"{message.tag} ({message.ingress_id[:12]})"

@@ -1,0 +1,124 @@
+"""The service under test, with its disk, its settings, its runtime and a LINE that keeps a record."""
+
+import socket
+import subprocess
+import sys
+import threading
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from tests.chaos.ledger import Ledger, Shown, now
+from tests.chaos.runtime import Runtime
+from tests.chaos.settings import Settings
+from tests.service import Service
+
+_CHATS = 40
+
+
+class Chat(NamedTuple):
+    user: str
+    group: str | None
+
+    @property
+    def id(self):
+        return self.group or self.user
+
+
+class _Screens(list):
+    """Takes the place of the simulator's list of what it has accepted."""
+
+    def __init__(self, ledger):
+        self._ledger = ledger
+
+    def append(self, sent):
+        super().append(sent)
+        self._ledger.shown += [Shown(sent.to, text, sent.reply_token, now()) for text in sent.texts]
+
+
+class Stage(Service):
+    def __init__(self, folder, seed, sabotage=None):
+        super().__init__(folder)
+        self.seed, self._sabotage = seed, sabotage
+        self.ledger, self.closing = Ledger(), threading.Event()
+        self.counts, self._counting = Counter(), threading.Lock()
+        self.line.sent = _Screens(self.ledger)
+        users = [self.line.user() for _ in range(_CHATS)]
+        self.chats = [Chat(user, None if n % 3 else self.line.group(user)) for n, user in enumerate(users)]
+
+    def __enter__(self):
+        shim, source = self.folder / "disk.so", Path(__file__).with_name("disk.c")
+        subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-o", shim, source], check=True)
+        (self.folder / "disk").write_text("-")
+        self.environment |= {"LD_PRELOAD": str(shim), "CHAOS_DISK": str(self.folder / "disk")}
+        # Bound and never listening: while the service is dead, its ports are still nobody else's.
+        self._held = [socket.socket(), socket.socket()]
+        for held in self._held:
+            held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            held.bind(("127.0.0.1", 0))
+        self.ports = [held.getsockname()[1] for held in self._held]
+        self.line.__enter__()
+        reply_url = f"http://127.0.0.1:{self.ports[1]}/v2/bot/message/reply"
+        self.runtime = Runtime(self.seed, self.ledger, reply_url, self.line.token)
+        self.settings = Settings(self)
+        return self
+
+    def __exit__(self, *error):
+        self.runtime.stop()
+        super().__exit__(*error)
+        for held in self._held:
+            held.close()
+
+    def command(self, *arguments):
+        if not self._sabotage:
+            return super().command(*arguments)
+        return [sys.executable, "-m", "tests.chaos.sabotage", self._sabotage, *arguments]
+
+    def count(self, name):
+        with self._counting:
+            self.counts[name] += 1
+
+    def set_disk(self, state):
+        """See disk.c."""
+        with (self.folder / "disk").open("r+") as file:
+            file.write(state)
+
+    def restart(self):
+        """As systemd would. Each life gets a log of its own, since `start` reads the whole of it."""
+        self.kill()
+        (self.folder / "log").rename(self.folder / f"log.{len(list(self.folder.glob('log.*'))):03}")
+        try:
+            self.start()
+        except AssertionError:
+            self.count("starts refused on a bad disk or a locked database")
+            return False
+        return True
+
+    @property
+    def whole_log(self):
+        return "".join(path.read_text() for path in sorted(self.folder.glob("log.*"))) + self.log
+
+    def processes(self):
+        """The living ones, by kind."""
+        supervisor = psutil.Process(self.process.pid)
+        found = {"supervisor": [supervisor]}
+
+        def note(kind, process):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                found.setdefault(kind, []).append(process)
+
+        family = supervisor.children(recursive=True)
+        for process in family:
+            with suppress(psutil.Error):
+                title = " ".join(process.cmdline())
+                if title.startswith("gunicorn: "):
+                    part = "arbiter" if "master" in title else "server"
+                    note(f"{title.partition('[duduclaw ')[2].partition(']')[0]} {part}", process)
+                elif title.startswith("duduclaw "):
+                    note(title.split()[1].partition("-")[0], process)
+                elif "/dev/tcp/" in title:
+                    note("turn's child", process)
+        return found
