@@ -47,4 +47,6 @@ def main() -> None:
     os.umask(0o077)
     command = click.get_current_context().invoked_subcommand
     if command not in _HOMELESS + _WITH_A_FILE and {"-h", "--help"}.isdisjoint(sys.argv):
-        owner.become(Home.find())
+        owner.become(home := Home.find())
+        if command != "run" and home.half_restored:
+            raise Refused("a restore is half done: starting the service finishes it", "restore_pending")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from gateway import device_methods
 from gateway.desk import Call
 from ingress.operations import approvals, reports, resolve
 from ingress.operations.actions import Order
@@ -51,5 +52,7 @@ METHODS = {
         "manager", (), lambda call, _: {"approvals": approvals.pending(call.inbox, call.language)}
     ),
     "approvals.decide": Method("admin", ("id", "approve"), _decide, DECISION),
+    "device.backup_create": Method("admin", (), device_methods.backup_create),
+    "device.backup_restore": Method("admin", ("name", "path"), device_methods.backup_restore),
     "activity.list": Method("employee", ("type", "before_id", "limit"), _activity),
 }

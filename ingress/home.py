@@ -29,6 +29,11 @@ class Home:
     def find(cls) -> "Home":
         return cls(Path(os.environ.get("DUDUCLAW_HOME") or "~/.duduclaw"))
 
+    @property
+    def half_restored(self) -> bool:
+        """Whether some of its files are the old ones, or missing. See operations/backup/swapping.py."""
+        return any((self.restore / name).exists() for name in ("leaving", "arriving"))
+
     def open_run_file(self, name: str) -> int:
         self.run.mkdir(mode=0o700, exist_ok=True)
         return os.open(self.run / name, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)

@@ -24,6 +24,7 @@ class Listeners:
 
     def compare(self, gateway: Gateway) -> None:
         if gateway != self._gateway:
+            self._gateway = gateway
             log.warning("settings_problem", cause="[gateway] has changed, which needs a restart")
 
 

@@ -9,7 +9,7 @@ from ingress.delivery.clearance import Withheld
 from ingress.errors import Refused
 from ingress.process import Birthright, Process
 from ingress.tasks import spawn
-from supervisor.duties import flow, forgetting, upkeep
+from supervisor.duties import alerting, backups, flow, forgetting, upkeep
 
 Duty = Callable[[Process], Awaitable[object]]
 
@@ -24,8 +24,12 @@ def _duties() -> list[tuple[float, Duty]]:
         (5, forgetting.expire_payloads),
         (60, forgetting.apply_retention),
         (2, upkeep.probe_inbox),
+        (2, backups.Backups()),
         (1, upkeep.Checkpoints()),
         (2, upkeep.SettingsWatch()),
+        (1, alerting.Alerts()),
+        (2, alerting.tend_approvals),
+        (30, alerting.Quotas()),
     ]
 
 

@@ -16,10 +16,12 @@ from ingress import instance, log
 from ingress.board import Board
 from ingress.home import Home
 from ingress.inbox.store import Inbox
+from ingress.operations.backup import swapping
 from ingress.policy.config import Config
 from ingress.policy.schema import Unreadable
 from ingress.policy.settings import Settings
 from ingress.process import Birthright
+from supervisor import restoring
 from supervisor.child import Child
 from supervisor.listeners import Listeners, address
 from supervisor.notify import Notifier
@@ -33,14 +35,19 @@ Role = Callable[[Birthright], object]
 
 def run(home: Home) -> None:
     notifier, settings = Notifier(), Settings(home)
-    config = settings.latest().config
+    # A wrong DUDUCLAW_HOME is refused before anything is made in it.
+    if not swapping.pending(home):
+        settings.latest().config  # noqa: B018
     instance.claim(home)
+    restoring.swap(settings)
+    config = settings.latest().config
     listeners = Listeners(config.gateway)
     # Each of up to 256 slots holds sockets and pipes.
     ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(ceiling, 65536), ceiling))
     service = _Service(settings, config, listeners, notifier)
     while not service.tree.stop_requested:
+        restoring.swap(settings)
         service.start()
         service.serve()
         service.stop()
@@ -60,10 +67,12 @@ class _Service:
         # Read once here, so that the children share the parsed files and know since when they have stood.
         with suppress(Unreadable):
             self._config = settings.latest().config
+            listeners.compare(self._config.gateway)
             settings.roster()
             settings.access.latest()
         # Migrated, or refused, before anything is forked; no connection crosses a fork.
-        Inbox(settings.home).close()
+        with Inbox(settings.home) as inbox:
+            restoring.hold(inbox, self._notifier.pulse)
 
         roles = _roles(self._config, listeners)
         board = Board(list(roles))
@@ -83,13 +92,19 @@ class _Service:
 
     def serve(self) -> None:
         """Returns when the children have to stop."""
-        tree = self.tree
+        tree, staged = self.tree, partial(swapping.pending, self._settings.home)
         while True:
-            tree.tend_until(lambda: tree.stop_requested or tree.reload_requested)
+            tree.tend_until(lambda: tree.stop_requested or tree.reload_requested or staged())
             if tree.stop_requested:
                 self._notifier.stopping()
                 return
             tree.reload_requested = False
+            if staged():
+                self._notifier.reloading("Restoring a backup: running turns finish first")
+                # No 200 from an inbox that is about to be set aside: webhooks wait on the socket.
+                doors = [child for child in tree.children if child.name in ("webhook", "relay")]
+                tree.stop(doors, server.STOP_SECONDS + 2)
+                return
             self._notifier.reloading("Reloading")
             if self._needs_other_children():
                 return
@@ -126,8 +141,16 @@ def _roles(config: Config, listeners: Listeners) -> dict[str, Role]:
         "scheduler": partial(_on_loop, schedule),
         "decision": partial(_on_loop, partial(work, lane="decision")),
         "admin": partial(server.serve, listeners.private, make_app=private_app),
+        **({"relay": partial(_on_loop, _relay)} if config.relay.enabled else {}),
         **{f"worker-{number + 1}": worker for number in range(config.channel_ingress.line_workers)},
     }
+
+
+async def _relay(given: Birthright) -> None:
+    # Imported here, so that only a service that uses the relay pays for its libraries.
+    from gateway.relay import relay
+
+    await relay(given)
 
 
 def _on_loop(main: Callable[[Birthright], Coroutine[Any, Any, None]], given: Birthright) -> None:

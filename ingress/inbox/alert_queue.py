@@ -1,7 +1,23 @@
 """Alerts are queued in the transaction that causes them, so none is lost and none is made up."""
 
+from typing import NamedTuple
+
 from ingress.inbox.states import LATE, Status
 from ingress.inbox.store import Inbox
+
+WINDOW_SECONDS = 600
+
+# A row from further ahead than a window was queued before the clock was stepped back.
+_DUE = f"(at <= ?1 OR at > ?1 + {WINDOW_SECONDS})"
+_WINDOW = f"CAST(at / {WINDOW_SECONDS} AS INTEGER) * {WINDOW_SECONDS}"
+_OF_GROUP = f"{_DUE} AND q.kind = ?2 AND q.reason = ?3 AND {_WINDOW} = ?4"
+
+
+class Group(NamedTuple):
+    kind: str
+    reason: str
+    window_start: int
+    size: int
 
 
 def add(inbox: Inbox, kind: str, reason: str, seq: int | None = None, *, delay: float = 0) -> None:
@@ -14,7 +30,7 @@ def add(inbox: Inbox, kind: str, reason: str, seq: int | None = None, *, delay: 
 
 def add_parked(inbox: Inbox, seq: int, status: Status, reason: str) -> None:
     kind: str = status
-    if reason == "restored_from_backup":
+    if status == "quarantined" and reason == "restored_from_backup":
         kind = "restored_held"
     elif status == "failed_before_dispatch":
         kind = "late_reply_failed" if reason in LATE else "turn_refused"
@@ -23,3 +39,23 @@ def add_parked(inbox: Inbox, seq: int, status: Status, reason: str) -> None:
 
 def withdraw(inbox: Inbox, seq: int, reason: str) -> None:
     inbox.db.execute("DELETE FROM ingress_alert_queue WHERE seq = ? AND reason = ?", (seq, reason))
+
+
+def due(inbox: Inbox) -> list[Group]:
+    query = f"""
+        SELECT kind, reason, {_WINDOW}, count(*) FROM ingress_alert_queue WHERE {_DUE}
+        GROUP BY 1, 2, 3 ORDER BY min(id)
+    """
+    return list(map(Group._make, inbox.db.execute(query, (inbox.now,))))
+
+
+def take(inbox: Inbox, group: Group, named: int) -> list[tuple[int, str]]:
+    """Remove the group. Returns the seq and id of its first events."""
+    values = (inbox.now, *group[:3])
+    query = f"""
+        SELECT DISTINCT seq, e.id FROM ingress_alert_queue q CROSS JOIN ingress_events e USING (seq)
+        WHERE {_OF_GROUP} ORDER BY q.id LIMIT ?5
+    """
+    first = list(inbox.db.execute(query, (*values, named)))
+    inbox.db.execute(f"DELETE FROM ingress_alert_queue AS q WHERE {_OF_GROUP}", values)
+    return first

@@ -1,0 +1,39 @@
+"""Progress bars for long copies, on a terminal only."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from ingress.phrase import Language, Phrase
+
+if TYPE_CHECKING:
+    from ingress.operations.backup.workbench import Progress, Stage
+
+_STAGES = {
+    "copy": Phrase("複製資料庫", "Copying a database"),
+    "check": Phrase("檢查資料庫", "Checking the databases"),
+    "pack": Phrase("打包", "Packing"),
+    "verify": Phrase("驗證備份檔", "Verifying the archive"),
+    "unpack": Phrase("解開備份檔", "Unpacking"),
+}
+
+
+@contextmanager
+def bars(language: Language) -> Iterator["Progress | None"]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import console, progress
+
+    with progress.Progress(console=console.Console(stderr=True), transient=True) as display:
+        tasks: dict[str, progress.TaskID] = {}
+
+        def report(stage: "Stage", done: int, total: int | None) -> None:
+            if stage not in tasks:
+                for earlier in tasks.values():
+                    display.update(earlier, completed=1, total=1)
+                tasks[stage] = display.add_task(_STAGES[stage](language), total=total)
+            display.update(tasks[stage], completed=done, total=total)
+
+        yield report

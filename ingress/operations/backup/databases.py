@@ -1,0 +1,76 @@
+"""Whole databases: a copy of one that is in use, whether one is sound, and whether one is in use."""
+
+import fcntl
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import apsw
+
+from ingress import history, sqlite
+from ingress.errors import Refused
+from ingress.home import Home
+from ingress.inbox import store
+from ingress.operations import users
+from ingress.operations.backup.workbench import CHUNK, Workbench
+
+_FLAGS = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_NOFOLLOW
+
+
+def of(home: Home) -> dict[Path, Sequence[str]]:
+    """Each with its migrations."""
+    return {home.inbox: store.MIGRATIONS, home.users: users.MIGRATIONS, home.sessions: history.MIGRATIONS}
+
+
+def copy(live: Path, target: Path, bench: Workbench) -> None:
+    """As it was at one instant. Writers are never kept waiting."""
+    with ExitStack() as stack:
+        flusher = stack.enter_context(target.open("xb"))
+        source = stack.enter_context(closing(apsw.Connection(str(live), flags=_FLAGS)))
+        source.set_busy_timeout(sqlite.BUSY_SECONDS * 1000)
+        duplicate = stack.enter_context(closing(apsw.Connection(str(target), flags=_FLAGS)))
+        duplicate.pragma("journal_mode", "OFF")
+        # Without a transaction of our own, every write to the source would start the copy over.
+        source.execute("BEGIN")
+        pages, page_size = source.pragma("page_count"), source.pragma("page_size")
+        bench.need(pages * page_size)
+        backup = stack.enter_context(duplicate.backup("main", source, "main"))
+        while not backup.step(CHUNK // page_size):
+            bench.wrote(flusher.fileno(), CHUNK)
+            bench.progress("copy", (pages - backup.remaining) * page_size, pages * page_size)
+
+
+def fault(path: Path, migrations: Sequence[str]) -> str | None:
+    """Reads all of it, and changes nothing."""
+    try:
+        with closing(apsw.Connection(str(path), flags=_FLAGS)) as connection:
+            connection.set_busy_timeout(sqlite.BUSY_SECONDS * 1000)
+            if (version := connection.pragma("user_version")) > len(migrations):
+                return f"it is from a later release (schema {version}): upgrade duduclaw-ingress"
+            verdict = str(connection.execute("PRAGMA quick_check(1)").get)
+    except apsw.Error as error:
+        return str(error)
+    return None if verdict == "ok" else verdict.rpartition("\n")[2]
+
+
+def check(home: Home, bench: Workbench) -> None:
+    bench.progress("check", 0, None)
+    for path, migrations in of(home).items():
+        if path.exists() and (found := fault(path, migrations)):
+            raise Refused(f"{path.name}: {found}", "database_damaged")
+
+
+def lock_out(home: Home, stack: ExitStack) -> Path | None:
+    """Keep every other process from the databases, or return one that is open somewhere.
+
+    A WAL connection holds a POSIX lock for as long as it is open. This process must have none.
+    """
+    for path in filter(Path.is_file, of(home)):
+        descriptor = os.open(path, os.O_RDWR)
+        stack.callback(os.close, descriptor)
+        try:
+            fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return path
+    return None

@@ -1,0 +1,194 @@
+"""Putting an archive's files in the place of the home's.
+
+The name of one folder in restore/ records how far that has got, so any start can finish it:
+
+    scratch    being unpacked and checked; nothing else has been touched
+    staged     complete, and the marker is written
+    leaving    the home's own files are moving to restore/replaced
+    arriving   the archive's files are moving into the home
+"""
+
+import shutil
+import time
+from contextlib import ExitStack, closing, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import apsw
+import orjson
+
+from ingress import clock
+from ingress.errors import Refused
+from ingress.home import Home, sync_folder, write_private
+from ingress.inbox import restored
+from ingress.inbox.store import Inbox
+from ingress.operations import audit
+from ingress.operations.backup import contents, databases, unpacking
+from ingress.operations.backup.packing import MARKER_TEXT
+from ingress.operations.backup.workbench import Progress, workbench
+from ingress.phrase import Language, Phrase
+
+Outcome = dict[str, Any]
+
+_PATIENCE_SECONDS = 10
+# The archive's own marker takes its place. While this one stands, no data has come in.
+_ANNOUNCEMENT = b"A restore is about to begin.\n"
+
+_PENDING = Phrase(
+    "有一次還原尚未完成：啟動服務就會完成它",
+    "a restore is not finished yet: starting the service finishes it",
+)
+_NO_MARKER = Phrase(
+    "還原標記 {name} 寫不進去（{cause}），還原已中止，資料沒有變動",
+    "the marker {name} cannot be written ({cause}), so the restore was abandoned and nothing has changed",
+)
+_IN_USE = Phrase(
+    "{name} 被其他程式開著，還原已中止，資料沒有變動",
+    "another program has {name} open, so the restore was abandoned and nothing has changed",
+)
+_FAILED = Phrase(
+    "無法準備還原（{cause}），資料沒有變動", "the restore cannot be staged ({cause}); nothing has changed"
+)
+_STUCK = Phrase(
+    "還原停在半途：{cause}。排除後啟動服務就會完成它",
+    "the restore stopped half-way: {cause}. Mend that, and starting the service finishes it",
+)
+
+
+def pending(home: Home) -> bool:
+    # In the order in which it is renamed, or it could slip between two looks.
+    return (home.restore / "staged").exists() or home.half_restored
+
+
+def refuse_meanwhile(home: Home, language: Language) -> None:
+    if pending(home):
+        raise Refused(_PENDING(language), "restore_pending")
+
+
+def stage(home: Home, language: Language, file: BinaryIO, actor: str, progress: Progress | None) -> None:
+    """Safe while the service runs, which notices, and restarts into it."""
+    try:
+        with workbench(home, language, progress) as bench:
+            refuse_meanwhile(home, language)
+            unpacking.unpack(bench, file)
+            write_private(Home(bench.scratch).restore_marker, MARKER_TEXT)
+            _announce(home, language)
+            (home.restore / "outcome").unlink(missing_ok=True)
+            bench.scratch.rename(home.restore / "staged")
+            sync_folder(home.restore)
+    except OSError as error:
+        raise Refused(_FAILED(language, cause=error.strerror), "restore_failed") from None
+    audit.record(home, "backup_restore_staged", severity="warning", actor=actor)
+
+
+def finish(home: Home, language: Language) -> Outcome:
+    """Do the pending restore. The caller holds the instance lock, and has no database open."""
+    try:
+        with ExitStack() as stack:
+            return _swap(home, language, stack)
+    except OSError as error:
+        raise Refused(
+            _STUCK(language, cause=f"{error.filename}: {error.strerror}"), "restore_stuck"
+        ) from None
+
+
+def outcome(home: Home) -> Outcome:
+    """Of the latest restore: `replaced` and `left_waiting`, or else `error`."""
+    found: Outcome = orjson.loads((home.restore / "outcome").read_bytes())
+    return found
+
+
+def came_in(home: Home) -> bool:
+    """Whether the marker says that the data is from a backup."""
+    with suppress(OSError):
+        return home.restore_marker.read_bytes() != _ANNOUNCEMENT
+    return home.restore_marker.is_file()
+
+
+def drop_marker(home: Home) -> None:
+    if home.restore_marker.is_file():
+        home.restore_marker.unlink()
+        sync_folder(home.root)
+
+
+def _announce(home: Home, language: Language) -> None:
+    try:
+        write_private(home.restore_marker, MARKER_TEXT if came_in(home) else _ANNOUNCEMENT)
+    except OSError as error:
+        said = _NO_MARKER(language, name=home.restore_marker.name, cause=error.strerror)
+        raise Refused(said, "marker_unwritable") from None
+
+
+def _swap(home: Home, language: Language, stack: ExitStack) -> Outcome:
+    staged, leaving, arriving = (home.restore / name for name in ("staged", "leaving", "arriving"))
+    if staged.exists():
+        left_waiting = _waiting(home)
+        try:
+            _wait_until_alone(home, language, stack)
+            _announce(home, language)
+        except Refused as error:
+            return _abandon(home, staged, str(error))
+        kept = home.restore / f"replaced-{datetime.fromtimestamp(clock.now(), UTC):%Y%m%dT%H%M%S.%fZ}"
+        _record(home, {"replaced": str(kept), "left_waiting": left_waiting})
+        _rename(staged, leaving)
+    kept = home.restore / Path(outcome(home)["replaced"]).name
+    if leaving.exists():
+        kept.mkdir(mode=0o700, exist_ok=True)
+        # Going back to these files is a restore too.
+        write_private(Home(kept).restore_marker, MARKER_TEXT)
+        for path in sorted(home.root.iterdir()):
+            if not contents.stays(home, path.name) and path != home.restore_marker:
+                path.rename(kept / path.name)
+        sync_folder(kept)
+        sync_folder(home.root)
+        _rename(leaving, arriving)
+    if (marker := Home(arriving).restore_marker).exists():
+        _rename(marker, home.restore_marker)
+    for path in sorted(arriving.iterdir()):
+        path.rename(home.root / path.name)
+    sync_folder(home.root)
+    audit.record(home, "backup_restored", severity="warning", **outcome(home))
+    arriving.rmdir()
+    sync_folder(home.restore)
+    return outcome(home)
+
+
+def _wait_until_alone(home: Home, language: Language, stack: ExitStack) -> None:
+    give_up_at = clock.steady() + _PATIENCE_SECONDS
+    while True:
+        with ExitStack() as locks:
+            if (in_use := databases.lock_out(home, locks)) is None:
+                stack.enter_context(locks.pop_all())
+                return
+        if clock.steady() > give_up_at:
+            raise Refused(_IN_USE(language, name=in_use.name))
+        time.sleep(0.05)
+
+
+def _waiting(home: Home) -> int | None:
+    """Of the inbox that is about to be set aside, which may well be damaged."""
+    with suppress(Refused, apsw.Error), closing(Inbox(home, read_only=True)) as inbox:
+        return restored.waiting(inbox)
+    return None
+
+
+def _abandon(home: Home, staged: Path, error: str) -> Outcome:
+    _record(home, {"error": error})
+    # Renamed first: half-erased, it must not pass for complete.
+    shutil.rmtree(discarded := home.restore / "discarded", ignore_errors=True)
+    _rename(staged, discarded)
+    shutil.rmtree(discarded, ignore_errors=True)
+    if not came_in(home):
+        drop_marker(home)
+    audit.record(home, "backup_restore_abandoned", severity="warning", error=error)
+    return outcome(home)
+
+
+def _record(home: Home, result: Outcome) -> None:
+    write_private(home.restore / "outcome", orjson.dumps(result))
+
+
+def _rename(old: Path, new: Path) -> None:
+    old.rename(new)
+    sync_folder(new.parent)

@@ -1,0 +1,142 @@
+"""Reading an archive, which may be damaged or may not be ours."""
+
+import gzip
+import os
+import tarfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO
+
+from ingress.errors import Refused
+from ingress.home import Home, sync_folder
+from ingress.operations.backup import contents, databases
+from ingress.operations.backup.workbench import CHUNK, Stage, Workbench
+from ingress.phrase import Phrase
+from ingress.policy.schema import Unreadable
+from ingress.policy.settings import Settings
+
+_DAMAGED = Phrase("備份檔已損毀，或不是備份檔：{cause}", "the archive is damaged, or is no archive: {cause}")
+_UNSAFE = Phrase(
+    "備份檔含有不安全的項目，可能寫到資料夾以外：{name}",
+    "the archive has an unsafe entry, which could write outside the home: {name}",
+)
+_FOREIGN = Phrase(
+    "這不是 duduclaw 建立的備份檔：缺少 {name}", "this archive was not made by duduclaw: it has no {name}"
+)
+_SETTINGS = Phrase(
+    "備份檔裡的設定無法使用，服務會無法啟動：{cause}",
+    "the service could not start on the archive's settings: {cause}",
+)
+
+
+def verify(bench: Workbench, file: BinaryIO) -> None:
+    with _opened(bench, file, "verify") as tar:
+        for _ in _members(bench, tar):
+            pass
+
+
+def unpack(bench: Workbench, file: BinaryIO) -> None:
+    """Into the scratch folder, durably. Raises Refused unless the service could start on the result."""
+    incoming = Home(bench.scratch)
+    links: list[tuple[PurePosixPath, str]] = []
+    with _opened(bench, file, "unpack") as tar:
+        for name, member in _members(bench, tar):
+            if member.issym():
+                links.append((name, member.linkname))
+                continue
+            with _placing(bench, name) as path:
+                if member.isdir():
+                    path.mkdir(mode=0o700, exist_ok=True)
+                else:
+                    _write(bench, tar, member, path)
+    # Last, so that nothing is written through one.
+    for name, target in links:
+        with _placing(bench, name) as path:
+            path.symlink_to(target)
+
+    for needed in (incoming.restore_marker, incoming.config):
+        if not needed.is_file():
+            raise Refused(_FOREIGN(bench.language, name=needed.name), "archive_refused")
+    try:
+        Settings(incoming).latest().config  # noqa: B018
+    except Unreadable as error:
+        raise Refused(_SETTINGS(bench.language, cause=error), "archive_refused") from None
+    databases.check(incoming, bench)
+    for folder, _, _ in os.walk(incoming.root):
+        sync_folder(Path(folder))
+
+
+class _Stream(gzip.GzipFile):
+    report: Callable[[], object]
+
+    def read(self, size: int | None = -1) -> bytes:
+        # tarfile reads an extended header whole, whatever size it claims.
+        if size is None or not 0 <= size <= CHUNK:
+            raise tarfile.ReadError("a header is too large")
+        self.report()
+        return super().read(size)
+
+
+@contextmanager
+def _opened(bench: Workbench, file: BinaryIO, stage: Stage) -> Iterator[tarfile.TarFile]:
+    total = os.fstat(file.fileno()).st_size
+    try:
+        with _Stream(fileobj=file, mode="rb") as stream:
+            stream.report = lambda: bench.progress(stage, file.tell(), total)
+            with tarfile.TarFile(fileobj=stream) as tar:
+                yield tar
+            # gzip's checksum covers every byte, and is compared only at the very end.
+            while stream.read(CHUNK):
+                pass
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, OverflowError) as error:
+        raise Refused(_DAMAGED(bench.language, cause=error), "archive_refused") from None
+
+
+def _members(bench: Workbench, tar: tarfile.TarFile) -> Iterator[tuple[PurePosixPath, tarfile.TarInfo]]:
+    while member := tar.next():
+        tar.members.clear()  # type: ignore[attr-defined]
+        name = PurePosixPath(member.name)
+        if not name.parts and member.isdir():
+            continue
+        inside = name.parts and not name.is_absolute() and ".." not in name.parts
+        if not inside or contents.stays(bench.home, name.parts[0]):
+            raise _unsafe(bench, name)
+        linked = member.issym() and contents.is_employees_own(bench.home, name)
+        if not (member.isreg() or member.isdir() or linked):
+            raise _unsafe(bench, name)
+        yield name, member
+
+
+@contextmanager
+def _placing(bench: Workbench, name: PurePosixPath) -> Iterator[Path]:
+    folder = root = bench.scratch
+    try:
+        for part in name.parts[:-1]:
+            if (folder := folder / part).is_symlink():
+                raise _unsafe(bench, name)
+            folder.mkdir(mode=0o700, exist_ok=True)
+        yield root / name
+    except FileExistsError:
+        # Two entries for one place: a link, say, and files that were meant to go through it.
+        raise _unsafe(bench, name) from None
+
+
+def _write(bench: Workbench, tar: tarfile.TarFile, member: tarfile.TarInfo, path: Path) -> None:
+    bench.need(member.size)
+    source = tar.extractfile(member)
+    assert source
+    with path.open("xb") as file:
+        os.fchmod(file.fileno(), member.mode & 0o100 | 0o600)
+        while chunk := source.read(CHUNK):
+            file.write(chunk)
+            bench.wrote(file.fileno(), len(chunk))
+        file.flush()
+        # Attachments expire by this time.
+        os.utime(file.fileno(), (member.mtime, member.mtime))
+        os.fsync(file.fileno())
+
+
+def _unsafe(bench: Workbench, name: PurePosixPath) -> Refused:
+    return Refused(_UNSAFE(bench.language, name=repr(str(name)[:200])), "archive_refused")

@@ -1,0 +1,68 @@
+"""What a backup or a restore works with: the one lock, a scratch folder, and an eye on the disk."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from ingress import disk
+from ingress.errors import Refused
+from ingress.home import Home
+from ingress.phrase import Language, Phrase
+
+Stage = Literal["copy", "check", "pack", "verify", "unpack"]
+# The stage, the bytes done, and the bytes in all if that is known.
+Progress = Callable[[Stage, int, int | None], object]
+
+CHUNK = 1 << 20
+# A webhook's fsync waits for whatever else is being flushed, so we never let much build up.
+_FLUSH_BYTES = 4 << 20
+
+_BUSY = Phrase("另一個備份或還原正在進行", "another backup or restore is under way")
+_NO_ROOM = Phrase(
+    "{home} 的磁碟空間不足：需要 {needed} MB，另外要留 {reserve} MB 給收件匣",
+    "the disk of {home} has too little room: this needs {needed} MB, and {reserve} MB stay for the inbox",
+)
+
+
+class Workbench:
+    def __init__(self, home: Home, language: Language, progress: Progress) -> None:
+        self.home, self.language, self.progress = home, language, progress
+        # Beside the staged restore, so that one rename takes it there.
+        self.scratch = home.restore / "scratch"
+        self._unflushed = 0
+
+    def need(self, size: int) -> None:
+        """A backup that filled the disk would turn webhooks away."""
+        if shutil.disk_usage(self.home.root).free - size < disk.RESERVE_BYTES:
+            said = _NO_ROOM(
+                self.language, home=self.home.root, needed=(size >> 20) + 1, reserve=disk.RESERVE_BYTES >> 20
+            )
+            raise Refused(said, "disk_full")
+
+    def wrote(self, descriptor: int, size: int) -> None:
+        self._unflushed += size
+        if self._unflushed >= _FLUSH_BYTES:
+            self._unflushed = 0
+            os.fdatasync(descriptor)
+            self.need(0)
+
+
+@contextmanager
+def workbench(home: Home, language: Language, progress: Progress | None) -> Iterator[Workbench]:
+    bench = Workbench(home, language, progress or (lambda *_: None))
+    with os.fdopen(home.open_run_file("backup.lock")) as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Refused(_BUSY(language), "busy") from None
+        # What a killed one left.
+        shutil.rmtree(bench.scratch, ignore_errors=True)
+        home.restore.mkdir(mode=0o700, exist_ok=True)
+        bench.scratch.mkdir(mode=0o700)
+        try:
+            yield bench
+        finally:
+            shutil.rmtree(bench.scratch, ignore_errors=True)
