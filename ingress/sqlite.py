@@ -12,6 +12,11 @@ import apsw
 from ingress.errors import Refused
 
 BUSY_SECONDS = 5
+# What says that the disk or the file is in trouble, and not our SQL.
+STORAGE_ERRORS = (
+    *(apsw.CantOpenError, apsw.CorruptError, apsw.FullError, apsw.IOError, apsw.NoMemError),
+    *(apsw.NotADBError, apsw.PermissionsError, apsw.ProtocolError, apsw.ReadOnlyError),
+)
 
 
 def connect(path: Path, migrations: Sequence[str], *, read_only: bool = False) -> apsw.Connection:
@@ -21,13 +26,18 @@ def connect(path: Path, migrations: Sequence[str], *, read_only: bool = False) -
         connection = apsw.Connection(":memory:")
         connection.execute("".join(migrations)).fetchall()
         return connection
-    _secure(path, create=not read_only)
     try:
-        connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_NOFOLLOW)
-        connection.set_busy_timeout(BUSY_SECONDS * 1000)
-        version = connection.pragma("user_version")
-    except (apsw.CantOpenError, apsw.NotADBError, apsw.CorruptError) as error:
-        raise Refused(f"{path.name} cannot be opened: {error}") from None
+        return _open(path, migrations, read_only)
+    except (OSError, apsw.BusyError, *STORAGE_ERRORS) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise Refused(f"{path.name} cannot be opened: {cause}", "storage_unavailable") from None
+
+
+def _open(path: Path, migrations: Sequence[str], read_only: bool) -> apsw.Connection:
+    _secure(path, create=not read_only)
+    connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_NOFOLLOW)
+    connection.set_busy_timeout(BUSY_SECONDS * 1000)
+    version = connection.pragma("user_version")
     if version > len(migrations):
         # Closing would otherwise fold the later release's WAL into its database.
         connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)

@@ -21,10 +21,6 @@ MIGRATIONS = [
     for folder in sorted(Path(__file__).with_name("schema").iterdir(), key=lambda folder: int(folder.name))
 ]
 
-_STORAGE_ERRORS = (
-    *(apsw.CantOpenError, apsw.CorruptError, apsw.FullError, apsw.IOError, apsw.NoMemError),
-    *(apsw.NotADBError, apsw.PermissionsError, apsw.ProtocolError, apsw.ReadOnlyError),
-)
 _CHECKPOINT_PAGES = 4000
 _TALLY = """
     INSERT INTO ingress_traffic VALUES (?, ?, ?)
@@ -88,7 +84,7 @@ class Inbox:
                     self.db.executemany(_TALLY, [(minute, *tally) for tally in self.tallies.items()])
         except apsw.BusyError:
             raise Busy from None
-        except _STORAGE_ERRORS as error:
+        except sqlite.STORAGE_ERRORS as error:
             raise Unavailable(error) from None
         finally:
             self._release()
@@ -108,7 +104,7 @@ class Inbox:
 
     def checkpoint(self) -> None:
         """Empty the WAL, and with it the old copies of erased text. Gives way to any reader or writer."""
-        with suppress(apsw.BusyError, *_STORAGE_ERRORS):
+        with suppress(apsw.BusyError, *sqlite.STORAGE_ERRORS):
             # Most of the copying needs no lock.
             self.db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
             if self._lock.acquire(0.1):

@@ -18,6 +18,8 @@ _UNFINISHED = ("ready", "claimed", "dispatching", "uncertain", "quarantined")
 _CALM_SECONDS = 60
 # The service survives these, but each is a fault in its code.
 _OWN_FAULTS = re.compile(r"Traceback.*|\b(?:job|task|duty|claim|snapshot|request|process)_failed .*")
+# Unless it only reports that a database is on a bad disk or locked, as it then is.
+_STORAGE = re.compile(r'(duty|process)_failed .*error="(\S+ cannot be opened|(IO|Full|Busy)Error)')
 
 
 class Result(NamedTuple):
@@ -84,5 +86,5 @@ def _judge(stage):
     log = stage.whole_log
     for name in ("lease_lost", "process_hung", "inbox_unavailable", "reason=awaiting_pickup"):
         counts[f"logged {name}"] = log.count(f" {name}")
-    own = [Violation("own_fault", line) for line in _OWN_FAULTS.findall(log)]
+    own = [Violation("own_fault", line) for line in _OWN_FAULTS.findall(log) if not _STORAGE.match(line)]
     return Result(checker.violations() + own, counts)
