@@ -37,11 +37,13 @@ def _scrape(call: "Call") -> bytes:
 def private_app(given: Birthright) -> App:
     process, app = Process(given), make_app()
     from gateway import guards, rpc
+    from gateway.dashboard import site
     from gateway.desk import Desks
 
     desks = Desks(given)
     app.add_middleware(guards.Headers())
     app.add_route("/metrics", _Metrics(desks.metrics))
     rpc.mount(app, desks)
+    site.mount(app, desks)
     line_proxy.mount(app, process)
     return app

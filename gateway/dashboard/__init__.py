@@ -1,0 +1,1 @@
+"""The dashboard: pages drawn on the server, with no build step and nothing loaded from elsewhere."""

@@ -1,0 +1,35 @@
+"""Reading the list of files that answers have named for download."""
+
+from typing import NamedTuple
+
+from ingress.inbox.store import Inbox
+
+_FILES = """
+    SELECT f.id, e.id, f.agent, f.path, f.bytes, f.at
+    FROM ingress_files f CROSS JOIN ingress_events e USING (seq)
+"""
+
+
+class Download(NamedTuple):
+    id: int
+    ingress_id: str
+    agent: str
+    path: str
+    bytes: int
+    at: float
+
+
+def page(inbox: Inbox, before: int, limit: int) -> list[Download]:
+    return _select(inbox, "WHERE f.id < ? ORDER BY f.id DESC LIMIT ?", before, limit)
+
+
+def of_event(inbox: Inbox, seq: int) -> list[Download]:
+    return _select(inbox, "WHERE f.seq = ? ORDER BY f.id", seq)
+
+
+def get(inbox: Inbox, file_id: int) -> Download | None:
+    return next(iter(_select(inbox, "WHERE f.id = ?", file_id)), None)
+
+
+def _select(inbox: Inbox, clauses: str, *values: int) -> list[Download]:
+    return list(map(Download._make, inbox.db.execute(f"{_FILES} {clauses}", values)))
