@@ -1,12 +1,15 @@
 """What commands share: the --json flag, tables, and the refusal of an AI employee's process."""
 
 import os
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import click
 import orjson
 
 from ingress.errors import Refused
+from ingress.home import Home
 
 EMPLOYEE_VARIABLES = ("DUDUCLAW_AGENT_ID", "DUDUCLAW_TURN_ID", "DUDUCLAW_SESSION_ID")
 
@@ -33,3 +36,26 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for number, cells in enumerate(lines):
         click.secho("  ".join(map(set_cell_size, cells, widths)).rstrip(), bold=number == 0 or None)
+
+
+def local_time(seconds: float | None) -> str | None:
+    return None if seconds is None else time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+def existing_home() -> Home:
+    """A mistyped DUDUCLAW_HOME must not look like an inbox with nothing in it."""
+    home = Home.find()
+    if not (os.path.lexists(home.config) or os.path.lexists(home.inbox)):
+        raise Refused(f"{home.root} has no config.toml: run `duduclaw init`, or set DUDUCLAW_HOME", "no_home")
+    return home
+
+
+@contextmanager
+def refusals_as_json(as_json: bool) -> Iterator[None]:
+    """Gives a script the code of a refusal, whose message still goes to stderr."""
+    try:
+        yield
+    except Refused as error:
+        if as_json:
+            print_json({"error": {"code": error.code, "message": str(error)}})
+        raise

@@ -36,7 +36,7 @@ def user() -> None:
 def add(email: str, role: str, password_stdin: bool) -> None:
     """Add a user. The first one is an Admin."""
     with _changing(email) as users:
-        password = _password(password_stdin)
+        password = read_password(password_stdin)
         # Again: an Admin may have been made, or the service started, while the password was awaited.
         _refuse_while_running(users)
         users.add(email, password, role)
@@ -48,7 +48,7 @@ def add(email: str, role: str, password_stdin: bool) -> None:
 def password(email: str, password_stdin: bool) -> None:
     """Set a new password, end the user's sessions and lift a lock-out."""
     with _changing(email) as users:
-        password = _password(password_stdin)
+        password = read_password(password_stdin)
         _refuse_while_running(users)
         users.set_password(email, password)
 
@@ -101,7 +101,7 @@ def _refuse_while_running(users: Users) -> None:
                 raise Refused(_RUNNING(users.language), "service_running")
 
 
-def _password(from_stdin: bool) -> str:
+def read_password(from_stdin: bool) -> str:
     if not from_stdin:
         return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
     data = sys.stdin.buffer.read(8 * passwords.MAX_LENGTH)

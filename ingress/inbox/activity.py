@@ -1,5 +1,6 @@
 """The activity feed."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import orjson
@@ -27,4 +28,27 @@ def page(inbox: Inbox, kind: str | None, before_id: int, limit: int) -> list[Ent
         "SELECT * FROM ingress_activity WHERE id < ? AND type = ifnull(?, type) ORDER BY id DESC LIMIT ?",
         (before_id, kind, limit),
     )
-    return [Entry(number, name, at, orjson.loads(metadata)) for number, name, at, metadata in rows]
+    return _entries(rows)
+
+
+def add_alert(inbox: Inbox, kind: str, **metadata: object) -> None:
+    """An entry that is also to be sent to the operator."""
+    add(inbox, kind, **metadata)
+    inbox.db.execute("INSERT INTO ingress_outbox VALUES (last_insert_rowid())")
+
+
+def unsent(inbox: Inbox) -> list[Entry]:
+    """Oldest first."""
+    return _entries(
+        inbox.db.execute(
+            "SELECT a.* FROM ingress_outbox CROSS JOIN ingress_activity a USING (id) ORDER BY id"
+        )
+    )
+
+
+def mark_sent(inbox: Inbox, entries: list[Entry]) -> None:
+    inbox.db.executemany("DELETE FROM ingress_outbox WHERE id = ?", [(entry.id,) for entry in entries])
+
+
+def _entries(rows: Iterable[Any]) -> list[Entry]:
+    return [Entry(number, kind, at, orjson.loads(metadata)) for number, kind, at, metadata in rows]

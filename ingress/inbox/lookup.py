@@ -89,6 +89,22 @@ def blocked(inbox: Inbox, limit: int) -> tuple[int, list[Event]]:
     return count, events.select(inbox, f"{clauses} ORDER BY +seq LIMIT ?", limit)
 
 
+def stuck(inbox: Inbox, before: float) -> dict[str, tuple[int, str | None]]:
+    """The chats in which a message has been waiting since `before`, with the seq and reason of their head."""
+    query = """
+        SELECT chat, seq, reason FROM ingress_events h INDEXED BY events_head WHERE head AND (
+            SELECT received_at FROM ingress_events INDEXED BY events_blocking
+            WHERE chat = h.chat AND blocking AND NOT running ORDER BY seq LIMIT 1) < ?
+        ORDER BY +seq
+    """
+    return {chat: (seq, reason) for chat, seq, reason in inbox.db.execute(query, (before,))}
+
+
+def turns_running(inbox: Inbox) -> int:
+    query = f"SELECT count(*) FROM ingress_events {_BY_STATUS} status IN ('claimed', 'dispatching')"
+    return int(inbox.db.execute(query).get)
+
+
 def attempts(inbox: Inbox, seqs: Sequence[int], limit: int = -1) -> list[Row]:
     """The latest of these events, newest first."""
     query = f"""

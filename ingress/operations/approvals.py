@@ -8,6 +8,7 @@ from ingress.digests import short
 from ingress.errors import Refused
 from ingress.inbox import approvals, lookup
 from ingress.inbox.approvals import Approval, Status
+from ingress.inbox.retention import DAY
 from ingress.inbox.store import Inbox
 from ingress.operations import actions, audit
 from ingress.operations.masking import masked
@@ -103,9 +104,9 @@ def lapsed(inbox: Inbox) -> list[tuple[Approval, Status]]:
     return [(one, status) for one in approvals.still_open(inbox) if (status := lapse(inbox, one))]
 
 
-def sweep(inbox: Inbox) -> list[tuple[Approval, Status]]:
+def sweep(inbox: Inbox) -> None:
     """Record those ends. Nothing depends on how soon, since every reader asks `lapse` itself."""
-    found = lapsed(inbox)
-    for approval, status in found:
+    for approval, status in lapsed(inbox):
         approvals.end(inbox, approval.id, status)
-    return found
+    # The audit file keeps their story.
+    approvals.forget(inbox, inbox.now - 7 * DAY)

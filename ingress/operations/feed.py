@@ -48,6 +48,7 @@ _HEADLINES = {
     ),
     "channel_ingress_capacity": Phrase("收件匣的空間需要注意", "The inbox needs room"),
     "channel_ingress_quota": Phrase("LINE 的 Push 額度需要注意", "LINE's Push quota needs attention"),
+    "backup_failed": Phrase("排程備份失敗：{cause}", "The scheduled backup failed: {cause}"),
     "relay_line_rejected": Phrase(
         "經 relay 送來的 LINE 事件沒有被收下，LINE 不會重送",
         "A LINE webhook from the relay was not accepted, and LINE will not send it again",
@@ -71,11 +72,16 @@ CAUSES = {
         "帳號 {account} 本月的 {limit} 則已用完。",
         "Account {account} has used all {limit} of this month's messages.",
     ),
-    "line_paused": Phrase("服務已暫停（line_paused）。", "The service is paused."),
+    "line_paused": Phrase("服務已暫停或停用。", "The service is paused or switched off."),
     "waiting": Phrase("worker 都在忙，或回合還沒結束。", "The workers are busy, or a turn is still running."),
 }
 _SUPPLEMENT = Phrase("補充：", "Since the last report: ")
 _EVENTS = Phrase("事件：{ids}", "Events: {ids}")
+_WHAT_NOW = Phrase(
+    "請用 `duduclaw ops channel-ingress list` 或儀表板檢視；指令列的變更要在儀表板的待辦核准。",
+    "See `duduclaw ops channel-ingress list` or the dashboard, where its changes are approved.",
+)
+_MORE = Phrase("另有 {count} 筆，見儀表板的活動紀錄。", "And {count} more, in the dashboard's activity feed.")
 _MERGED = Phrase("併入的訊息：{ids}", "Merged into them: {ids}")
 
 
@@ -97,3 +103,9 @@ def summary(language: Language, kind: str, metadata: Mapping[str, Any]) -> str:
         if ids := metadata.get(key):
             sentences.append(label(language, ids=", ".join(ids)) + stop)
     return (_SUPPLEMENT(language) if metadata.get("supplement") else "") + space.join(sentences)
+
+
+def notification(language: Language, summaries: list[str]) -> str:
+    """Short enough for one LINE message, and for the 2,000 characters of a chat webhook."""
+    shown, rest = summaries[:3], len(summaries) - 3
+    return "\n".join([*shown, *([_MORE(language, count=rest)] if rest > 0 else []), _WHAT_NOW(language)])

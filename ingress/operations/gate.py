@@ -72,9 +72,13 @@ def is_undecided(inbox: Inbox, approval_id: str) -> bool:
         return bool(approval and approval.status == "pending" and not approvals.lapse(inbox, approval))
 
 
-def audit_refusal(home: Home, error: Refused, agent_id: str | None, **details: object) -> None:
+def audit_refusal(home: Home, error: Refused, agent_id: str | None, action: str, what: str | Filter) -> None:
     """For every refusal of a command, those before `attempt` included."""
-    details = {"outcome": "refused", "code": error.code, **details}
+    named: dict[str, Any] = {"batch": what._asdict()} if isinstance(what, Filter) else {}
+    # Whatever else was typed in its place stays out: it may be a LINE id.
+    if isinstance(what, str) and resolve.ID_OR_PREFIX.fullmatch(what):
+        named["ingress_id"] = what
+    details = {"outcome": "refused", "code": error.code, "action": action, **named}
     audit.record(home, "channel_ingress_cli_action", severity="warning", agent_id=agent_id, **details)
 
 
@@ -94,12 +98,11 @@ class _Run:
             held = resolve.find(inbox, self.rules.language, what)
             subject = held.event.id
         approvals.sweep(inbox)
-        for earlier in stored.touched_since(inbox, subject, started_at):
-            if (earlier.command, earlier.status) == (
-                self.command,
-                "applied",
-            ) and earlier.updated_at <= inbox.now:
-                raise self._refusal("approval_used")
+        # What another terminal has met since this one began is this one's end too, and no cause to ask again.
+        for other in stored.touched_since(inbox, subject, started_at):
+            ended = not other.open and other.updated_at <= inbox.now
+            if ended and other.command == self.command and other.status in ("applied", "denied"):
+                raise self._refusal("approval_used" if other.status == "applied" else "approval_denied")
         same = (
             one for one in stored.still_open(inbox) if (one.subject, one.command) == (subject, self.command)
         )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import apsw
 
 from ingress import attachment_files, log
+from ingress.digests import short
 from ingress.errors import Refused
 from ingress.history import History
 from ingress.inbox import lookup, marks, merging, runs
@@ -21,6 +22,7 @@ from ingress.phrase import Language, Phrase
 from ingress.policy.settings import Settings
 
 DEFAULT_BATCH, MAX_BATCH = 200, 500
+ID_OR_PREFIX = re.compile("[0-9a-f]{12,64}")
 _TO_ERASE = "closed_message"
 
 _BAD_ID = Phrase(
@@ -53,21 +55,21 @@ class Filter(NamedTuple):
 
 class Selection(NamedTuple):
     chosen: list[Held]
-    # For each rule that left events out, its message and how many.
+    # The message of each rule that left events out, and how many.
     passed_over: dict[str, int]
 
 
 def find(inbox: Inbox, language: Language, id_or_prefix: object, *, whole: bool = False) -> Held:
     prefix = id_or_prefix.strip().lower() if isinstance(id_or_prefix, str) else ""
-    if not re.fullmatch("[0-9a-f]{64}" if whole else "[0-9a-f]{12,64}", prefix):
+    if not ID_OR_PREFIX.fullmatch(prefix) or (whole and len(prefix) < 64):
         raise Refused(_BAD_ID(language, digits="64" if whole else "12-64"), "invalid_params")
     match lookup.with_prefix(inbox, prefix):
         case [held]:
             return held
         case []:
-            raise Refused(_NOT_FOUND(language, id=prefix), "not_found")
+            raise Refused(_NOT_FOUND(language, id=short(prefix)), "not_found")
         case _:
-            raise Refused(_AMBIGUOUS(language, id=prefix), "ambiguous_id")
+            raise Refused(_AMBIGUOUS(language, id=short(prefix)), "ambiguous_id")
 
 
 def batch_filter(language: Language, status: object, reason: object, limit: object = DEFAULT_BATCH) -> Filter:

@@ -15,3 +15,6 @@ CREATE TABLE ingress_activity (
     -- A JSON object. The summary is worded from it when it is read, in the reader's language.
     metadata TEXT NOT NULL
 );
+
+-- The alerts in ingress_activity that the operator has yet to be sent.
+CREATE TABLE ingress_outbox (id INTEGER PRIMARY KEY);

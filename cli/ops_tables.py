@@ -1,0 +1,122 @@
+"""The reports on events, for a terminal. Columns are named as in the JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from cli.common import local_time, print_table
+from ingress.digests import short
+from ingress.phrase import Language, Phrase
+
+Report = dict[str, Any]
+
+_NONE = Phrase("沒有事件。", "No events.")
+_TOTALS = Phrase("收件匣合計：{counts}", "In the inbox: {counts}")
+_EARLIER = Phrase("更早的事件：加上 --before-seq {seq}", "For earlier ones, add --before-seq {seq}")
+_WOULD = Phrase(
+    "{action} 會處理 {count} 則事件。尚未送出請求。",
+    "{action} would take {count} event(s). Nothing was requested.",
+)
+_LEFT_OUT = Phrase("略過 {count} 則：{why}", "Left out {count}: {why}")
+_BEHIND = Phrase(
+    "在等 {id}（{status}），前面共 {ahead} 則。", "It waits behind {id} ({status}), with {ahead} ahead of it."
+)
+_HOLDS_UP = Phrase("後面還有 {count} 則在等。", "{count} more wait behind it.")
+_LEADER = Phrase("已併入 {id}（{status}）。", "It was merged into {id} ({status}).")
+_MERGED = Phrase("併入的訊息：{ids}", "Merged into it: {ids}")
+_DECISION = Phrase(
+    "決策請求 {request_id}：{result}；請求目前是 {request_status}。",
+    "Decision on request {request_id}: {result}. The request is {request_status}.",
+)
+_CHOICES = Phrase("可做的處理：", "What you can do:")
+_VERBS = {
+    "close": "resolve {id}",
+    "retry": "resolve {id} --retry",
+    "rerun": "rerun {id}",
+    "resend": "resend {id}",
+}
+
+
+def print_page(language: Language, report: Report) -> None:
+    _print_events(language, report["events"])
+    if counts := ", ".join(f"{count} {name}" for name, count in report["counts"].items() if count):
+        click.echo(_TOTALS(language, counts=counts))
+    if seq := report["next_before_seq"]:
+        click.echo(_EARLIER(language, seq=seq))
+
+
+def print_preview(language: Language, action: str, report: Report) -> None:
+    _print_events(language, report["events"])
+    for why, count in report["passed_over"].items():
+        click.echo(_LEFT_OUT(language, why=why, count=count))
+    click.echo(_WOULD(language, action=action, count=len(report["events"])))
+
+
+def print_story(language: Language, report: Report) -> None:
+    event = report["event"]
+    names = ("status", "reason", "kind", "account", "conversation", "sender", "agent", "run_id", "revision")
+    rows = [(name, _cell(event, name)) for name in (*names, "received_at", "retry_at") if event[name]]
+    print_table(("id", event["id"]), rows)
+    click.echo("\n".join(["", report["explanation"], *_relations(language, report)]))
+    _print_rows(
+        report["attempts"],
+        *(
+            "attempt",
+            "finished_at",
+            "status",
+            "reason",
+            "delivered_via",
+            "provider_receipt",
+            "progress",
+            "detail",
+        ),
+    )
+    _print_rows(
+        report["resolutions"], "at", "action", "actor", "confirmed_duplicate_risk", "provider_receipt", "note"
+    )
+    if report["actions"]:
+        click.echo(f"\n{_CHOICES(language)}")
+    for action in reversed(report["actions"]):
+        confirm = " --confirm-duplicate-risk" if action in report["needs_confirmation"] else ""
+        verb = _VERBS[action].format(id=short(event["id"]))
+        click.echo(f'  {action:6}  duduclaw ops channel-ingress {verb} --note "..."{confirm}')
+    late = (one["message"] for one in report["refusals"].values() if one["code"] == "late_reply_refused")
+    if message := next(late, None):
+        click.echo(f"  ({message})")
+
+
+def _relations(language: Language, report: Report) -> Iterator[str]:
+    if head := report["waiting_behind"]:
+        yield _BEHIND(language, id=short(head["id"]), status=head["status"], ahead=report["ahead"])
+    if report["behind"]:
+        yield _HOLDS_UP(language, count=report["behind"])
+    if leader := report["merged_into"]:
+        yield _LEADER(language, id=short(leader["id"]), status=leader["status"])
+    if report["merged"]:
+        yield _MERGED(language, ids=", ".join(short(one["id"]) for one in report["merged"]))
+    if decision := report["decision"]:
+        yield _DECISION(language, **decision | {"request_status": decision["request_status"] or "-"})
+
+
+def _print_events(language: Language, events: list[Report]) -> None:
+    if not events:
+        click.echo(_NONE(language))
+        return
+    columns = ("seq", "id", "received_at", "account", "conversation", "kind", "status", "reason", "attempt")
+    print_table(columns, ([_cell(event, name) for name in columns] for event in events))
+
+
+def _print_rows(rows: list[Report], *columns: str) -> None:
+    if used := [name for name in columns if any(row[name] for row in rows)]:
+        click.echo()
+        print_table(used, ([_cell(row, name) for name in used] for row in rows))
+
+
+def _cell(row: Report, name: str) -> object:
+    value = row[name]
+    if name == "id":
+        return short(value)
+    if isinstance(value, dict):
+        return " ".join(f"{key}={count}" for key, count in value.items())
+    return local_time(value) if name == "at" or name.endswith("_at") else value

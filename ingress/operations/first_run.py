@@ -1,0 +1,96 @@
+"""The files of a new home, made from the commented ones in starter/."""
+
+import os
+import shlex
+from pathlib import Path
+from string import Template
+
+import attrs
+import tomlkit
+
+from ingress.errors import Refused
+from ingress.home import Home, write_private
+from ingress.phrase import Language, Phrase
+from ingress.policy import schema
+from ingress.policy.config import Config, Gateway
+from ingress.policy.employee import AgentFile
+
+_STARTER = Path(__file__).with_name("starter")
+_NAME = Phrase("小助手", "Assistant")
+
+
+@attrs.define
+class Choices:
+    language: Language = "zh-TW"
+    channel_token: str = ""
+    channel_secret: str = ""
+    plan: str = "large"
+    port: int = Gateway().port
+    admin_port: int = Gateway().admin_port
+    provider: str = "echo"
+    command: str = ""
+    url: str = ""
+    api_key: str = ""
+    model: str = ""
+    notify_url: str = ""
+    notify_chat_id: str = ""
+
+
+def has_config(home: Home) -> bool:
+    return os.path.lexists(home.config)
+
+
+def has_employee(home: Home) -> bool:
+    return any(home.agents.glob("*/agent.toml"))
+
+
+def draft(home: Home, choices: Choices) -> dict[Path, str]:
+    """The files that the home lacks, checked as the service will check them."""
+    values, files = _values(choices), {}
+    if not has_employee(home):
+        folder = home.agents / "assistant"
+        files[folder / "agent.toml"] = _render("agent.toml", values, AgentFile)
+        if choices.provider in ("openai_compat", "claude"):
+            files[folder / "SOUL.md"] = (_STARTER / f"SOUL.{choices.language}.md").read_text("utf-8")
+    else:
+        # Routing then falls to the main one of those who are there.
+        values["default_agent"] = ""
+    if not has_config(home):
+        files[home.access] = (_STARTER / "access.toml").read_text("utf-8")
+        files[home.config] = _render("config.toml", values, Config)
+    return {path: text for path, text in files.items() if not os.path.lexists(path)}
+
+
+def write(files: dict[Path, str]) -> None:
+    for path, text in files.items():
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_private(path, text.encode())
+        except OSError as error:
+            raise Refused(f"{path} cannot be written: {error.strerror}") from None
+
+
+def _values(choices: Choices) -> dict[str, object]:
+    try:
+        command = shlex.split(choices.command)
+    except ValueError as error:
+        raise Refused(f"the command cannot be read: {error}") from None
+    name = _NAME(choices.language)
+    return attrs.asdict(choices) | {
+        "default_agent": "assistant",
+        "late_reply": "button" if choices.plan == "small" else "push",
+        # Such a turn only waits on a socket.
+        "slots": 32 if choices.provider in ("openai_compat", "webhook") else 1,
+        "display_name": name,
+        "trigger": f"@{name}",
+        "command": command,
+        "safe_to_repeat": choices.provider == "openai_compat",
+        "notify_channel": "webhook" if choices.notify_url else "line" if choices.notify_chat_id else "",
+    }
+
+
+def _render(name: str, values: dict[str, object], kind: type) -> str:
+    written = {key: tomlkit.item(value).as_string() for key, value in values.items()}
+    text = Template((_STARTER / name).read_text("utf-8")).substitute(written)
+    schema.structure(name, schema.parse(name, text.encode(errors="surrogateescape")), kind)
+    return text

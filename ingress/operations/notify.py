@@ -1,0 +1,81 @@
+"""Telling the operator, by the main employee's [proactive] settings."""
+
+import re
+import uuid
+from collections.abc import Callable
+from functools import partial
+
+import orjson
+from requests.utils import requote_uri
+
+from ingress import transport
+from ingress.delivery.sending import send
+from ingress.errors import Refused
+from ingress.line.api import Client
+from ingress.line.messages import texts
+from ingress.policy.employee import Employee
+from ingress.policy.schema import Unreadable
+from ingress.policy.settings import Settings, View
+
+Channel = Callable[[str], None]
+_TIMEOUT_SECONDS = 10
+
+
+class NotTold(Refused):
+    def __init__(self, cause: str, *, doubt: bool = False) -> None:
+        super().__init__(f"the notification was not delivered: {cause}", "notification_failed")
+        # Whether it may have arrived all the same.
+        self.doubt = doubt
+
+
+def notify(settings: Settings, text: str) -> None:
+    """Send one message now, past every throttle. Blocks, and raises Refused with the cause."""
+    if (tell := channel(settings)) is None:
+        raise Refused("the main employee's [proactive] has no notify_channel", "no_notify_channel")
+    tell(text)
+
+
+def channel(settings: Settings) -> Channel | None:
+    """What sends a text, or raises NotTold. None if alerts go nowhere. Raises Unreadable."""
+    view = settings.latest()
+    if (employee := _main(view)) is None or not (proactive := employee.settings.proactive).notify_channel:
+        return None
+    where = f"agents/{employee.id}/agent.toml: proactive"
+    if proactive.notify_channel == "webhook":
+        if not re.match(r"https?://[^/\s]", url := settings.secret(proactive.notify_url), re.IGNORECASE):
+            raise Unreadable(f"{where}.notify_url: must be an http:// or https:// address")
+        return partial(_post, url)
+    if not re.fullmatch(r"\w[\w-]*", chat_id := settings.secret(proactive.notify_chat_id)):
+        raise Unreadable(f"{where}.notify_chat_id: must be a LINE id, as /whoami gives it")
+    accounts, trouble = view.accounts
+    if not accounts:
+        raise trouble or Unreadable("config.toml has no LINE credentials")
+    own = (account for account in accounts if account.agent_id.casefold() == employee.id.casefold())
+    return partial(_push, view.client(next(own, accounts[0])), chat_id)
+
+
+def _main(view: View) -> Employee | None:
+    # Unlike routing, this asks for no active employee: a paused one is a cause for alerts.
+    mains, default = view.roster.mains, view.intake.default_agent
+    return view.employee(default if default in mains or not mains else mains[0])
+
+
+def _push(client: Client, chat_id: str, text: str) -> None:
+    sent = send(client, chat_id, {"messages": texts(text)[:1]}, str(uuid.uuid4()))
+    if sent.kind != "accepted":
+        cause = "the Push quota is used up" if sent.kind == "quota_exceeded" else f"LINE: {sent.detail}"
+        raise NotTold(cause, doubt=sent.doubt)
+
+
+def _post(url: str, text: str) -> None:
+    # The address is often a secret itself, so no error quotes it.
+    headers, body = {"Content-Type": "application/json"}, orjson.dumps({"text": text})
+    try:
+        with transport.send("POST", requote_uri(url), headers, body, _TIMEOUT_SECONDS) as response:
+            status = response.status_code
+    except transport.NotSent as error:
+        raise NotTold(f"cannot connect to notify_url: {error}") from None
+    except transport.Interrupted as error:
+        raise NotTold(f"notify_url did not answer: {error}", doubt=True) from None
+    if not 200 <= status < 300:
+        raise NotTold(f"notify_url answered HTTP {status}")

@@ -1,0 +1,94 @@
+"""Pausing and resuming: one key of config.toml, changed with the rest of the file left as it is."""
+
+import codecs
+import time
+from collections.abc import Callable, MutableMapping
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from ingress import instance
+from ingress.errors import Refused
+from ingress.home import Home, write_private
+from ingress.inbox import lookup
+from ingress.inbox.store import Inbox
+from ingress.phrase import Phrase
+from ingress.policy import schema
+from ingress.policy.schema import Unreadable
+from ingress.policy.settings import Settings
+
+_POLL_SECONDS = 0.05
+_RESUMED = Phrase("等待期間暫停被解除了", "the pause was lifted while waiting")
+
+
+def set_paused(settings: Settings, paused: bool) -> bool:
+    """Returns whether that changed anything."""
+    settings.latest().intake  # noqa: B018 (names what is wrong with a file that cannot be edited)
+    # Through a link, which must stay one.
+    path = settings.home.config.resolve()
+    try:
+        data = path.read_bytes()
+        if (edited := _edited(data, paused)) is None:
+            return False
+        write_private(path, edited)
+    except OSError as error:
+        raise Refused(f"config.toml cannot be changed: {error.strerror}") from None
+    return True
+
+
+def wait_until_still(settings: Settings, tell: Callable[[int], object]) -> None:
+    """Return once no turn runs and none can start. `tell` hears how many are left."""
+    home, told = settings.home, 0
+    if not instance.is_running(home):
+        return
+    with Inbox(home) as inbox:
+        # A worker reads the switch under the write lock, so each claim is either before this or paused.
+        with inbox.transaction():
+            pass
+        while (running := _running(home, inbox)) or not _is_paused(settings):
+            if not _is_paused(settings):
+                raise Refused(_RESUMED(settings.language()), "resumed")
+            if running != told:
+                tell(told := running)
+            time.sleep(_POLL_SECONDS)
+
+
+def _running(home: Home, inbox: Inbox) -> int:
+    # Turns die with the service, though their rows wait for its next start.
+    return lookup.turns_running(inbox) if instance.is_running(home) else 0
+
+
+def _is_paused(settings: Settings) -> bool:
+    try:
+        return settings.latest().config.channel_ingress.line_paused
+    except Unreadable:
+        # Nothing is claimed under such settings either.
+        return True
+
+
+def _edited(data: bytes, paused: bool) -> bytes | None:
+    before = schema.parse("config.toml", data)
+    if not isinstance(switches := before.get("channel_ingress", {}), dict):
+        raise Unreadable("config.toml: channel_ingress: must be a table")
+    if switches.get("line_paused", False) is paused:
+        return None
+    text = data.decode("utf-8-sig")
+    try:
+        document = tomlkit.parse(text.replace("\r\n", "\n"))
+        table = document.setdefault(_spelling(document, "channel_ingress"), tomlkit.table())
+        table[_spelling(table, "line_paused")] = paused
+    except TOMLKitError as error:
+        raise Unreadable(f"config.toml: {type(error).__name__}: set line_paused by hand") from None
+    edited = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
+    result = edited.encode("utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8")
+    # The file holds the credentials: it is replaced only by one that says the same, but for this key.
+    if schema.parse("config.toml", result) != before | {
+        "channel_ingress": switches | {"line_paused": paused}
+    }:
+        raise Refused("config.toml is laid out in a way that cannot be edited: set line_paused by hand")
+    return result
+
+
+def _spelling(table: MutableMapping[str, Any], name: str) -> str:
+    return next((key for key in table if key.strip().lower() == name), name)
