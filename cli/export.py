@@ -1,9 +1,9 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import click
 
-from cli.common import json_option, print_json, refuse_employee
+from cli.common import existing_home, json_option, print_json, refusals_as_json, refuse_employee
 from cli.progress import bars
 from ingress import owner
 from ingress.errors import Refused
@@ -39,18 +39,18 @@ def export(out: Path, as_json: bool) -> None:
     from ingress.operations.backup import archives
     from ingress.policy.settings import Settings
 
-    refuse_employee()
-    home = Home.find()
-    language = Settings(home).language()
-    if out.exists() and not _replaceable(out):
-        raise Refused(_TAKEN(language, path=out))
-    with ExitStack() as stack:
+    with refusals_as_json(as_json), ExitStack() as stack:
+        refuse_employee()
+        with owner.acting(Home.find()):
+            language = Settings(home := existing_home()).language()
+        if out.exists() and not _replaceable(out):
+            raise Refused(_TAKEN(language, path=out), "exists")
         if out.is_relative_to(home.root):
             stack.enter_context(owner.acting(home))
         progress = stack.enter_context(bars(language))
         file = stack.enter_context(archives.replacing(out, language))
         with owner.acting(home):
-            report = {"path": str(out), **archives.write(home, language, file, "cli", progress)}
+            report = {"path": str(out), **archives.write(home, language, file, "command line", progress)}
     if as_json:
         print_json(report)
         return
@@ -60,7 +60,8 @@ def export(out: Path, as_json: bool) -> None:
 
 
 def _replaceable(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(2) in (_GZIP, b"")
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(2) in (_GZIP, b"")
+    return False

@@ -5,11 +5,12 @@ from typing import Any
 
 import click
 
-from cli.common import json_option, print_json, refuse_employee
+from cli.common import json_option, print_json, refusals_as_json, refuse_employee
 from cli.progress import bars
 from ingress import instance, owner
 from ingress.errors import Refused
 from ingress.home import Home
+from ingress.operations.backup import marker
 from ingress.phrase import Language, Phrase
 
 _WAITING = Phrase(
@@ -38,27 +39,15 @@ def restore(file: Path, as_json: bool) -> None:
 
     A running service finishes its turns and restarts into the restored data.
     """
-    from ingress.operations.backup import swapping
     from ingress.policy.settings import Settings
 
-    refuse_employee()
-    home = Home.find()
-    language = Settings(home).language()
     if not file.is_file():
         raise click.BadParameter("it must be a regular file, not a pipe or a device", param_hint="FILE")
-    try:
-        home.root.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Refused(f"{home.root}: {error.strerror}") from None
-    with file.open("rb") as archive, owner.acting(home):
-        if swapping.pending(home):
-            # One that was interrupted: its half-moved files are neither the old home nor the new.
-            _see_through(home, language)
-        with bars(language) as progress:
-            swapping.stage(home, language, archive, "cli", progress)
-        outcome = _see_through(home, language)
-    if "error" in outcome:
-        raise Refused(outcome["error"])
+    home = Home.find()
+    language = Settings(home).language()
+    with refusals_as_json(as_json):
+        refuse_employee()
+        outcome = _restore(home, language, file)
     if as_json:
         print_json(outcome)
         return
@@ -67,18 +56,37 @@ def restore(file: Path, as_json: bool) -> None:
         click.echo(_LEFT(language, **outcome), err=True)
 
 
+def _restore(home: Home, language: Language, file: Path) -> dict[str, Any]:
+    from ingress.operations.backup import swapping
+
+    try:
+        home.root.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Refused(f"{home.root}: {error.strerror}") from None
+    with file.open("rb") as archive, owner.acting(home):
+        if marker.pending(home):
+            # One that was interrupted: its half-moved files are neither the old home nor the new.
+            _see_through(home, language)
+        with bars(language) as progress:
+            swapping.stage(home, language, archive, "command line", progress)
+        outcome = _see_through(home, language)
+    if "error" in outcome:
+        raise Refused(outcome["error"], "restore_abandoned")
+    return outcome
+
+
 def _see_through(home: Home, language: Language) -> dict[str, Any]:
     from ingress.operations.backup import swapping
 
     if instance.is_running(home):
         click.echo(_WAITING(language), err=True)
-    while swapping.pending(home):
+    while marker.pending(home):
         if instance.is_running(home):
             time.sleep(0.05)
             continue
         lock = instance.claim(home)
         try:
-            if swapping.pending(home):
+            if marker.pending(home):
                 swapping.finish(home, language)
         finally:
             os.close(lock)

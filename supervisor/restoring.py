@@ -6,14 +6,17 @@ from ingress import log
 from ingress.errors import Refused
 from ingress.inbox import restored
 from ingress.inbox.store import Inbox
-from ingress.operations.backup import swapping
+from ingress.operations.backup import marker
 from ingress.policy.settings import Settings
 
 _AT_RISK = ("quarantined", "ready", "claimed", "dispatching", "failed_before_dispatch", "undelivered")
 
 
 def swap(settings: Settings) -> None:
-    if swapping.pending(settings.home):
+    if marker.pending(settings.home):
+        # Imported here, to spare every ordinary start.
+        from ingress.operations.backup import swapping
+
         outcome = swapping.finish(settings.home, settings.language())
         if "error" in outcome:
             log.warning("restore_abandoned", cause=outcome["error"])
@@ -23,7 +26,7 @@ def swap(settings: Settings) -> None:
 
 def hold(inbox: Inbox, pulse: Callable[[], None]) -> None:
     """The marker goes last: a start that is killed on the way does it all again."""
-    if swapping.came_in(inbox.home):
+    if marker.came_in(inbox.home):
         count = 0
         for status in _AT_RISK:
             after_seq: int | None = 0
@@ -36,6 +39,6 @@ def hold(inbox: Inbox, pulse: Callable[[], None]) -> None:
             restored.void_the_rest(inbox)
         log.info("restore_held", count=count)
     try:
-        swapping.drop_marker(inbox.home)
+        marker.drop(inbox.home)
     except OSError as error:
         raise Refused(f"{inbox.home.restore_marker.name} cannot be removed: {error.strerror}") from None

@@ -16,7 +16,7 @@ from ingress import instance, log
 from ingress.board import Board
 from ingress.home import Home
 from ingress.inbox.store import Inbox
-from ingress.operations.backup import swapping
+from ingress.operations.backup import marker
 from ingress.policy.config import Config
 from ingress.policy.schema import Unreadable
 from ingress.policy.settings import Settings
@@ -36,7 +36,7 @@ Role = Callable[[Birthright], object]
 def run(home: Home) -> None:
     notifier, settings = Notifier(), Settings(home)
     # A wrong DUDUCLAW_HOME is refused before anything is made in it.
-    if not swapping.pending(home):
+    if not marker.pending(home):
         settings.latest().config  # noqa: B018
     instance.claim(home)
     restoring.swap(settings)
@@ -92,7 +92,7 @@ class _Service:
 
     def serve(self) -> None:
         """Returns when the children have to stop."""
-        tree, staged = self.tree, partial(swapping.pending, self._settings.home)
+        tree, staged = self.tree, partial(marker.pending, self._settings.home)
         while True:
             tree.tend_until(lambda: tree.stop_requested or tree.reload_requested or staged())
             if tree.stop_requested:

@@ -15,7 +15,7 @@ from ingress.operations.quota import Reading
 CAPACITY = "channel_ingress_capacity"
 _NAMED = 5
 _RETRY_SECONDS = 120
-_LOW_QUOTA = 0.2
+LOW_QUOTA = 0.2
 
 
 def report(inbox: Inbox, kind: str, reason: str, **metadata: Any) -> None:
@@ -73,7 +73,7 @@ def note_capacity(inbox: Inbox, reason: str, megabytes: int) -> None:
 def note_quota(inbox: Inbox, reading: Reading) -> None:
     """Once when it runs low, and once when it is gone, until there is plenty again."""
     account, limit, remaining = reading["account"], reading["limit"], reading["remaining"]
-    if limit is None or remaining > limit * _LOW_QUOTA:
+    if limit is None or remaining > limit * LOW_QUOTA:
         marks.drop(inbox, "quota_alert", account)
         return
     reason = "quota_low" if remaining else "quota_exhausted"

@@ -1,9 +1,10 @@
 """The backup schedule."""
 
-from ingress import clock, log
+from functools import partial
+
+from ingress import clock
 from ingress.errors import Refused
-from ingress.inbox import alert_queue
-from ingress.operations.backup import archives
+from ingress.operations import alerts
 from ingress.process import Process
 from ingress.threads import aside
 
@@ -23,6 +24,9 @@ class Backups:
         config, home, now = process.settings.settled().config, process.home, clock.now()
         if not config.backup.schedule_enabled or (self._failed_at and abs(now - self._failed_at) < _HOUR):
             return
+        # Imported here, to spare every start and every service without a schedule.
+        from ingress.operations.backup import archives
+
         # One dated far ahead comes from a wrong clock, and must not stop the schedule.
         interval = config.backup.interval_hours * _HOUR
         if any(abs(now - taken_at) < interval for taken_at, _ in archives.shelved(home, "scheduled")):
@@ -34,8 +38,9 @@ class Backups:
         except Refused as error:
             if error.code not in _PASSING:
                 self._failed_at = now
-                log.failure("backup_failed", error)
-                await process.writer.submit(lambda inbox: alert_queue.add(inbox, "backup_failed", "schedule"))
+                await process.writer.insist(
+                    partial(alerts.report, kind="backup_failed", reason=error.code, cause=str(error))
+                )
             return
         others = [
             path for _, path in reversed(archives.shelved(home, "scheduled")) if path.name != made["name"]

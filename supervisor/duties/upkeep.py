@@ -2,9 +2,8 @@
 
 from ingress import clock, log
 from ingress.inbox.store import Inbox
-from ingress.policy.routing import main_employee
+from ingress.policy import soundness
 from ingress.policy.schema import Unreadable
-from ingress.policy.settings import Settings
 from ingress.policy.watched import Unsettled
 from ingress.process import Process
 from ingress.threads import aside
@@ -42,7 +41,7 @@ class SettingsWatch:
 
     async def __call__(self, process: Process) -> None:
         try:
-            _check(process.settings)
+            soundness.check(process.settings.settled())
             if self._said:
                 log.info("settings_readable")
             self._said = None
@@ -52,18 +51,3 @@ class SettingsWatch:
             if self._said != str(error):
                 log.warning("settings_problem", cause=str(error))
             self._said = str(error)
-
-
-def _check(settings: Settings) -> None:
-    view = settings.settled()
-    default_agent = view.config.general.default_agent
-    accounts, trouble = view.accounts
-    if trouble or not accounts:
-        raise trouble or Unreadable("config.toml has no LINE credentials")
-    for named in sorted(
-        {default_agent, *(account.agent_id for account in accounts), *view.access.agents} - {""}
-    ):
-        if view.employee(named) is None:
-            raise Unreadable(f"the settings route to {named}, and there is no agents/{named}/agent.toml")
-    if not (default_agent or all(account.agent_id for account in accounts) or main_employee(view)):
-        raise Unreadable('no employee takes messages: set default_agent, or give one role = "main"')

@@ -17,10 +17,8 @@ import apsw
 from ingress import clock
 from ingress.errors import Refused
 from ingress.home import Home
-from ingress.operations.backup import contents, databases, unpacking
+from ingress.operations.backup import contents, databases, marker, unpacking
 from ingress.operations.backup.workbench import CHUNK, Workbench
-
-MARKER_TEXT = b"This home came from a backup. At its next start the service holds what was waiting.\n"
 
 
 class Packed(NamedTuple):
@@ -52,7 +50,7 @@ def pack(bench: Workbench, out: BinaryIO) -> Packed:
     with gzip.GzipFile("", "wb", 1, out) as stream, tarfile.TarFile(fileobj=stream, mode="w") as tar:
         packer = _Packer(bench, tar, out, total)
         # First, so that even half an archive that is unpacked by hand holds its events.
-        packer.add_text(home.restore_marker.name, MARKER_TEXT)
+        packer.add_text(home.restore_marker.name, marker.TEXT)
         for _, twin in pairs:
             with twin.open("rb") as file:
                 packer.add(twin.name, os.fstat(file.fileno()), file.fileno())

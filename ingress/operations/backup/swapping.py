@@ -24,16 +24,13 @@ from ingress.home import Home, sync_folder, write_private
 from ingress.inbox import restored
 from ingress.inbox.store import Inbox
 from ingress.operations import audit
-from ingress.operations.backup import contents, databases, unpacking
-from ingress.operations.backup.packing import MARKER_TEXT
+from ingress.operations.backup import contents, databases, marker, unpacking
 from ingress.operations.backup.workbench import Progress, workbench
 from ingress.phrase import Language, Phrase
 
 Outcome = dict[str, Any]
 
 _PATIENCE_SECONDS = 10
-# The archive's own marker takes its place. While this one stands, no data has come in.
-_ANNOUNCEMENT = b"A restore is about to begin.\n"
 
 _PENDING = Phrase(
     "有一次還原尚未完成：啟動服務就會完成它",
@@ -56,13 +53,8 @@ _STUCK = Phrase(
 )
 
 
-def pending(home: Home) -> bool:
-    # In the order in which it is renamed, or it could slip between two looks.
-    return (home.restore / "staged").exists() or home.half_restored
-
-
 def refuse_meanwhile(home: Home, language: Language) -> None:
-    if pending(home):
+    if marker.pending(home):
         raise Refused(_PENDING(language), "restore_pending")
 
 
@@ -72,7 +64,7 @@ def stage(home: Home, language: Language, file: BinaryIO, actor: str, progress: 
         with workbench(home, language, progress) as bench:
             refuse_meanwhile(home, language)
             unpacking.unpack(bench, file)
-            write_private(Home(bench.scratch).restore_marker, MARKER_TEXT)
+            write_private(Home(bench.scratch).restore_marker, marker.TEXT)
             _announce(home, language)
             (home.restore / "outcome").unlink(missing_ok=True)
             bench.scratch.rename(home.restore / "staged")
@@ -99,22 +91,9 @@ def outcome(home: Home) -> Outcome:
     return found
 
 
-def came_in(home: Home) -> bool:
-    """Whether the marker says that the data is from a backup."""
-    with suppress(OSError):
-        return home.restore_marker.read_bytes() != _ANNOUNCEMENT
-    return home.restore_marker.is_file()
-
-
-def drop_marker(home: Home) -> None:
-    if home.restore_marker.is_file():
-        home.restore_marker.unlink()
-        sync_folder(home.root)
-
-
 def _announce(home: Home, language: Language) -> None:
     try:
-        write_private(home.restore_marker, MARKER_TEXT if came_in(home) else _ANNOUNCEMENT)
+        marker.announce(home)
     except OSError as error:
         said = _NO_MARKER(language, name=home.restore_marker.name, cause=error.strerror)
         raise Refused(said, "marker_unwritable") from None
@@ -136,15 +115,15 @@ def _swap(home: Home, language: Language, stack: ExitStack) -> Outcome:
     if leaving.exists():
         kept.mkdir(mode=0o700, exist_ok=True)
         # Going back to these files is a restore too.
-        write_private(Home(kept).restore_marker, MARKER_TEXT)
+        write_private(Home(kept).restore_marker, marker.TEXT)
         for path in sorted(home.root.iterdir()):
             if not contents.stays(home, path.name) and path != home.restore_marker:
                 path.rename(kept / path.name)
         sync_folder(kept)
         sync_folder(home.root)
         _rename(leaving, arriving)
-    if (marker := Home(arriving).restore_marker).exists():
-        _rename(marker, home.restore_marker)
+    if (theirs := Home(arriving).restore_marker).exists():
+        _rename(theirs, home.restore_marker)
     for path in sorted(arriving.iterdir()):
         path.rename(home.root / path.name)
     sync_folder(home.root)
@@ -179,8 +158,8 @@ def _abandon(home: Home, staged: Path, error: str) -> Outcome:
     shutil.rmtree(discarded := home.restore / "discarded", ignore_errors=True)
     _rename(staged, discarded)
     shutil.rmtree(discarded, ignore_errors=True)
-    if not came_in(home):
-        drop_marker(home)
+    if not marker.came_in(home):
+        marker.drop(home)
     audit.record(home, "backup_restore_abandoned", severity="warning", error=error)
     return outcome(home)
 

@@ -1,0 +1,1 @@
+"""What `duduclaw doctor` looks at. A check changes nothing, and runs no turn."""

@@ -1,0 +1,31 @@
+"""The one-time restore marker, and whether a restore is under way. Every start looks at both."""
+
+from contextlib import suppress
+
+from ingress.home import Home, sync_folder, write_private
+
+TEXT = b"This home came from a backup. At its next start the service holds what was waiting.\n"
+# The archive's own marker takes its place. While this one stands, no data has come in.
+_ANNOUNCEMENT = b"A restore is about to begin.\n"
+
+
+def pending(home: Home) -> bool:
+    # In the order in which the folder is renamed, or it could slip between two looks.
+    return (home.restore / "staged").exists() or home.half_restored
+
+
+def announce(home: Home) -> None:
+    write_private(home.restore_marker, TEXT if came_in(home) else _ANNOUNCEMENT)
+
+
+def came_in(home: Home) -> bool:
+    """Whether the data is from a backup. An empty file that an operator made says so too."""
+    with suppress(OSError):
+        return home.restore_marker.read_bytes() != _ANNOUNCEMENT
+    return home.restore_marker.is_file()
+
+
+def drop(home: Home) -> None:
+    if home.restore_marker.is_file():
+        home.restore_marker.unlink()
+        sync_folder(home.root)
