@@ -1,5 +1,10 @@
 """Signing in to a running service's private listener."""
 
+import json
+import re
+
+import requests
+
 from ingress.operations.users import Users
 
 EMAIL, PASSWORD = "admin@example.com", "correct horse battery"
@@ -54,3 +59,28 @@ def colleague(service, role, email=None):
     add_user(service)
     add_user(service, email := email or f"other-{role}@example.com", role)
     return Operator(service, email)
+
+
+def audited(service, event_type):
+    lines = map(json.loads, service.home.audit.read_text().splitlines())
+    return [line["details"] for line in lines if line["event_type"] == event_type]
+
+
+class Visitor:
+    """A signed-in user of the pages, without a browser."""
+
+    def __init__(self, service, role="admin"):
+        self.url, self.http = service.admin_url, requests.Session()
+        self.http.trust_env = False
+        self.http.headers["Connection"] = "close"
+        self.email = EMAIL if role == "admin" else f"{role}@example.com"
+        add_user(service)
+        add_user(service, self.email, role)
+        self.signed_in = self.http.post(f"{self.url}/login", {"email": self.email, "password": PASSWORD})
+        self.csrf = re.search(r'name="csrf" value="(\w+)"', self.signed_in.text)[1]
+
+    def get(self, path, **options):
+        return self.http.get(self.url + path, **options)
+
+    def post(self, path, headers=None, **fields):
+        return self.http.post(self.url + path, {"csrf": self.csrf, **fields}, headers=headers)

@@ -58,8 +58,9 @@ def read(inbox: Inbox, period: str) -> Plots:
 
 def ceiling(highest: float) -> int:
     """A round top for an axis, whose half is whole too."""
-    unit: int = 10 ** int(math.log10(max(highest, 1)))
-    return next(top for step in (1, 2, 4, 6, 8, 10) if (top := step * unit) >= highest and top % 2 == 0)
+    unit: int = 10 ** int(math.log10(max(highest / 10, 1)))
+    steps = (2, 4, 6, 8, 10, 12, 16, 20, 30, 40, 60, 80, 100)
+    return next(step * unit for step in steps if step * unit >= highest)
 
 
 def _bar(at: float, tallies: dict[str, float]) -> Bar:

@@ -45,7 +45,7 @@ def page(visit: Visit, answer: Page, path: str | None, form_token: str, error: R
             csrf=form_token,
             error=error,
             done=words.DONE.get(visit.text("done")),
-            typed=lambda name: mask_ids(visit.text(name)),
+            typed=visit.text,
             link=link,
             **answer.values,
         )

@@ -8,12 +8,7 @@ import requests
 from gateway.methods import METHODS
 from ingress.operations.sign_in import TOKEN_SECONDS
 from ingress.operations.users import Users
-from tests.dashboard import EMAIL, PASSWORD, add_user, admin, colleague, login
-
-
-def audited(service, event_type):
-    lines = map(json.loads, service.home.audit.read_text().splitlines())
-    return [line["details"] for line in lines if line["event_type"] == event_type]
+from tests.dashboard import EMAIL, PASSWORD, add_user, admin, audited, colleague, login
 
 
 def failed_turn(service, user):
