@@ -37,7 +37,8 @@ echo "Building $release"
 tar -C "$checkout" --exclude=__pycache__ -c pyproject.toml README.md cli supervisor gateway workers ingress |
     tar -C "$source" -x
 "$python" -m venv "$release"
-"$release/bin/pip" install --quiet --disable-pip-version-check -c "$checkout/constraints.txt" "$source"
+"$release/bin/pip" install --quiet --disable-pip-version-check -c "$checkout/constraints.txt" "$source" ||
+    fail "the build failed, and nothing was changed. It may need a C compiler (Debian: apt install gcc python3-dev)"
 "$release/bin/python" -I -c 'import supervisor.service'
 
 install -D -m 644 "$checkout/systemd/sysusers.conf" /etc/sysusers.d/duduclaw.conf
