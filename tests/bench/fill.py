@@ -2,11 +2,13 @@
 
 import shutil
 import time
+from itertools import product
 
 import orjson
 
 from ingress.digests import digest, session_id
 from ingress.home import Home
+from ingress.inbox.claims import ANSWER_BUCKETS
 from ingress.inbox.store import Inbox
 from tests.bench import traffic
 from tests.bench.service import INBOX
@@ -32,6 +34,12 @@ _ATTEMPTS = """
 """
 _PAYLOADS = (
     "INSERT INTO ingress_payload (seq, event) SELECT seq, ? FROM ingress_events WHERE status != 'completed'"
+)
+# Every tally in each minute of the two days that are plotted.
+_TRAFFIC = "INSERT INTO ingress_traffic VALUES (?, ?, 1)"
+_TALLIES = (
+    *("accepted", "delivered:reply", "delivered:push", "answer_seconds"),
+    *(f"answered_within:{bucket}" for bucket in ANSWER_BUCKETS),
 )
 
 
@@ -77,5 +85,7 @@ def _install(service, name, rows):
             with inbox.transaction():
                 inbox.db.executemany(_EVENT, rows())
                 inbox.db.execute(_ATTEMPTS)
+                now = int(time.time() // 60)
+                inbox.db.executemany(_TRAFFIC, product(range(now - 2 * _DAY // 60, now), _TALLIES))
                 inbox.db.execute(_PAYLOADS, (orjson.dumps(traffic.event(_USERS)),))
     shutil.copy(original / INBOX, service.folder / INBOX)

@@ -1,6 +1,7 @@
 """How long an operator waits for the command line, the RPC and the pages, with a full inbox."""
 
 import asyncio
+import re
 from statistics import median
 from time import perf_counter
 
@@ -32,7 +33,7 @@ def _time_all(service, stored):
     url, newest = f"http://127.0.0.1:{service.admin_port}", listing["events"][0]["id"]
     with requests.Session() as session:
         session.trust_env = False
-        times = _time_rpc(session, url, newest, stored)
+        times = _time_rpc(session, url, newest, stored) | _time_pages(session, url, newest, stored)
     return {"slowest_request_ms": max(times.values()), "list_command_ms": _time(list_command), **times}
 
 
@@ -55,6 +56,33 @@ def _time_rpc(session, url, ingress_id, stored):
         "rpc activity": ("activity.list", {}),
     }
     return {name: _time(call, *arguments) for name, arguments in calls.items()}
+
+
+def _time_pages(session, url, ingress_id, stored):
+    _ok(session.post(f"{url}/login", data={"email": _EMAIL, "password": _PASSWORD}))
+
+    def get(path):
+        # A redirect would be to the sign-in page, which is quick.
+        return _ok(session.get(url + path, allow_redirects=False)).text
+
+    def preview(csrf):
+        form = {"csrf": csrf, "action": "close", "scope": "all", "status": "uncertain"}
+        _ok(session.post(f"{url}/inbox/preview", data=form, allow_redirects=False))
+
+    stuck = get("/inbox?status=uncertain")
+    pages = {
+        "page overview": "/?range=48h",
+        "page inbox": "/inbox",
+        "page inbox, far back": f"/inbox?before={stored // 100}",
+        "page inbox, completed": "/inbox?status=completed",
+        "page inbox, by reason": "/inbox?status=ready&reason=worker_lost",
+        "page event, last in line": f"/events/{ingress_id}",
+        "page event, blocking": re.search(r"/events/\w+", stuck)[0],
+        **{f"page {name}": f"/{name}" for name in ("approvals", "activity", "files", "users")},
+        "metrics": "/metrics",
+    }
+    times = {name: _time(get, path) for name, path in pages.items()}
+    return times | {"page preview": _time(preview, re.search(r'name="csrf" value="(\w+)"', stuck)[1])}
 
 
 def _ok(response):
