@@ -1,0 +1,37 @@
+"""The manual keeps up with the code."""
+
+import re
+
+import attrs
+import pytest
+
+from ingress.policy.access import Conversation
+from ingress.policy.config import AccountEntry, Config
+from ingress.policy.employee import AgentFile
+from tests.service import ROOT
+
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def keys(kind):
+    for field in attrs.fields(kind):
+        yield from keys(field.type) if attrs.has(field.type) else [field.name]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_reference_has_every_key():
+    reference = (ROOT / "docs/settings.md").read_text()
+    every = {key for kind in (Config, AccountEntry, AgentFile, Conversation) for key in keys(kind)}
+    assert {key for key in every if f"`{key}`" not in reference} == {"accounts"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
