@@ -27,7 +27,11 @@ STOP_SECONDS = 6
 
 def serve(listener: socket.socket, given: Birthright, make_app: Callable[[Birthright], Any]) -> None:
     """`make_app` is called on the event loop of gunicorn's one worker. Never returns."""
+    # Gunicorn notes its C parser on the class that asks first, and then looks for it on this one.
+    ASGIProtocol._check_h1c_protocol_available()
     options = {
+        # The Python parser is slower, and buffers pipelined requests without limit.
+        "http_parser": "fast",
         "bind": f"fd://{os.dup(listener.fileno())}",
         "worker_class": _Worker,
         "logger_class": _Logger,
