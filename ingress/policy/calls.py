@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 # Not after the local part of an e-mail address.
@@ -24,7 +25,8 @@ class Names:
             for name in own:
                 sharers = self._ids.setdefault(name.casefold(), [])
                 sharers.insert(0 if name == employee_id else len(sharers), employee_id)
-        self._lengths = sorted({len(name) for own in names.values() for name in own}, reverse=True)
+        self._lengths = sorted(set(map(len, self._ids)), reverse=True)
+        self._longest = max(self._lengths, default=0)
 
     def calls(self, text: str, mentions: Sequence[Mapping[str, Any]] = ()) -> Iterator[Call]:
         """In the order of the text; at each @, only the longest name."""
@@ -32,12 +34,21 @@ class Names:
         for at in _AT.finditer(text):
             if any(at.start() in span for span in people):
                 continue
-            for end in (at.end() + length for length in self._lengths):
-                ids = self._ids.get(text[at.end() : end].casefold()) if end <= len(text) else None
-                part_of_word = ids and _GOES_ON.match(text, end) and _GOES_ON.match(text, end - 1)
-                if ids and not part_of_word and not _DOMAIN.match(text, end):
+            for ids, length in self._beginning(text[at.end() : at.end() + self._longest]):
+                end = at.end() + length
+                part_of_word = _GOES_ON.match(text, end) and _GOES_ON.match(text, end - 1)
+                if not part_of_word and not _DOMAIN.match(text, end):
                     yield Call(ids, at.start(), end)
                     break
+
+    def _beginning(self, text: str) -> Iterator[tuple[list[str], int]]:
+        """The names that it begins with, longest first, and their lengths as typed: ß folds to ss."""
+        folded = text.casefold()
+        for length in self._lengths:
+            if ids := self._ids.get(folded[:length]):
+                ends = list(accumulate(len(character.casefold()) for character in text))
+                if length in ends:
+                    yield ids, ends.index(length) + 1
 
 
 def has_at(text: str) -> bool:
