@@ -16,8 +16,9 @@ from ingress.policy.schema import Unreadable
 from ingress.process import Process
 
 _WARN_SECONDS = 60
-# Under load the next envelopes are this close, and the snapshots can share their commit.
-_RIDE_SECONDS = 0.002
+# Snapshots ride on the next commit: that of the next envelopes, or of the worker that is woken to claim.
+# Only if neither has come by this time do they get one of their own.
+_OWED_SECONDS = 0.01
 
 
 class Verdict(NamedTuple):
@@ -88,11 +89,15 @@ class Acceptance:
         finally:
             self._waiting -= 1
         if new and not self._owed:
-            if self._waiting:
-                self._owed = self._loop.call_later(_RIDE_SECONDS, self._take_snapshots)
-            else:
-                self._owed = self._loop.call_soon(self._take_snapshots)
+            self._owed = self._loop.call_later(_OWED_SECONDS, self._take_overdue_snapshots)
+            if not self._waiting:
+                self._process.board.wake("ordinary")
         return _ACCEPTED if new else _DUPLICATE
+
+    def _take_overdue_snapshots(self) -> None:
+        self._owed = None
+        if intake.any_due_for_snapshot(self._process.inbox):
+            self._take_snapshots()
 
     def _take_snapshots(self) -> None:
         if self._owed:

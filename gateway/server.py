@@ -83,6 +83,10 @@ class _Connection(ASGIProtocol):  # type: ignore[misc]
             self._keepalive = 0
         return result
 
+    def _serve_http_request(self, *request: object) -> Any:
+        # Without the task that lets an application work on after its response: ours do not.
+        return self._handle_http_request(*request)
+
     def _close_transport(self) -> None:
         if self not in self.worker.unfinished or self._current_request is None or self.transport.is_closing():
             super()._close_transport()
@@ -161,5 +165,6 @@ class _Worker(ASGIWorker):  # type: ignore[misc]
 
 class _Logger(Logger):  # type: ignore[misc]
     def setup(self, cfg: Any) -> None:
+        self._access_log_enabled = False
         self.error_log.setLevel(logging.WARNING)
         self.error_log.handlers = [log.Handler()]

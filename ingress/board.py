@@ -7,6 +7,7 @@ import bisect
 import mmap
 import os
 import secrets
+import weakref
 from collections.abc import Sequence
 
 from ingress import clock
@@ -22,16 +23,19 @@ _COUNTERS = (
     *(f"{source}:{outcome}" for source in ("webhook", "relay") for outcome in ACK_OUTCOMES),
     *(f"ack_within:{bucket}" for bucket in ACK_BUCKETS),
     "relay_connected",
+    "has_room",
 )
 _COLUMNS = {name: column for column, name in enumerate(_COUNTERS)}
 
 
 class Seat:
-    """One process's numbers. Each has a single writer, so none needs a lock."""
+    """One process's numbers, and the bell that wakes it. None needs a lock."""
 
     def __init__(self, name: str, cells: "memoryview[float]") -> None:
         self.name = name
         self._cells = cells
+        self.bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        weakref.finalize(self, os.close, self.bell)
 
     def __getitem__(self, counter: str) -> float:
         return self._cells[_COLUMNS[counter]]
@@ -45,7 +49,7 @@ class Seat:
         self.beat()
 
     def vacate(self) -> None:
-        self["pid"] = self["lease"] = 0
+        self["pid"] = self["lease"] = self["has_room"] = 0
 
     def beat(self) -> None:
         self["beat_at"] = clock.steady()
@@ -89,6 +93,21 @@ class Board:
         self.seats = {
             name: Seat(name, cells[row * width : (row + 1) * width]) for row, name in enumerate(names)
         }
+        self._lanes = {
+            lane: [seat for name, seat in self.seats.items() if name.startswith(role)]
+            for lane, role in (("ordinary", "worker"), ("decision", "decision"))
+        }
+
+    def wake(self, lane: str) -> None:
+        """Ring the first worker of the lane that has room: always the same few, whose caches are warm.
+
+        A ring that is lost costs a moment, since the scheduler looks for work too.
+        """
+        for seat in self._lanes[lane]:
+            if seat["has_room"]:
+                seat["has_room"] = False
+                os.eventfd_write(seat.bell, 1)
+                return
 
     @property
     def leases(self) -> set[int]:

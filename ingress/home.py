@@ -22,7 +22,7 @@ class Home:
         self.backups = root / "backups"
         # A restore on its way in, and what earlier ones replaced.
         self.restore = root / "restore"
-        # Locks and wake-up pipes: nothing in it is worth a backup.
+        # Locks and sockets: nothing in it is worth a backup.
         self.run = root / "run"
 
     @classmethod

@@ -25,6 +25,7 @@ class Process:
         self.settings, self.board, self.seat = given
         self.home = self.settings.home
         self.inbox = Inbox(self.home, urgent=urgent)
+        self.inbox.ring = self.board.wake
         self.writer = Writer(self.inbox, self.seat)
         self.courier = Courier(self.writer, self.settings)
         self.notices = Notices(self.writer, self.settings)

@@ -6,48 +6,64 @@ where a turn that is stuck must be left behind.
 
 import asyncio
 import threading
+from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-
-class _Thread:
-    def __init__(self) -> None:
-        self.call: tuple[asyncio.Future[Any], Callable[..., Any], tuple[Any, ...]] | None = None
-        self.start = threading.Lock()
-        self.start.acquire()
-        threading.Thread(target=self._serve, daemon=True).start()
-
-    def _serve(self) -> None:
-        while self.start.acquire():
-            self._run()
-
-    def _run(self) -> None:
-        assert self.call
-        (future, function, arguments), self.call = self.call, None
-        result = error = None
-        try:
-            result = function(*arguments)
-        except BaseException as raised:
-            error = raised
-        _idle.append(self)
-        # The loop is closed if the process is on its way out.
-        with suppress(RuntimeError):
-            future.get_loop().call_soon_threadsafe(_resolve, future, result, error)
-
-
-_idle: list[_Thread] = []
+_calls: deque[tuple[asyncio.Future[Any], Callable[..., Any], tuple[object, ...]]] = deque()
+_idle: list[threading.Lock] = []
+# Held while a thread is on its way. Each that takes a call summons the next, so no call waits for
+# another, and yet a run of quick ones wakes two threads and not one apiece.
+_summoned = threading.Lock()
 
 
 def aside(function: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
     """Call `function` on a thread. Cancelling the future abandons the call."""
     future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-    thread = _idle.pop() if _idle else _Thread()
-    thread.call = (future, function, arguments)
-    thread.start.release()
+    _calls.append((future, function, arguments))
+    _summon()
     return future
+
+
+def _summon() -> None:
+    if not _summoned.acquire(False):
+        return
+    if _idle:
+        _idle.pop().release()
+        return
+    try:
+        threading.Thread(target=_serve, daemon=True).start()
+    except RuntimeError:
+        # The host allows no more threads, so the calls wait for one of those that there are.
+        _summoned.release()
+
+
+def _serve() -> None:
+    wake = threading.Lock()
+    while wake.acquire():
+        _summoned.release()
+        while _run_next():
+            pass
+        _idle.append(wake)
+
+
+def _run_next() -> bool:
+    try:
+        future, function, arguments = _calls.popleft()
+    except IndexError:
+        return False
+    if _calls:
+        _summon()
+    result = error = None
+    try:
+        result = function(*arguments)
+    except BaseException as raised:
+        error = raised
+    if not (loop := future.get_loop()).is_closed():
+        loop.call_soon_threadsafe(_resolve, future, result, error)
+    return True
 
 
 def _resolve(future: asyncio.Future[Any], result: object, error: BaseException | None) -> None:

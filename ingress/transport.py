@@ -17,9 +17,6 @@ from requests.structures import CaseInsensitiveDict
 _CONNECT_SECONDS = 5
 _CHUNK = 1 << 16
 
-# As many idle connections as a worker has slots.
-_adapter = HTTPAdapter(pool_maxsize=256)
-
 
 class NotSent(Exception):
     """The other side provably received nothing."""
@@ -27,6 +24,37 @@ class NotSent(Exception):
 
 class Interrupted(Exception):
     """The other side may have received the request, and acted on it."""
+
+
+class _Origin(HTTPAdapter):
+    """For one scheme, host and port: what requests works out for every call is worked out once."""
+
+    def __init__(self, origin: str) -> None:
+        # As many idle connections as a worker has answers on their way.
+        super().__init__(pool_maxsize=512)
+        with requests.Session() as session:
+            self.environment = dict(session.merge_environment_settings(origin, {}, True, None, None))
+        first = requests.Request("GET", origin).prepare()
+        verify, proxies, cert = (self.environment[name] for name in ("verify", "proxies", "cert"))
+        self._pool = super().get_connection_with_tls_context(first, verify, proxies, cert)
+        super().cert_verify(self._pool, origin, verify, cert)
+        # Through a plain HTTP proxy, a request names its whole URL.
+        self._skip = len(origin) if super().request_url(first, proxies).startswith("/") else 0
+
+    def get_connection_with_tls_context(self, *_: Any, **__: Any) -> Any:
+        return self._pool
+
+    def cert_verify(self, *_: Any) -> None:
+        pass
+
+    def request_url(self, request: requests.PreparedRequest, proxies: object) -> str:
+        return (request.url or "")[self._skip :] or "/"
+
+    def build_response(self, req: requests.PreparedRequest, resp: Any) -> requests.Response:
+        # No cookies, and no copy of the headers, which ignore letter case already.
+        response = requests.Response()
+        response.status_code, response.headers, response.raw = resp.status, resp.headers, resp
+        return response
 
 
 def send(
@@ -39,10 +67,13 @@ def send(
     if body is not None:
         request.headers["Content-Length"] = str(len(body))
     try:
-        origin = "/".join(url.split("/", 3)[:3])
-        return _adapter.send(request, timeout=(_CONNECT_SECONDS, timeout), **_environment(origin))
+        origin = _origin("/".join(url.split("/", 3)[:3]))
+        return origin.send(request, timeout=(_CONNECT_SECONDS, timeout), **origin.environment)
     except (OSError, urllib3.exceptions.HTTPError) as error:
         raise (NotSent if _never_connected(error) else Interrupted)(type(error).__name__) from None
+
+
+_origin = functools.lru_cache(maxsize=1024)(_Origin)
 
 
 def chunks(response: requests.Response) -> Iterator[bytes]:
@@ -60,13 +91,6 @@ def read(response: requests.Response, limit: int) -> bytes:
         if len(body) > limit:
             raise Interrupted(f"response over {limit} bytes")
     return bytes(body)
-
-
-@functools.lru_cache(maxsize=1024)
-def _environment(origin: str) -> dict[str, Any]:
-    """The proxy and CA settings that requests takes from the environment."""
-    with requests.Session() as session:
-        return dict(session.merge_environment_settings(origin, {}, True, None, None))
 
 
 def _never_connected(error: BaseException) -> bool:

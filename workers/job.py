@@ -36,6 +36,9 @@ class Slot(Protocol):
     async def finish(self, step: Step[T]) -> T:
         """Commit the job's last step, and in the same transaction claim this slot's next event."""
 
+    def turn_over(self) -> None:
+        """With others waiting, the commit that saves this answer may claim the slot's next event."""
+
     def lent(self, recall: Callable[[], object]) -> AbstractContextManager[None]:
         """Let another conversation use the slot meanwhile. `recall` must end the wait."""
 

@@ -48,6 +48,7 @@ async def run(slot: Slot, job: Job, text: str, attachment: Attachment | None = N
         if delivered_files.MARK in said:
             said = await _offer_files(slot, job, said)
         if said.strip():
+            slot.turn_over()
             outcome = await courier.deliver(event, job.answer(said))
         else:
             await job.reply_notice(slot)

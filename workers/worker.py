@@ -1,6 +1,7 @@
 """A worker process: claims events for its free slots when it is woken, and keeps their leases."""
 
 import asyncio
+import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,8 +15,10 @@ from ingress.inbox.events import Event, Stale
 from ingress.inbox.states import Lane
 from ingress.inbox.store import Inbox, Unavailable
 from ingress.inbox.writer import LAST, Step
+from ingress.policy import triage
 from ingress.policy.config import ChannelIngress
 from ingress.policy.schema import Unreadable
+from ingress.policy.settings import View
 from ingress.policy.watched import Unsettled
 from ingress.process import Birthright, Process
 from ingress.tasks import spawn
@@ -44,6 +47,9 @@ class _Slot:
         self.worker.free(self)
         return await self.process.writer.insist(step)
 
+    def turn_over(self) -> None:
+        self.worker.turn_over(self)
+
     @contextmanager
     def lent(self, recall: Callable[[], object]) -> Iterator[None]:
         lent = self.worker.lent
@@ -66,22 +72,24 @@ class Worker:
         self.lent: list[Callable[[], object]] = []
         self._lane = lane
         self._loop = asyncio.get_running_loop()
-        self._bell = process.inbox.bell(lane)
         self._slots: set[_Slot] = set()
         self._switches = ChannelIngress()
-        self._listening = self._claiming = self._look_again = False
+        self._claiming = self._look_again = self._rung = self._backlog = False
         self._stopped_at: float | None = None
         self._stir = asyncio.Event()
 
     async def run(self) -> None:
         self._loop.add_signal_handler(signal.SIGTERM, self._stop)
+        self._loop.add_reader(self.process.seat.bell, self._ringing)
+        self._claim_soon()
         renewed_at = clock.steady()
         while self._stopped_at is None or self._draining(self._stopped_at):
             self.process.seat.beat()
-            self._listen(self._room() > 0)
-            # To have seen it: a file that is gone for a moment is then known to have been there.
             with suppress(Unreadable):
-                self.process.settings.access.latest()
+                view = self.process.settings.latest()
+                self.process.seat["has_room"] = self._room(view) > 0
+                # To have seen it: a file that is gone for a moment is then known to have been there.
+                view.access  # noqa: B018
             for slot in self._slots:
                 if slot.turn:
                     slot.turn.tick()
@@ -99,8 +107,14 @@ class Worker:
             self.busy.remove(slot)
             self._claim_soon()
 
+    def turn_over(self, slot: _Slot) -> None:
+        # Only as many answers on their way as there are slots, so that a slow LINE still slows the turns.
+        if self._backlog and len(self._slots) - len(self.busy) < self._switches.line_worker_slots:
+            self.free(slot)
+
     def _stop(self) -> None:
         self._stopped_at = self._stopped_at or clock.steady()
+        self.process.seat["has_room"] = False
         self._stir.set()
 
     def _draining(self, since: float) -> bool:
@@ -111,31 +125,19 @@ class Worker:
                     slot.turn.interrupt("the service was stopped", repeatable=True)
         return bool(self._slots or self._claiming) and overdue < FAREWELL_SECONDS
 
-    def _room(self) -> int:
+    def _room(self, view: View) -> int:
         """How many events may be taken now."""
-        try:
-            self._switches = switches = self.process.settings.latest().config.channel_ingress
-        except Unreadable:
-            return 0
+        self._switches = switches = view.config.channel_ingress
         if self._stopped_at or not switches.line_enabled:
             return 0
         if self._lane == "decision":
             return _DECISION_SLOTS - len(self.busy)
         return 0 if switches.line_paused else switches.line_worker_slots - len(self.busy)
 
-    def _listen(self, wanted: bool) -> None:
-        if wanted and not self._listening:
-            self._loop.add_reader(self._bell.descriptor, self._ringing)
-        elif self._listening and not wanted:
-            self._loop.remove_reader(self._bell.descriptor)
-        self._listening = wanted
-
     def _ringing(self) -> None:
-        # A worker that can take nothing leaves the ring for one that can.
-        if self._room() <= 0:
-            self._listen(False)
-        elif self._bell.heard():
-            self._claim_soon()
+        os.eventfd_read(self.process.seat.bell)
+        self._rung = True
+        self._claim_soon()
 
     def _claim_soon(self) -> None:
         self._look_again = True
@@ -146,16 +148,21 @@ class Worker:
     def _claim(self, inbox: Inbox) -> list[tuple[Event, Work | None]] | None:
         """None if the settings are still settling."""
         self._look_again = False
-        if (room := self._room()) <= 0:
-            return []
-        view, lease = self.process.settings.settled(inbox.now), self.process.seat.lease
+        settings, seat = self.process.settings, self.process.seat
+        view, lease = settings.settled(inbox.now), seat.lease
         try:
-            view.config  # noqa: B018
+            room = self._room(view)
         except Unreadable as error:
             return None if isinstance(error, Unsettled) else []
-        found = claims.claimable(inbox, self._lane, room + 1)
-        if len(found) > room:
-            inbox.wake(self._lane)
+        found = claims.claimable(inbox, self._lane, room + 1) if room > 0 else []
+        if self._rung and room > 0 and not found:
+            # On a quiet service this spares the event a commit: the gateway has yet to take its snapshot.
+            triage.take_snapshots(inbox, settings)
+            found = claims.claimable(inbox, self._lane, room + 1)
+        self._rung, self._backlog = False, len(found) > room
+        # Under the write lock, so that whoever commits the next event sees it.
+        seat["has_room"] = len(found) < room
+        inbox.wake(self._lane, self._backlog or room <= 0)
         admitted = []
         for event, payload, saved in found[:room]:
             try:
@@ -187,8 +194,6 @@ class Worker:
                     self._look_again = True
             if self._look_again:
                 self._claim_soon()
-        if not self._listening and len(self.busy) < self._switches.line_worker_slots:
-            self._listen(self._room() > 0)
         if self._stopped_at:
             self._stir.set()
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ingress import clock
 from ingress.digests import digest, session_id, short
 from ingress.inbox import unsend
 from ingress.inbox.events import COLUMNS, WIDTH, Event
@@ -64,14 +65,14 @@ def due_for_snapshot(inbox: Inbox, limit: int) -> list[tuple[Event, LineEvent, b
     return [(Event._make(row[:WIDTH]), LineEvent.load(row[WIDTH]), row[-1]) for row in rows]
 
 
-def any_due_for_snapshot(inbox: Inbox, received_before: float) -> bool:
+def any_due_for_snapshot(inbox: Inbox, grace: float = 0) -> bool:
     query = f"""
         SELECT received_at {_WITHOUT_SNAPSHOT}
         WHERE snapshot IS NULL AND status = 'ready' AND retry_at IS NULL ORDER BY seq LIMIT 1
     """
     oldest = inbox.db.execute(query).get
     # One from the future was received before the clock was stepped back.
-    return oldest is not None and not received_before <= oldest <= inbox.now
+    return oldest is not None and not 0 <= clock.now() - oldest < grace
 
 
 def backing_off(inbox: Inbox) -> dict[str, tuple[int, float]]:

@@ -1,6 +1,7 @@
 """The queue for SQLite's write lock. Its own busy handler sleeps, and starves writers under load."""
 
 import fcntl
+import functools
 import os
 import signal
 import threading
@@ -18,14 +19,20 @@ class WriteLock:
     def __init__(self, home: Home, *, urgent: bool) -> None:
         names = ["write.lock"] if urgent else ["turnstile.lock", "write.lock"]
         self._files = [home.open_run_file(name) for name in names]
+        self._held = False
 
     def acquire(self, seconds: float) -> bool:
-        if all(_try(file) or _wait(file, seconds) for file in self._files):
-            return True
-        self.release()
-        return False
+        """A holder gets it again at once."""
+        if not self._held:
+            for file in self._files:
+                if not (_try(file) or (seconds and _wait(file, seconds))):
+                    self.release()
+                    return False
+            self._held = True
+        return True
 
     def release(self) -> None:
+        self._held = False
         for file in reversed(self._files):
             fcntl.flock(file, fcntl.LOCK_UN)
 
@@ -50,22 +57,30 @@ def _wait(file: int, seconds: float) -> bool:
             if _try(file):
                 return True
         return False
-    waiting = True
-
-    def interrupt(*_: object) -> None:
-        nonlocal waiting
-        if waiting:
-            waiting = False
-            raise TimeoutError
-
-    signal.signal(signal.SIGALRM, interrupt)
+    alarm = _alarm()
     try:
+        alarm.waiting = True
         # Repeating, in case the first signal comes before the call has begun to wait.
         signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
         fcntl.flock(file, fcntl.LOCK_EX)
-        waiting = False
+        alarm.waiting = False
     except TimeoutError:
         return False
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
     return True
+
+
+class _Alarm:
+    waiting = False
+
+    def __call__(self, *_: object) -> None:
+        if self.waiting:
+            self.waiting = False
+            raise TimeoutError
+
+
+@functools.cache
+def _alarm() -> _Alarm:
+    signal.signal(signal.SIGALRM, alarm := _Alarm())
+    return alarm

@@ -1,7 +1,7 @@
 """One connection to channel_ingress.db, and its transactions."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,6 @@ from ingress.errors import Refused
 from ingress.home import Home
 from ingress.inbox.lock import WriteLock
 from ingress.inbox.states import Lane
-from ingress.wake import Bell
 
 # Migration n is the files of schema/n, in the order of their names.
 MIGRATIONS = [
@@ -52,7 +51,8 @@ class Inbox:
         self._urgent = urgent
         self._records: list[log.Record] = []
         self._lanes: set[Lane] = set()
-        self._bells: dict[Lane, Bell] = {}
+        # Outside the service there is nobody to ring, and the scheduler finds the work.
+        self.ring: Callable[[Lane], object] = lambda _: None
 
     def __enter__(self) -> "Inbox":
         return self
@@ -62,16 +62,14 @@ class Inbox:
 
     def close(self) -> None:
         self.db.close()
-        if "_lock" in vars(self):
-            self._lock.close()
-        while self._bells:
-            self._bells.popitem()[1].close()
+        if "lock" in vars(self):
+            self.lock.close()
 
     @contextmanager
     def transaction(self, patience: float = sqlite.BUSY_SECONDS) -> Iterator[None]:
         """One durable write, at the time `now`. Raises Unavailable."""
         give_up_at = clock.steady() + patience
-        if not self._lock.acquire(patience):
+        if not self.lock.acquire(patience):
             raise Busy
         try:
             # Only a program from outside the service can make SQLite itself wait.
@@ -91,7 +89,7 @@ class Inbox:
             records, lanes = self._records, self._lanes
             self._records, self._lanes, self.tallies = [], set(), defaultdict(int)
         for lane in lanes:
-            self.bell(lane).ring()
+            self.ring(lane)
         if records:
             log.emit(records)
 
@@ -107,7 +105,7 @@ class Inbox:
         with suppress(apsw.BusyError, *sqlite.STORAGE_ERRORS):
             # Most of the copying needs no lock.
             self.db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
-            if self._lock.acquire(0.1):
+            if self.lock.acquire(0.1):
                 try:
                     self.db.set_busy_timeout(5)
                     self.db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
@@ -117,18 +115,13 @@ class Inbox:
     def log(self, level: log.Level, event: str, /, **fields: object) -> None:
         self._records.append((level, event, fields))
 
-    def wake(self, lane: Lane) -> None:
-        self._lanes.add(lane)
-
-    def bell(self, lane: Lane) -> Bell:
-        if lane not in self._bells:
-            self._bells[lane] = Bell(self.home, lane)
-        return self._bells[lane]
+    def wake(self, lane: Lane, wanted: bool = True) -> None:
+        (self._lanes.add if wanted else self._lanes.discard)(lane)
 
     def _release(self) -> None:
-        self._lock.release()
+        self.lock.release()
         self.db.set_busy_timeout(sqlite.BUSY_SECONDS * 1000)
 
     @cached_property
-    def _lock(self) -> WriteLock:
+    def lock(self) -> WriteLock:
         return WriteLock(self.home, urgent=self._urgent)

@@ -19,6 +19,8 @@ FIRST, LAST = -1, 1
 # The event loop stands still while it waits for the lock, so it waits a little at a time.
 _SLICE_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
+# From a thread's result to the step that its task submits.
+_GATHER_TURNS = 3
 
 
 class _Submitted(NamedTuple):
@@ -40,7 +42,7 @@ class Writer:
     def submit(self, step: Step[T], place: int = 0) -> asyncio.Future[T]:
         """Gives the step's result once it is committed, or Unavailable within five seconds."""
         if not self._steps:
-            self._loop.call_soon(self._flush)
+            self._loop.call_soon(self._queue)
         result: asyncio.Future[T] = self._loop.create_future()
         self._steps.append(_Submitted(step, place, result, clock.steady() + BUSY_SECONDS))
         return result
@@ -53,16 +55,36 @@ class Writer:
             except Unavailable:
                 await asyncio.sleep(_RETRY_SECONDS)
 
+    def _queue(self) -> None:
+        lock = self.inbox.lock
+        if lock.acquire(0):
+            self._flush()
+        elif lock.acquire(_SLICE_SECONDS):
+            self._gather(_GATHER_TURNS)
+        else:
+            batch, self._steps = self._steps, []
+            self._try_later(batch)
+
+    def _gather(self, turns: int) -> None:
+        """Let what became ready during the wait join this transaction, and not queue for one of its own."""
+        if turns:
+            self._loop.call_soon(self._gather, turns - 1)
+        else:
+            self._flush()
+
+    def _try_later(self, batch: list[_Submitted]) -> None:
+        now = clock.steady()
+        self._fail([one for one in batch if one.give_up_at <= now], Busy())
+        if again := [one for one in batch if one.give_up_at > now]:
+            self._steps = again
+            self._loop.call_later(0.001, self._queue)
+
     def _flush(self) -> None:
         batch, self._steps = sorted(self._steps, key=attrgetter("place")), []
         try:
             self._commit(batch)
-        except Busy as error:
-            now = clock.steady()
-            self._fail([one for one in batch if one.give_up_at <= now], error)
-            if again := [one for one in batch if one.give_up_at > now]:
-                self._steps = again
-                self._loop.call_later(0.001, self._flush)
+        except Busy:
+            self._try_later(batch)
         except Unavailable as error:
             self._fail(batch, error)
 

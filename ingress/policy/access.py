@@ -40,6 +40,9 @@ class Standing(NamedTuple):
     conversation_agent: str = ""
 
 
+_ANYONE = Standing()
+
+
 class _Rules:
     def __init__(self, where: str, keys: Global) -> None:
         self.keys = keys
@@ -86,7 +89,7 @@ class Access:
     def standing(self, sender: str, conversation_id: str) -> Standing:
         """The lists of every table that applies must all allow. For the switches, the conversation's wins."""
         if self._empty:
-            return Standing()
+            return _ANYONE
         user, conversation = _spellings(sender), _spellings(conversation_id)
         own = [self._conversations[key] for key in sorted(conversation) if key in self._conversations]
         tables = [*own, self._global]

@@ -1,5 +1,6 @@
 """A snapshot: a digest of who gets a message, and with what authority. It is checked before every act."""
 
+import functools
 from typing import NamedTuple
 
 from ingress.digests import digest
@@ -46,8 +47,14 @@ class Authority:
         self.paired = not standing.require_pairing or standing.admin or pairing.is_paired(inbox, event.sender)
 
     def snapshot(self, employee: Employee, *, paired: bool) -> str:
-        parts = (self.account.credential, employee.authority, self.router.named, self.standing[:4], paired)
-        return digest(repr(parts))[:32]
+        return _digest(
+            self.account.credential, employee.authority, self.router.named, self.standing[:4], paired
+        )
+
+
+@functools.lru_cache(maxsize=1024)
+def _digest(*parts: object) -> str:
+    return digest(repr(parts))[:32]
 
 
 def revalidate(view: View, inbox: Inbox, event: Event) -> Grant:

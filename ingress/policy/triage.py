@@ -23,7 +23,8 @@ _BATCH = 256
 
 def take_snapshots(inbox: Inbox, settings: Settings) -> bool:
     """One batch, oldest first. Returns whether more may be due."""
-    due = intake.due_for_snapshot(inbox, _BATCH)
+    if not (due := intake.due_for_snapshot(inbox, _BATCH)):
+        return False
     held = intake.backing_off(inbox)
     anyone_armed = marks.any_named(inbox, "armed")
     for event, line_event, unsent in due:

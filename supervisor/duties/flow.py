@@ -36,12 +36,12 @@ async def keep_moving(process: Process) -> None:
         await writer.submit(lambda inbox: recovery.recover(inbox, process.board.leases, expiry=expiry))
     while claims.any_backoff_over(inbox, _LONGEST_BACKOFF_SECONDS):
         await writer.submit(partial(claims.end_backoff, longest=_LONGEST_BACKOFF_SECONDS, limit=_BATCH))
-    if intake.any_due_for_snapshot(inbox, inbox.now - _SNAPSHOT_GRACE_SECONDS):
+    if intake.any_due_for_snapshot(inbox, _SNAPSHOT_GRACE_SECONDS):
         while await writer.submit(partial(triage.take_snapshots, settings=process.settings)):
             process.seat.beat()
     for lane in _LANES:
         if claims.any_claimable(inbox, lane):
-            inbox.bell(lane).ring()
+            process.board.wake(lane)
 
 
 async def void_requests(process: Process) -> None:
