@@ -33,11 +33,13 @@ class _Origin(HTTPAdapter):
         # As many idle connections as a worker has answers on their way.
         super().__init__(pool_maxsize=512)
         with requests.Session() as session:
-            self.environment = dict(session.merge_environment_settings(origin, {}, True, None, None))
+            self.environment: dict[str, Any] = dict(
+                session.merge_environment_settings(origin, {}, True, None, None)
+            )
         first = requests.Request("GET", origin).prepare()
         verify, proxies, cert = (self.environment[name] for name in ("verify", "proxies", "cert"))
         self._pool = super().get_connection_with_tls_context(first, verify, proxies, cert)
-        super().cert_verify(self._pool, origin, verify, cert)
+        super().cert_verify(self._pool, origin, verify, cert)  # type: ignore[no-untyped-call]
         # Through a plain HTTP proxy, a request names its whole URL.
         self._skip = len(origin) if super().request_url(first, proxies).startswith("/") else 0
 
