@@ -27,7 +27,7 @@ def test_a_turn_that_is_killed_is_uncertain_and_blocks_only_its_chat(service, li
     first = service.start().say(user, "hold:never")
     wait_for(service.turns)
     second = service.say(user, "second")
-    turn = [one for one in psutil.Process(service.process.pid).children(recursive=True) if one.name() == "sh"]
+    turn = [one for pid in service.pids("worker") for one in psutil.Process(pid).children()]
     if victim == "worker":
         service.signal("worker")
     else:

@@ -16,7 +16,14 @@ def sends(line):
 
 def hurry(service, event, status):
     """Skip the backoffs until the event has that status."""
-    return wait_for(lambda: service.advance(1) or ((row := service.row(event))["status"] == status and row))
+
+    def arrived():
+        row = service.row(event)
+        if row["retry_at"]:
+            service.advance(max(0, row["retry_at"] - service.now()))
+        return row["status"] == status and row
+
+    return wait_for(arrived)
 
 
 def test_an_answer_in_time_is_a_reply_with_a_receipt(service, line, user):
