@@ -1,7 +1,9 @@
 """Turns a TOML file into checked settings, or into an error that names the file and the key."""
 
 import difflib
+import re
 import tomllib
+import unicodedata
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar, get_args
 from urllib.parse import urlsplit
@@ -31,7 +33,7 @@ def parse(name: str, data: bytes) -> Table:
     except UnicodeDecodeError:
         raise Unreadable(f"{name}: not UTF-8 text; save it again as UTF-8") from None
     except (ValueError, RecursionError) as error:
-        raise Unreadable(f"{name}: not valid TOML: {error}") from None
+        raise Unreadable(f"{name}: not valid TOML: {error}{_look_alike(data, str(error))}") from None
     return table
 
 
@@ -56,6 +58,18 @@ def http_url(_: object, attribute: "attrs.Attribute[str]", value: str) -> None:
     parts = urlsplit(value)
     if value and not (parts.scheme in ("http", "https") and parts.hostname):
         raise ValueError(f"{attribute.name} must be an http:// or https:// address")
+
+
+def _look_alike(data: bytes, error: str) -> str:
+    """Names the character at fault if it only looks right, as a full-width = or a curly quote does."""
+    if place := re.search(r"line (\d+), column (\d+)", error):
+        line = data.decode("utf-8-sig").replace("\r\n", "\n").split("\n")[int(place[1]) - 1]
+        found = line[int(place[2]) - 1 :][:1]
+        if found == "\r":
+            return "; lines must end in LF or CRLF"
+        if not found.isascii():
+            return f"; that character is a {unicodedata.name(found, 'control character')}"
+    return ""
 
 
 def _lower_keys(value: Any) -> Any:
