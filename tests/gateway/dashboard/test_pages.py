@@ -3,6 +3,7 @@ from urllib.parse import quote
 
 from gateway.dashboard.routes import ROUTES
 from tests.dashboard import EMAIL, PASSWORD, Visitor, audited, login
+from tests.service import wait_for
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -186,3 +187,30 @@ def test_an_admin_manages_users_and_each_user_their_own_password(service):
     assert login(service, employee.email).status_code == 401
     actors = [line["actor"] for line in audited(service, "dashboard_user")]
     assert actors == ["command line", EMAIL, EMAIL, employee.email, EMAIL, EMAIL, EMAIL]
+
+
+def test_the_story_of_a_merged_a_waiting_and_a_deciding_event(service, line, user):
+    service.scripted()
+    service.switch(line_paused=True)
+    service.start()
+    leader, merged = service.say(user, "one"), service.say(user, "two")
+    service.wait_for_snapshot(merged)
+    service.switch(line_paused=False)
+    service.wait(leader, "completed")
+    asking = service.say(user, "sh:duduclaw turn progress soon; duduclaw turn approve sure; echo done")
+    request = wait_for(lambda: service.sql("SELECT id FROM ingress_decisions"))[0]["id"]
+    service.wait(deciding := service.say(user, f"approve {request}"), "completed")
+    service.wait(asking, "completed")
+    service.employee(runtime={"command": [str(service.folder / "no such program")]})
+    service.wait(waiting := service.say(user, "three"), "ready", "runtime_unavailable")
+
+    boss = Visitor(service)
+    for event, shown in (
+        (leader, service.id_of(merged)),
+        (merged, service.id_of(leader)),
+        (asking, "Progress notices"),
+        (deciding, service.id_of(asking)),
+        (waiting, "could not be reached"),
+    ):
+        page = boss.get(f"/events/{service.id_of(event)}").text
+        assert shown in page and "What you can do" not in page
