@@ -1,0 +1,12 @@
+# Prometheus on the same host: /metrics is on the private listener.
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - alerts.yml
+
+scrape_configs:
+  - job_name: duduclaw
+    static_configs:
+      - targets: ["127.0.0.1:18790"]
