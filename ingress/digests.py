@@ -3,7 +3,8 @@
 import hashlib
 import re
 
-_LINE_ID = re.compile(r"[UCR][0-9a-f]{32}", re.IGNORECASE)
+# A small c is a hex digit too, so it starts an id only where that is not the middle of some digest.
+_LINE_ID = re.compile(r"[UCRur][0-9a-fA-F]{32}|(?<![0-9a-f])c[0-9a-f]{32}(?![0-9a-f])")
 
 
 def digest(*parts: str) -> str:
