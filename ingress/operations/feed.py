@@ -7,7 +7,7 @@ from typing import Any
 from ingress.operations.reasons import REASONS
 from ingress.phrase import Language, Phrase
 
-_HEADLINES = {
+HEADLINES = {
     "channel_ingress_uncertain": Phrase(
         "{count} 則 LINE 事件結果不明（uncertain），對話在等你處理",
         "{count} LINE event(s) uncertain, with the chat waiting for you",
@@ -92,11 +92,11 @@ def summary(language: Language, kind: str, metadata: Mapping[str, Any]) -> str:
     def worded(phrase: Phrase) -> str:
         return (phrase.en if language == "en" else phrase.zh).format_map(values)
 
-    if kind not in _HEADLINES:
+    if kind not in HEADLINES:
         facts = ", ".join(f"{key}={value}" for key, value in metadata.items())
         return kind.replace("_", " ") + (f": {facts}" if facts else "")
     reason = metadata.get("reason") or metadata.get("outcome")
-    sentences = [worded(_HEADLINES[kind]) + (f" [{reason}]" if reason else "") + stop]
+    sentences = [worded(HEADLINES[kind]) + (f" [{reason}]" if reason else "") + stop]
     if cause := CAUSES.get(reason or "") or REASONS.get(reason or ""):
         sentences.append(worded(cause))
     for label, key in ((_EVENTS, "ingress_ids"), (_MERGED, "merged_ids")):

@@ -1,20 +1,20 @@
 """The last step before anything reaches an operator: no LINE id stays readable, wherever it was typed."""
 
+import re
 from typing import Any
 
 from ingress.digests import mask_ids
 
+# A stretch of an event's id may look like a group's: "c" and 32 digits.
+_INGRESS_ID = re.compile(r"\b([0-9a-f]{64})\b", re.ASCII)
+
 
 def masked(value: Any) -> Any:
-    """A JSON value with every string in it masked, but for our own hexadecimal ids."""
+    """A JSON value with every string in it masked."""
     if isinstance(value, dict):
-        return {key: item if key in _OURS else masked(item) for key, item in value.items()}
+        return {key: masked(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [masked(item) for item in value]
-    return mask_ids(value) if isinstance(value, str) else value
-
-
-# A stretch of one may look like a group's id: "c" and 32 digits.
-_OURS = frozenset(
-    ("id", "ingress_id", "ingress_ids", "request_ingress_id", "run_id", "applied", "skipped_changed")
-)
+    if not isinstance(value, str):
+        return value
+    return "".join(part if n % 2 else mask_ids(part) for n, part in enumerate(_INGRESS_ID.split(value)))
