@@ -28,13 +28,6 @@ class NotTold(Refused):
         self.doubt = doubt
 
 
-def notify(settings: Settings, text: str) -> None:
-    """Send one message now, past every throttle. Blocks, and raises Refused with the cause."""
-    if (tell := channel(settings)) is None:
-        raise Refused("the main employee's [proactive] has no notify_channel", "no_notify_channel")
-    tell(text)
-
-
 def channel(settings: Settings) -> Channel | None:
     """What sends a text, or raises NotTold. None if alerts go nowhere. Raises Unreadable."""
     view = settings.latest()

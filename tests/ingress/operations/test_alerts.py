@@ -221,15 +221,15 @@ def test_a_test_notification_names_what_is_wrong(service, line, user, settings):
     def cause(**proactive):
         service.employee(proactive=proactive)
         with pytest.raises(Refused) as raised:
-            notify.notify(settings, "test")
+            notify.channel(settings)("test")
         return str(raised.value)
 
-    assert "no notify_channel" in cause()
+    assert notify.channel(settings) is None
     assert "notify_url: must be" in cause(notify_channel="webhook")
     assert "notify_chat_id: must be" in cause(notify_channel="line", notify_chat_id="#0123456789ab")
     line.quota = 0
     assert "quota" in cause(notify_chat_id=user)
     line.quota = None
     service.employee(agent={"status": "paused"})
-    notify.notify(settings, "test")
+    notify.channel(settings)("test")
     assert line.texts(user) == ["test"]
