@@ -7,6 +7,7 @@ from ingress.delivery.sending import send
 from ingress.inbox import answers, claims, events, marks, merging, runs, tokens
 from ingress.inbox.events import Event
 from ingress.inbox.payloads import Payload
+from ingress.inbox.retention import DAY
 from ingress.inbox.states import CHANGED
 from ingress.inbox.store import Inbox
 from ingress.line.messages import texts
@@ -31,6 +32,8 @@ _UNPAIRED = Phrase(
     "Please pair first: ask the operator for a code, then send /pair CODE.",
 )
 _GROUP_NOTICE_SECONDS = 600
+# As many as one batch can close.
+_SWEEP = 499
 
 
 def admit(
@@ -47,6 +50,8 @@ def admit(
             return None
         except Changed as change:
             events.move(inbox, event, "quarantined", CHANGED)
+            if not marks.first_in(inbox, DAY, "snapshot_changed", event.chat):
+                _quarantine_the_rest(inbox, view, event)
             if isinstance(change, CallLost) and payload:
                 return partial(
                     _say_call_lost, view=view, account=change.account, event=event, payload=payload
@@ -61,6 +66,18 @@ def admit(
     else:
         return _admit(inbox, lease, Job(event, payload, grant))
     return None
+
+
+def _quarantine_the_rest(inbox: Inbox, view: View, head: Event) -> None:
+    """An operator has closed one and met the next, and should not need an approval for each that is left."""
+    for event in claims.unstarted_behind(inbox, head, _SWEEP):
+        try:
+            revalidate(view, inbox, event)
+        except (CallLost, Unreadable):
+            # Dealt with when its turn comes.
+            continue
+        except Changed:
+            events.move(inbox, event, "quarantined", CHANGED)
 
 
 def _admit(inbox: Inbox, lease: int, job: Job) -> Work | None:

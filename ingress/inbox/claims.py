@@ -63,6 +63,14 @@ def any_claimable(inbox: Inbox, lane: Lane) -> bool:
     return inbox.db.execute(query, (lane,)).get is not None
 
 
+def unstarted_behind(inbox: Inbox, head: Event, limit: int) -> list[Event]:
+    clauses = """
+        INDEXED BY events_blocking WHERE chat = ? AND blocking AND seq > ?
+        AND status = 'ready' AND NOT attempt AND snapshot IS NOT NULL ORDER BY seq LIMIT ?
+    """
+    return events.select(inbox, clauses, head.chat, head.seq, limit)
+
+
 def take(inbox: Inbox, event: Event, status: Status, lease: int, **columns: Any) -> Event:
     """Begin an attempt."""
     until = clock.steady() + LEASE_SECONDS

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from ingress.home import Home
-from ingress.inbox import events
+from ingress.inbox import events, runs
 from ingress.inbox.store import Inbox
 from ingress.policy.settings import Settings
 from ingress.policy.snapshot import Changed, revalidate
@@ -82,6 +82,23 @@ def test_a_changed_snapshot_is_quarantined_and_blocks_its_chat(service, line, us
     service.wait(held, "quarantined", CHANGED)
     service.ask(line.user(), "another chat")
     assert (service.row(later)["status"], line.texts(user)) == ("ready", [])
+
+
+def test_a_blocked_sender_s_backlog_can_be_closed_in_one_batch(service, line, user):
+    spammer = line.user()
+    group = line.group(user, spammer)
+    spam = [line.text(spammer, "spam", group=group) for _ in range(4)]
+    service.switch(line_paused=True)
+    service.start().post(*spam, honest := line.text(user, "hi", group=group))
+    service.wait_for_snapshot(honest)
+    service.access({"blocked_users": [spammer]})
+    service.switch(line_paused=False)
+    first = service.wait(spam[0], "quarantined")
+    assert service.row(spam[1])["status"] == "ready"
+    with Inbox(service.home) as inbox, inbox.transaction():
+        runs.close(inbox, events.get(inbox, first["seq"]), runs.Consent("close", "admin", "spam"))
+    service.wait(spam[-1], "quarantined", CHANGED)
+    assert service.row(honest)["status"] == "ready"
 
 
 def test_unreadable_settings_back_off_before_they_quarantine(service, held):
