@@ -13,9 +13,12 @@ from tests.chaos.checker import Checker, Violation
 from tests.chaos.faults import Faults
 from tests.chaos.ledger import now
 from tests.chaos.stage import Stage
+from tests.service import wait_for
 
 _UNFINISHED = ("ready", "claimed", "dispatching", "uncertain", "quarantined")
 _CALM_SECONDS = 60
+# The faults begin once there is load for them to hit.
+_WARM_ANSWERS = 100
 # The service survives these, but each is a fault in its code.
 _OWN_FAULTS = re.compile(r"Traceback.*|\b(?:job|task|duty|claim|snapshot|request|process)_failed .*")
 # Unless it only reports that a database is on a bad disk or locked, as it then is.
@@ -36,6 +39,7 @@ def run(folder, seed, steps, sabotage=None):
         try:
             working = threads.submit(admin.Operator(stage).work)
             talking = [threads.submit(senders.talk, stage, n, enough) for n in range(len(stage.chats))]
+            wait_for(lambda: len(stage.ledger.shown) >= _WARM_ANSWERS)
             faults.inflict(steps)
             faults.heal()
             enough.set()

@@ -4,7 +4,8 @@ import importlib
 import secrets
 import sys
 
-from ingress.inbox import answers, claims, events, intake
+from ingress.inbox import answers, events, intake, store
+from ingress.policy.snapshot import Authority
 
 
 def dedup():
@@ -23,8 +24,8 @@ def dedup():
 
 
 def ordering():
-    """An event is claimed whether or not it is first in its chat."""
-    claims._NEXT = claims._NEXT.replace("INDEXED BY events_claimable", "").replace("head OR NOT queued", "1")
+    """The newest message that is waiting in a chat is taken next."""
+    store.MIGRATIONS[0] = store.MIGRATIONS[0].replace("SELECT min(seq)", "SELECT max(seq)")
 
 
 def fencing():
@@ -32,7 +33,12 @@ def fencing():
     answers.hold = lambda inbox, event: (event.deadline, False)
 
 
-SABOTAGES = {one.__name__: one for one in (dedup, ordering, fencing)}
+def revalidation():
+    """Every snapshot is the same, so no change of authority shows."""
+    Authority.snapshot = lambda *_, **__: "same"
+
+
+SABOTAGES = {one.__name__: one for one in (dedup, ordering, fencing, revalidation)}
 
 if __name__ == "__main__":
     SABOTAGES[sys.argv.pop(1)]()

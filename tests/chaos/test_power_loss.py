@@ -77,8 +77,8 @@ class Scenario:
         self._process.inbox.close()
 
     async def _serve(self):
-        board = Board(["all"])
-        self._process = process = Process(Birthright(self.settings, board, board.seats["all"]))
+        board = Board(["worker-1"])
+        self._process = process = Process(Birthright(self.settings, board, board.seats["worker-1"]))
         acceptance, working = Acceptance(process), asyncio.create_task(Worker(process, "ordinary").run())
         give_up_at = now() + _PATIENCE_SECONDS
         while not self.disk.dead and now() < give_up_at:
