@@ -39,7 +39,7 @@ class Frames:
         self._waiting: set[asyncio.Task[None]] = set()
         self._waiting_bytes = 0
         self._reports: dict[str, asyncio.Task[None]] = {}
-        self._quiet_until: dict[str, float] = {}
+        self._reported_at: dict[str, float] = {}
 
     async def take(self, data: bytes) -> None:
         """Tasks start in the order in which they were made, so events are stored in the order of arrival."""
@@ -79,9 +79,9 @@ class Frames:
 
     def _report(self, outcome: str) -> None:
         earlier = self._reports.get(outcome)
-        if (earlier is None or earlier.done()) and clock.now() >= self._quiet_until.get(outcome, 0):
+        if (earlier is None or earlier.done()) and abs(clock.now() - self._reported_at.get(outcome, 0)) >= 1:
             # So that a flood of bad frames does not become a flood of transactions.
-            self._quiet_until[outcome] = clock.now() + 1
+            self._reported_at[outcome] = clock.now()
             # The inbox itself may be the cause, and the entry then waits for it.
             self._reports[outcome] = spawn(self._writer.insist(partial(_record, outcome=outcome)))
 

@@ -7,6 +7,7 @@ There are several for every event: a general logging library would cost more tha
 import functools
 import logging
 import os
+import re
 import time
 import traceback
 from collections.abc import Iterable, Mapping
@@ -78,6 +79,9 @@ def _entry(record: Record) -> journal.Entry:
         if value is not None:
             text = str(value)
             named += f"{key.upper()}={text if text.isprintable() else _quoted(text)}\n"
+    # A field may be repeated, which puts an alert into the story of each event that it names.
+    if several := fields.get("ingress_ids"):
+        named += "".join(f"INGRESS_ID={one}\n" for one in re.findall(r"\w+", str(several)))
     return _PRIORITIES[level], line(event, fields), named
 
 
@@ -96,9 +100,10 @@ os.register_at_fork(after_in_child=_journal.cache_clear)
 
 
 class Handler(logging.Handler):
-    """For what libraries log. Only the template is kept: its arguments may be anything."""
+    """For what libraries log. Of its arguments, which may be anything, only numbers and signals are kept."""
 
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info[1] if record.exc_info else None
-        said = mask_ids(str(record.msg).partition("\n")[0][:200])
+        harmless = all(re.fullmatch(r"\d{1,9}|SIG[A-Z]{2,6}", str(one)) for one in record.args or ())
+        said = mask_ids((record.getMessage() if harmless else str(record.msg)).partition("\n")[0][:200])
         warning("library_warning", source=record.name, said=said, error=error and describe(error))

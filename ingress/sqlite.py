@@ -4,7 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import apsw
@@ -111,3 +111,6 @@ def _keep_copy(connection: apsw.Connection, copy: Path) -> None:
     copy.unlink(missing_ok=True)
     _secure(copy, create=True)
     connection.execute("VACUUM INTO ?", (str(copy),))
+    # VACUUM INTO leaves WAL mode behind, and only a migration would turn it on again.
+    with closing(apsw.Connection(str(copy))) as kept:
+        kept.pragma("journal_mode", "WAL")

@@ -21,6 +21,9 @@ fail() {
 case $("$python" -c 'import os, sys; print(os.path.realpath(sys.base_prefix))') in
 /home/* | /root/*) fail "$python is installed in a home folder, which the service cannot see" ;;
 esac
+# Gunicorn's HTTP parser is built for it, and would die at the first request.
+[ "$(uname -m)" != x86_64 ] || grep -qw sse4_2 /proc/cpuinfo ||
+    fail "this processor lacks SSE4.2. In a virtual machine, choose a newer CPU type, such as 'host'"
 
 mkdir -p $prefix
 exec 9<$prefix

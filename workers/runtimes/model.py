@@ -8,6 +8,7 @@ from collections.abc import Callable
 import apsw
 
 from ingress import log
+from ingress.digests import digest, short
 from ingress.errors import Refused
 from ingress.history import Exchange, History
 from ingress.policy.employee import Employee
@@ -83,4 +84,5 @@ def _remember(turn: Turn, answer: str, keep: int) -> None:
             history.record(turn.session_id, turn.employee.id, turn.message_ids, exchange, keep)
     except (apsw.Error, OSError, Refused) as error:
         # The answer is worth more than the memory of it.
-        log.failure("history_not_recorded", error, agent=turn.employee.id)
+        ingress_id = short(digest("line", turn.destination, turn.event.get("webhookEventId", "")))
+        log.failure("history_not_recorded", error, agent=turn.employee.id, ingress_id=ingress_id)

@@ -201,4 +201,5 @@ def test_a_migration_is_all_or_nothing_and_leaves_a_copy(tmp_path):
         sqlite.connect(path, [first, "UPDATE t SET a = 5; nonsense"])
     upgraded = sqlite.connect(path, [first, "UPDATE t SET a = a + 1"])
     copy = sqlite.connect(tmp_path / "x.db.schema-1", [first])
+    assert copy.pragma("journal_mode") == "wal"
     assert [db.execute("SELECT a FROM t").get for db in (upgraded, copy)] == [2, 1]

@@ -197,8 +197,9 @@ def test_export_replaces_only_an_archive_and_refuses_an_employee(service, home, 
     config = home.config.read_bytes()
     assert "is not an archive" in service.cli("export", "--out", home.config).stderr
     assert "No such file" in service.cli("export", "--out", tmp_path / "no/folder.tar.gz").stderr
+    out = tmp_path / "out.tar.gz"
     for _ in range(2):
-        assert service.cli("export", "--out", out := tmp_path / "out.tar.gz").returncode == 0
+        assert service.cli("export", "--out", out).returncode == 0
     for words in (("export", "--out", tmp_path / "other"), ("restore", out)):
         assert "for operators" in service.cli(*words, env={"DUDUCLAW_AGENT_ID": "assistant"}).stderr
     assert home.config.read_bytes() == config and not (tmp_path / "other").exists()
