@@ -1,6 +1,7 @@
 """Reading one employee's effective settings: agent.toml, or agent_resolved/<id>.toml under a preset."""
 
 import os
+from contextlib import suppress
 from typing import NamedTuple
 
 from ingress.digests import digest
@@ -54,7 +55,9 @@ class EmployeeFiles:
             resolved = self._resolved.latest()
         except Unreadable:
             # Left as it is, and reported, unless its sources have moved on.
-            return self._resolved.path.read_bytes().startswith(heading.encode())
+            with suppress(OSError):
+                return self._resolved.path.read_bytes().startswith(heading.encode())
+            raise
         return resolved is not None and resolved.text.startswith(heading)
 
     def _resolve(self, heading: str, table: Table, preset: str) -> None:

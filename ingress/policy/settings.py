@@ -84,8 +84,9 @@ class Settings:
             raise Unreadable(f"secret://{source}/{name if source == 'env' else '...'}: {cause}")
         if name not in self._secrets:
             # secret://file/run/x reads like an absolute path, and secret://file/x like one in the home.
-            in_home = self.home.root / name
-            path = in_home if in_home.exists() or not Path("/", name).exists() else Path("/", name)
+            places = (self.home.root / name, Path("/", name))
+            # Unlike Path.exists, this raises nothing for a folder that we may not enter.
+            path = next(filter(os.path.exists, places), places[0])
             self._secrets[name] = Watched(path, value, partial(_parse_secret, value))
         return self._secrets[name].settled() if settled else self._secrets[name].latest()
 
