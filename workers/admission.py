@@ -41,8 +41,8 @@ def admit(
 ) -> Work | None:
     """Claim, settle or put off the event. Returns what is left to do outside the transaction."""
     answer = answers.get(inbox, event.seq) if saved else None
-    # A delivery that was under way is checked as a delivery: its turn has run.
-    if not (answer and answer.tries):
+    # A saved answer is checked as a delivery, since its turn has run; an operator's resend as a new run too.
+    if not answer or (event.run_action == "resend" and not answer.tries):
         try:
             grant = revalidate(view, inbox, event)
         except Unreadable as error:

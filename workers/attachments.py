@@ -4,10 +4,11 @@ from functools import partial
 
 from ingress import attachment_files, disk, transport
 from ingress.attachment_files import MAX_BYTES, NotFetched
+from ingress.delivery.clearance import Withheld, patiently
 from ingress.inbox import answers, events, marks
 from ingress.inbox.answers import Answer
 from ingress.inbox.claims import Outcome
-from ingress.inbox.events import Event
+from ingress.inbox.events import Event, Stale
 from ingress.inbox.retention import DAY
 from ingress.inbox.store import Inbox
 from ingress.line.webhook import string, table
@@ -38,6 +39,16 @@ _NOTICES = {
 
 
 async def run(slot: Slot, job: Job) -> None:
+    try:
+        await _run(slot, job)
+    except Stale:
+        # An unsend during the download found no file to erase yet.
+        if (now := events.get(slot.process.inbox, job.event.seq)) and now.status == "closed":
+            await aside(attachment_files.erase, job.grant.view.home, now.chat, {job.payload.event.message_id})
+        raise
+
+
+async def _run(slot: Slot, job: Job) -> None:
     message, employee = job.payload.event.message, job.grant.employee
     what, attachment = string(message, "fileName") or job.event.kind, None
     if string(provider := table(message, "contentProvider"), "type") == "external":
@@ -58,6 +69,12 @@ async def run(slot: Slot, job: Job) -> None:
         if not _can_read(employee, job.event.kind):
             await _decline(slot, job, "attachment_unreadable", None)
             return
+    try:
+        # The claim's check is as old as the download. If it no longer holds, the next claim says why.
+        await patiently(partial(slot.process.notices.client, job.event))
+    except Withheld as withheld:
+        await settle(slot, job.event, Outcome("ready", None, withheld.reason))
+        return
     job.event = await slot.process.writer.insist(partial(events.move, event=job.event, status="dispatching"))
     await turn.run(slot, job, job.say(_SENT, what=what), attachment)
 

@@ -1,12 +1,14 @@
 """Read and different is one thing; could not read is another."""
 
 import os
+import threading
 
 import pytest
 
 from ingress.home import Home
 from ingress.inbox import events, runs
 from ingress.inbox.store import Inbox
+from ingress.line.simulator import Fault
 from ingress.policy.settings import Settings
 from ingress.policy.snapshot import Changed, revalidate
 from tests.service import wait_for
@@ -213,3 +215,26 @@ def test_revalidation_reads_no_other_employee(service, held, monkeypatch):
         )
         revalidate(settings.latest(), inbox, events.get(inbox, 2))
     assert {path.split("/agents/")[1] for path in looked_at if "/agents/" in path} == {"assistant/agent.toml"}
+
+
+def test_a_download_does_not_carry_a_turn_past_a_change_of_authority(service, line, user):
+    service.scripted()
+    line.fail("content", Fault(hold=(release := threading.Event())))
+    photo = service.start().post(line.media(user, "image", b"picture"))
+    line.wait(lambda: line.calls)
+    service.access({"blocked_users": [user]})
+    release.set()
+    service.wait(photo, "quarantined", "account_route_authorization_changed", timeout=5)
+    assert service.turns() == []
+
+
+def test_an_answer_that_was_saved_but_never_tried_is_still_checked_as_an_answer(service, line, user):
+    service.scripted()
+    event = service.start().say(user, "hold:a")
+    wait_for(service.turns)
+    service.write("access.toml", "[broken")
+    service.open_gate("a")
+    wait_for(lambda: service.sql("SELECT seq FROM ingress_answers"))
+    service.kill()
+    service.write("access.toml", f'[global]\nblocked_users = ["{user}"]')
+    service.start().wait(event, "undelivered", "authorization_changed_before_delivery", timeout=5)
