@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import orjson
 
-from ingress.inbox import events
+from ingress.inbox import events, marks
 from ingress.inbox.events import Event
 from ingress.inbox.store import Inbox
 
@@ -13,6 +13,8 @@ from ingress.inbox.store import Inbox
 Route = Literal["reply", "push", "pickup"]
 FOR_PICKUP = ("awaiting_pickup", "push_quota_exceeded")
 _WAITING = "(reason = 'awaiting_pickup' OR reason = 'push_quota_exceeded')"
+# Longer than any run, and than any answer is kept.
+_TAINT_SECONDS = 3 * 86400
 
 
 class Answer(NamedTuple):
@@ -55,6 +57,19 @@ def drop(inbox: Inbox, seq: int) -> None:
     inbox.db.execute("DELETE FROM ingress_answers WHERE seq = ?", (seq,))
 
 
+def taint(inbox: Inbox, event: Event) -> None:
+    """Note that this run's answer, saved or still to come, may quote a message that has been unsent."""
+    marks.put(inbox, "tainted", event.run_id, until=inbox.now + _TAINT_SECONDS)
+
+
+def untaint(inbox: Inbox, event: Event) -> None:
+    marks.drop(inbox, "tainted", event.run_id)
+
+
+def is_tainted(inbox: Inbox, event: Event) -> bool:
+    return marks.get(inbox, "tainted", event.run_id) is not None
+
+
 def hold(inbox: Inbox, event: Event) -> tuple[float, bool]:
     """The reply deadline as it stands now, and whether answers are waiting in the chat. Raises Stale."""
     row: tuple[float, bool] | None = inbox.db.execute(
@@ -79,5 +94,5 @@ def attach(inbox: Inbox, event: Event, answer: Answer) -> None:
     """Keep the answer of a run that outlived its lease, for an operator to resend."""
     now = events.get(inbox, event.seq)
     same_run = now and (now.status, now.run_id, now.attempt) == ("uncertain", event.run_id, event.attempt)
-    if same_run and not answer.verdict and get(inbox, event.seq) is None:
+    if same_run and not answer.verdict and get(inbox, event.seq) is None and not is_tainted(inbox, event):
         put(inbox, answer)

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import orjson
 
 from ingress import clock
-from ingress.inbox import answers, events, merging
+from ingress.inbox import answers, events, merging, unsend
 from ingress.inbox.answers import Answer
 from ingress.inbox.events import COLUMNS, WIDTH, Event
 from ingress.inbox.payloads import Payload
-from ingress.inbox.states import Lane, Status
+from ingress.inbox.states import PARKED, Lane, Status
 from ingress.inbox.store import Inbox
 
 LEASE_SECONDS = 90
@@ -104,6 +104,8 @@ def settle(inbox: Inbox, event: Event, outcome: Outcome, **columns: Any) -> Even
             answers.drop(inbox, event.seq)
         else:
             answers.put(inbox, outcome.answer)
+    if outcome.status in PARKED and answers.is_tainted(inbox, event):
+        settled = unsend.drop_answer(inbox, settled)
     progress = orjson.dumps(outcome.progress).decode() if outcome.progress else None
     inbox.db.execute(
         "INSERT OR REPLACE INTO ingress_attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -119,6 +121,7 @@ def settle(inbox: Inbox, event: Event, outcome: Outcome, **columns: Any) -> Even
 
 def give_back(inbox: Inbox, event: Event, outcome: Outcome) -> Event:
     """End an attempt whose turn never started."""
+    answers.untaint(inbox, event)
     # In a later run the merged messages have been through a turn, and stay with their leader.
     return settle(inbox, event if event.run_action else merging.release(inbox, event), outcome)
 

@@ -2,7 +2,7 @@
 
 from ingress.inbox import answers, events, merging, payloads
 from ingress.inbox.events import Event
-from ingress.inbox.states import RUNNING
+from ingress.inbox.states import PARKED
 from ingress.inbox.store import Inbox
 
 
@@ -11,8 +11,9 @@ def record(inbox: Inbox, chat: str, message_id: str) -> None:
         "INSERT OR IGNORE INTO ingress_unsent VALUES (?, ?, ?, 0)", (chat, message_id, inbox.now)
     )
     # Several, if the message was edited.
-    for event in events.select(inbox, "WHERE message_id = ? AND +chat = ?", message_id, chat):
-        erase(inbox, event)
+    for found in events.select(inbox, "WHERE message_id = ? AND +chat = ?", message_id, chat):
+        # Read again, since erasing one may release another.
+        erase(inbox, events.get(inbox, found.seq) or found)
 
 
 def erase(inbox: Inbox, event: Event) -> None:
@@ -28,11 +29,23 @@ def erase(inbox: Inbox, event: Event) -> None:
             if part.message_id == event.message_id:
                 part.erase_message()
         payloads.put(inbox, holder.seq, payload)
-    # An answer that is not on its way may quote the message.
-    if holder.status not in (*RUNNING, "ready"):
-        answers.drop(inbox, holder.seq)
-        if holder.reason in answers.FOR_PICKUP:
-            events.move(inbox, holder, "closed", "unsent")
+    # A run that has yet to start will not see the message.
+    if holder.status != "ready" or answers.get(inbox, holder.seq):
+        answers.taint(inbox, holder)
+    if holder.status in PARKED:
+        drop_answer(inbox, holder)
+
+
+def drop_answer(inbox: Inbox, parked: Event) -> Event:
+    """An answer that may quote an unsent message is kept only while it is on its way."""
+    answers.drop(inbox, parked.seq)
+    if parked.reason not in answers.FOR_PICKUP:
+        return parked
+    payload = payloads.get(inbox, parked.seq)
+    if payload and not all(part.unsent for part in payload.parts):
+        # The turn's other messages are still owed an answer, which a rerun can give.
+        return events.move(inbox, parked, "undelivered", "unsent")
+    return events.move(inbox, parked, "closed", "unsent")
 
 
 def to_erase(inbox: Inbox) -> list[tuple[str, str, bool]]:
@@ -54,5 +67,7 @@ def mark_erased(inbox: Inbox, chat: str, message_id: str) -> None:
 
 
 def _not_started(inbox: Inbox, event: Event) -> bool:
-    waiting = event.status in ("ready", "claimed", "quarantined", "failed_before_dispatch")
-    return waiting and (event.status != "ready" or answers.get(inbox, event.seq) is None)
+    if event.status in ("quarantined", "failed_before_dispatch"):
+        # Messages that are still merged into it have had a turn, and need consent for another.
+        return not merging.merged_into(inbox, event.seq)
+    return event.status in ("ready", "claimed") and answers.get(inbox, event.seq) is None

@@ -173,7 +173,10 @@ REASONS = {
     "retention_closed": Phrase(
         "超過 retention_days，由系統結案。", "It was closed for being older than retention_days."
     ),
-    "unsent": Phrase("使用者收回了訊息。", "The user unsent the message."),
+    "unsent": Phrase(
+        "使用者收回了訊息；可能引用它的回覆已刪除。",
+        "The user unsent a message, and any answer that may quote it was erased.",
+    ),
 }
 
 
