@@ -32,7 +32,10 @@ def get(inbox: Inbox, seq: int) -> Payload | None:
 
 
 def put(inbox: Inbox, seq: int, payload: Payload) -> None:
-    merged = orjson.dumps([part.fields for part in payload.merged]) if payload.merged else None
+    # One by one: an event may be nested as deeply as orjson can write, with no level left for the array.
+    merged = (
+        b"[%b]" % b",".join(orjson.dumps(part.fields) for part in payload.merged) if payload.merged else None
+    )
     inbox.db.execute(
         "INSERT OR REPLACE INTO ingress_payload VALUES (?, ?, ?)",
         (seq, orjson.dumps(payload.event.fields), merged),

@@ -1,7 +1,10 @@
 """One conversation at a time, in order; and consecutive messages in one turn."""
 
+import json
+
 import pytest
 
+from ingress.line.signature import sign
 from ingress.line.simulator import Fault
 from tests.service import wait_for
 
@@ -123,3 +126,16 @@ def test_a_pause_and_the_switch_hold_work_and_release_it(service, line, user):
     assert (line.sent, service.row(waiting)["status"]) == ([], "ready")
     service.switch(line_enabled=True)
     service.wait(waiting, "completed")
+
+
+def test_a_message_that_is_nested_to_the_limit_merges_like_any_other(service, line, user):
+    nested = {}
+    for _ in range(252):
+        nested = {"in": nested}
+    first, deep = line.text(user, "a"), line.text(user, "b") | {"new": nested}
+    service.start()
+    body = json.dumps({"destination": line.destination, "events": [first, deep]}).encode()
+    headers = {"X-Line-Signature": sign(line.secret, body)}
+    assert service.http.post(line.webhook_url, data=body, headers=headers).status_code == 200
+    service.wait(first, "completed", timeout=5)
+    assert line.texts(user)[0].endswith("1. a\n2. b")
