@@ -42,19 +42,20 @@ class Notices:
             client = await patiently(partial(self.client, event, fenced=False))
         except Withheld:
             return "withheld"
-        riders = []
-        if answers.waiting(self._writer.inbox, event.chat, 1):
-            lease, room = self._writer.seat.lease, PER_REQUEST - len(messages)
-            riders = await self._writer.insist(
-                lambda inbox: pickup.board(self._settings.settled(inbox.now), inbox, lease, event.chat, room)
-            )
-        everything = [*(message for rider in riders for message in rider.messages), *messages] or otherwise
-        if not everything:
-            return "withheld"
-        sent = await aside(send, client, token, {"messages": everything}, None)
-        if riders:
-            await self._writer.insist(partial(pickup.alight, riders=riders, sent=sent))
-        return _result(sent)
+        singly = False
+        while True:
+            riders = await self._board(event.chat, PER_REQUEST - len(messages), singly=singly)
+            carried = [message for rider in riders for message in rider.messages]
+            if not (everything := [*carried, *messages] or otherwise):
+                return "withheld"
+            sent = await aside(send, client, token, {"messages": everything}, None)
+            if riders:
+                at_fault = sent.malformed and len(riders) == 1
+                await self._writer.insist(partial(pickup.alight, riders=riders, sent=sent, at_fault=at_fault))
+            if not (riders and sent.malformed):
+                return _result(sent)
+            # LINE has not yet judged a bot's late reply. Sending one at a time finds the bad one.
+            singly = True
 
     async def client(self, event: Event, *, fenced: bool = True) -> Client:
         """Raises Withheld, Unreadable or Stale."""
@@ -62,6 +63,14 @@ class Notices:
         if fenced:
             answers.hold(inbox, event)
         return view.client(clear(view, inbox, event).account)
+
+    async def _board(self, chat: str, room: int, *, singly: bool) -> list[pickup.Rider]:
+        if not answers.waiting(self._writer.inbox, chat, 1):
+            return []
+        lease, settled = self._writer.seat.lease, self._settings.settled
+        return await self._writer.insist(
+            lambda inbox: pickup.board(settled(inbox.now), inbox, lease, chat, room, singly=singly)
+        )
 
 
 def _result(sent: Sent) -> Result:

@@ -22,12 +22,12 @@ class Rider(NamedTuple):
     waited_as: str | None
 
 
-def board(view: View, inbox: Inbox, lease: int, chat: str, room: int) -> list[Rider]:
+def board(view: View, inbox: Inbox, lease: int, chat: str, room: int, *, singly: bool = False) -> list[Rider]:
     """Take waiting answers, oldest first, up to `room` messages."""
-    riders = []
+    riders: list[Rider] = []
     for event in answers.waiting(inbox, chat, room):
         answer = answers.get(inbox, event.seq)
-        if not (room and answer):
+        if not (room and answer) or (singly and riders):
             break
         try:
             clear(view, inbox, event)
@@ -44,7 +44,8 @@ def board(view: View, inbox: Inbox, lease: int, chat: str, room: int) -> list[Ri
     return riders
 
 
-def alight(inbox: Inbox, riders: list[Rider], sent: Sent) -> None:
+def alight(inbox: Inbox, riders: list[Rider], sent: Sent, *, at_fault: bool = False) -> None:
+    """`at_fault` if LINE's refusal can only be theirs."""
     for event, answer, messages, waited_as in riders:
         if sent.kind == "accepted":
             answer = answer._replace(sent=answer.sent + len(messages))
@@ -55,6 +56,8 @@ def alight(inbox: Inbox, riders: list[Rider], sent: Sent) -> None:
         elif sent.doubt:
             answer = answer._replace(in_flight="pickup")
             outcome = Outcome("uncertain", "reply_delivery_uncertain", sent.detail)
+        elif at_fault:
+            outcome = Outcome("undelivered", "reply_rejected", sent.detail, None, sent.receipt)
         else:
             outcome = Outcome("undelivered", waited_as, sent.detail)
         with suppress(Stale):

@@ -17,6 +17,11 @@ class Sent(NamedTuple):
     # Whether LINE may have accepted the request without our hearing of it.
     doubt: bool = False
 
+    @property
+    def malformed(self) -> bool:
+        """LINE found fault with the messages, and left the token unused."""
+        return self.kind == "rejected" and self.detail == "HTTP 400" and not self.doubt
+
 
 def send(client: Client, address: str, body: Mapping[str, Any], retry_key: str | None) -> Sent:
     """A Push to `address` under the retry key; without one, a Reply with `address` as its token.

@@ -296,3 +296,36 @@ def test_other_calls_pass_through_only_under_a_configured_token(service, line, u
     photo = line.media(user, "image", b"picture")
     assert call(service, f"/v2/bot/message/{photo['message']['id']}/content").content == b"picture"
     assert reply(service, line.text(user, "never came through us")).status_code == 200
+
+
+def test_a_malformed_reply_that_waits_for_pickup_keeps_no_other_waiting(service, line, user, bot):
+    service.switch(line_late_reply="button")
+    service.start()
+    waiting = []
+    for text in ("x" * 5001, "sound"):
+        waiting.append(event := service.say(user, "hi", age=70))
+        _, respond = bot()
+        reply(service, event, {"type": "text", "text": text})
+        respond(200)
+        service.wait(event, "undelivered", "awaiting_pickup")
+    service.post(line.postback(user, PICKUP_DATA))
+    service.wait(waiting[1], "completed", timeout=5)
+    assert (service.row(waiting[0])["reason"], line.texts(user)) == ("reply_rejected", ["sound"])
+
+
+def test_a_bot_that_hangs_up_on_its_reply_strands_nothing(service, line, user, bot):
+    line.fail("reply", Fault(hold=(release := threading.Event())))
+    event = service.start().say(user, "hi")
+    _, respond = bot()
+    body = json.dumps({"replyToken": event["replyToken"], "messages": [{"type": "text", "text": "hi"}]})
+    host, port = service.admin_url.removeprefix("http://").split(":")
+    with socket.create_connection((host, int(port))) as connection:
+        connection.sendall(
+            f"POST /v2/bot/message/reply HTTP/1.1\r\nHost: {host}:{port}\r\n"
+            f"Authorization: Bearer {line.token}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+        )
+        line.wait(lambda: line.calls)
+    respond(200)
+    call(service, "/v2/bot/info")
+    release.set()
+    service.wait(event, "completed", timeout=8)
