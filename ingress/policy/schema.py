@@ -59,7 +59,7 @@ def between(low: float, high: float) -> Validator:
 
 def http_url(_: object, attribute: "attrs.Attribute[str]", value: str) -> None:
     parts = urlsplit(value)
-    if value and not (parts.scheme in ("http", "https") and parts.hostname):
+    if (value or attribute.default) and not (parts.scheme in ("http", "https") and parts.hostname):
         raise ValueError(f"{attribute.name} must be an http:// or https:// address")
 
 

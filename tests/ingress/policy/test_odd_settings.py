@@ -35,3 +35,11 @@ def test_a_secret_file_that_cannot_be_looked_at_holds_only_its_account(service, 
     account = {"channel_token": "token", "channel_secret": f"secret://file/{'x' * 300}"}
     service.configure(channels={"line": {"accounts": [account]}})
     assert service.ask(user, "hi") == "hi"
+
+
+def test_an_empty_address_for_line_holds_events_and_makes_none_uncertain(service, line, user):
+    service.start().configure(channels={"line_api_url": ""})
+    event = service.say(user, "hi")
+    assert "line_api_url must be" in wait_for(lambda: service.logged("settings_problem"), 6)[0]
+    service.configure(channels={"line_api_url": line.url})
+    assert service.wait(event, "completed")["attempt"] == 1
