@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 
 from ingress import log
 from ingress.delivery.clearance import Withheld
-from ingress.errors import Refused
+from ingress.inbox.store import Unavailable
+from ingress.policy.schema import Unreadable
 from ingress.process import Birthright, Process
 from ingress.tasks import spawn
 from supervisor.duties import alerting, backups, flow, forgetting, upkeep
@@ -18,6 +19,7 @@ def _duties() -> list[tuple[float, Duty]]:
     """Seconds between passes, and the pass. The first is at start-up."""
     return [
         (0.25, flow.keep_moving),
+        (1, flow.ClockWatch()),
         (1, flow.void_requests),
         (1, flow.offer_buttons),
         (1, forgetting.erase_unsent),
@@ -47,7 +49,7 @@ async def _repeat(process: Process, seconds: float, duty: Duty) -> None:
         try:
             await duty(process)
             trouble = None
-        except (Refused, Withheld):
+        except (Unreadable, Unavailable, Withheld):
             # Unreadable settings and an unavailable inbox are reported where they are found.
             pass
         except Exception as error:

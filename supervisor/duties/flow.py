@@ -18,6 +18,7 @@ _BATCH = 500
 # The gateway takes its own snapshots well within this.
 _SNAPSHOT_GRACE_SECONDS = 0.15
 _LONGEST_BACKOFF_SECONDS = 3700
+_STEP_SECONDS = 30
 _LANES: tuple[Lane, ...] = ("ordinary", "decision")
 
 _VOIDED = Phrase(
@@ -42,6 +43,20 @@ async def keep_moving(process: Process) -> None:
     for lane in _LANES:
         if claims.any_claimable(inbox, lane):
             process.board.wake(lane)
+
+
+class ClockWatch:
+    """Ends every backoff when the clock is stepped back, which would make each that much longer."""
+
+    def __init__(self) -> None:
+        self._offset = clock.now() - clock.steady()
+
+    async def __call__(self, process: Process) -> None:
+        offset = clock.now() - clock.steady()
+        if offset < self._offset - _STEP_SECONDS:
+            while await process.writer.submit(partial(claims.end_backoff, longest=0, limit=_BATCH)):
+                pass
+        self._offset = offset
 
 
 async def void_requests(process: Process) -> None:

@@ -45,11 +45,12 @@ def test_an_hour_without_a_runtime_loses_nothing(service, line, user):
     assert (service.turns(), line.sent[0].via) == (["hi"], "push")
 
 
-def test_a_clock_stepped_back_strands_nothing(service, user):
+@pytest.mark.parametrize("step", [600, 86400])
+def test_a_clock_stepped_back_strands_nothing(service, user, step):
     service.scripted(command=["/no/such/program"])
     event = service.start().say(user, "hi")
     service.wait(event, "ready", "runtime_unavailable")
-    service.advance(-86400)
+    service.advance(-step)
     service.scripted()
     service.wait(event, "completed")
 
