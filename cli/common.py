@@ -2,8 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
 import click
 import orjson
@@ -13,7 +12,16 @@ from ingress.home import Home
 
 EMPLOYEE_VARIABLES = ("DUDUCLAW_AGENT_ID", "DUDUCLAW_TURN_ID", "DUDUCLAW_SESSION_ID")
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON for scripts.")
+
+def _remember(context: click.Context, _: click.Parameter, as_json: bool) -> bool:
+    # For the entry point, which then gives a refusal as JSON too.
+    context.meta["as_json"] = as_json
+    return as_json
+
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, callback=_remember, help="Print JSON for scripts."
+)
 
 
 def refuse_employee() -> None:
@@ -48,14 +56,3 @@ def existing_home() -> Home:
     if not (os.path.lexists(home.config) or os.path.lexists(home.inbox)):
         raise Refused(f"{home.root} has no config.toml: run `duduclaw init`, or set DUDUCLAW_HOME", "no_home")
     return home
-
-
-@contextmanager
-def refusals_as_json(as_json: bool) -> Iterator[None]:
-    """Gives a script the code of a refusal, whose message still goes to stderr."""
-    try:
-        yield
-    except Refused as error:
-        if as_json:
-            print_json({"error": {"code": error.code, "message": str(error)}})
-        raise

@@ -6,7 +6,7 @@ from functools import partial
 import click
 
 from cli.checks.finding import Finding
-from cli.common import existing_home, json_option, print_json, refusals_as_json, refuse_employee
+from cli.common import existing_home, json_option, print_json, refuse_employee
 from ingress.phrase import Phrase
 from ingress.policy.schema import Unreadable
 from ingress.policy.settings import Settings
@@ -21,10 +21,9 @@ _TOTAL = Phrase("{problems} 個問題，{warnings} 個警告。", "{problems} pr
 @json_option
 def doctor(test_alert: bool, as_json: bool) -> None:
     """Check this home, its runtimes and its LINE accounts. Exits 1 if there is a problem."""
-    with refusals_as_json(as_json):
-        if test_alert:
-            refuse_employee()
-        settings = Settings(existing_home())
+    if test_alert:
+        refuse_employee()
+    settings = Settings(existing_home())
     language, findings = settings.language(), []
     for finding in _findings(settings, test_alert):
         findings.append(worded := finding.worded(language))

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from cli.common import existing_home, json_option, print_json, refusals_as_json, refuse_employee
+from cli.common import existing_home, json_option, print_json, refuse_employee
 from cli.progress import bars
 from ingress import owner
 from ingress.errors import Refused
@@ -39,7 +39,7 @@ def export(out: Path, as_json: bool) -> None:
     from ingress.operations.backup import archives
     from ingress.policy.settings import Settings
 
-    with refusals_as_json(as_json), ExitStack() as stack:
+    with ExitStack() as stack:
         refuse_employee()
         with owner.acting(Home.find()):
             language = Settings(home := existing_home()).language()

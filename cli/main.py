@@ -33,8 +33,16 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except Refused as error:
-            raise click.ClickException(str(error)) from None
+        except Exception as error:
+            # Imported here, to spare the hook, which runs before every tool call.
+            from cli.common import print_json
+            from ingress import sqlite
+
+            if not (refused := error if isinstance(error, Refused) else sqlite.refusal(error)):
+                raise
+            if ctx.meta.get("as_json"):
+                print_json({"error": {"code": refused.code, "message": str(refused)}})
+            raise click.ClickException(str(refused)) from None
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from cli import ops_gate, ops_tables
-from cli.common import existing_home, json_option, print_json, refusals_as_json
+from cli.common import existing_home, json_option, print_json
 from ingress.inbox.states import PARKED, STATUSES
 from ingress.inbox.store import Inbox
 from ingress.operations import actions, reports
@@ -55,7 +55,7 @@ def channel_ingress() -> None:
 @json_option
 def list_events(as_json: bool, **filters: Any) -> None:
     """List events, newest first."""
-    with refusals_as_json(as_json), Inbox(home := existing_home(), read_only=True) as inbox:
+    with Inbox(home := existing_home(), read_only=True) as inbox:
         report = reports.list_events(inbox, settings := Settings(home), **filters)
     if as_json:
         print_json(report)
@@ -68,7 +68,7 @@ def list_events(as_json: bool, **filters: Any) -> None:
 @json_option
 def show(ingress_id: str, as_json: bool) -> None:
     """Show what happened to one event, and what can be done."""
-    with refusals_as_json(as_json), Inbox(home := existing_home(), read_only=True) as inbox:
+    with Inbox(home := existing_home(), read_only=True) as inbox:
         report = reports.inspect(inbox, settings := Settings(home), ingress_id)
     if as_json:
         print_json(report)
@@ -116,16 +116,15 @@ def resend(ingress_id: str, **options: Any) -> None:
 @_gated
 def batch(action: str, status: str, reason: str | None, limit: int, dry_run: bool, **options: Any) -> None:
     """Resolve the oldest events of one state, under one approval."""
-    with refusals_as_json(options["as_json"]):
-        language = (settings := Settings(existing_home())).language()
-        wanted = batch_filter(language, status, reason, limit)
-        if dry_run:
-            order = actions.order(language, action, "dry run", options["confirm_duplicate_risk"])
-            with Inbox(settings.home, read_only=True) as inbox:
-                report = reports.preview(inbox, settings, order, wanted)
+    language = (settings := Settings(existing_home())).language()
+    wanted = batch_filter(language, status, reason, limit)
     if not dry_run:
         ops_gate.run(action, wanted, **options)
-    elif options["as_json"]:
+        return
+    order = actions.order(language, action, "dry run", options["confirm_duplicate_risk"])
+    with Inbox(settings.home, read_only=True) as inbox:
+        report = reports.preview(inbox, settings, order, wanted)
+    if options["as_json"]:
         print_json(report)
     else:
         ops_tables.print_preview(language, action, report)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from cli.common import existing_home, print_json, refusals_as_json, refuse_employee
+from cli.common import existing_home, print_json, refuse_employee
 from ingress import clock, instance, log
 from ingress.digests import short
 from ingress.errors import Refused
@@ -54,21 +54,20 @@ def run(
     if note is None:
         raise click.UsageError("Missing option '--note'.")
     started_at = _started_at()
-    with refusals_as_json(as_json):
-        language = (settings := Settings(home := existing_home())).language()
-        try:
-            refuse_employee()
-            order = actions.order(language, action, note, confirm_duplicate_risk, provider_receipt)
-            with _Unlogged(home) as inbox:
-                while isinstance(result := gate.attempt(inbox, settings, order, what, started_at), Waiting):
-                    _say_waiting(settings, result, err=as_json or wait)
-                    if not wait:
-                        break
-                    while gate.is_undecided(inbox, result.approval_id):
-                        time.sleep(_POLL_SECONDS)
-        except Refused as error:
-            gate.audit_refusal(home, error, os.environ.get("DUDUCLAW_AGENT_ID"), action, what)
-            raise
+    language = (settings := Settings(home := existing_home())).language()
+    try:
+        refuse_employee()
+        order = actions.order(language, action, note, confirm_duplicate_risk, provider_receipt)
+        with _Unlogged(home) as inbox:
+            while isinstance(result := gate.attempt(inbox, settings, order, what, started_at), Waiting):
+                _say_waiting(settings, result, err=as_json or wait)
+                if not wait:
+                    break
+                while gate.is_undecided(inbox, result.approval_id):
+                    time.sleep(_POLL_SECONDS)
+    except Refused as error:
+        gate.audit_refusal(home, error, os.environ.get("DUDUCLAW_AGENT_ID"), action, what)
+        raise
     if isinstance(result, Waiting):
         if as_json:
             print_json(result._asdict())

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from cli.common import json_option, print_json, refusals_as_json, refuse_employee
+from cli.common import json_option, print_json, refuse_employee
 from cli.progress import bars
 from ingress import instance, owner
 from ingress.errors import Refused
@@ -45,9 +45,8 @@ def restore(file: Path, as_json: bool) -> None:
         raise click.BadParameter("it must be a regular file, not a pipe or a device", param_hint="FILE")
     home = Home.find()
     language = Settings(home).language()
-    with refusals_as_json(as_json):
-        refuse_employee()
-        outcome = _restore(home, language, file)
+    refuse_employee()
+    outcome = _restore(home, language, file)
     if as_json:
         print_json(outcome)
         return

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from cli.common import existing_home, json_option, local_time, print_json, print_table, refusals_as_json
+from cli.common import existing_home, json_option, local_time, print_json, print_table
 from ingress import instance
 from ingress.digests import short
 from ingress.inbox.store import Inbox
@@ -41,7 +41,7 @@ _NEXT = Phrase(
 @json_option
 def status(as_json: bool) -> None:
     """Say whether the service runs, what is waiting, and what needs you."""
-    with refusals_as_json(as_json), Inbox(home := existing_home(), read_only=True) as inbox:
+    with Inbox(home := existing_home(), read_only=True) as inbox:
         language = (settings := Settings(home)).language()
         report = {
             "home": str(home.root),

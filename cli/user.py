@@ -103,6 +103,8 @@ def _refuse_while_running(users: Users) -> None:
 
 def read_password(from_stdin: bool) -> str:
     if not from_stdin:
+        if not sys.stdin.isatty():
+            raise click.UsageError("without a terminal, give the password with --password-stdin")
         return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
     data = sys.stdin.buffer.read(8 * passwords.MAX_LENGTH)
     try:

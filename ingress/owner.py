@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -42,6 +43,8 @@ def _adopt_groups(home: Home) -> int | None:
         return None
     except PermissionError:
         folder = None
+    if folder and not stat.S_ISDIR(folder.st_mode):
+        raise Refused(f"{home.root} is not a folder: set DUDUCLAW_HOME to one", "no_home")
     if folder is None or not os.access(home.root, os.R_OK | os.X_OK):
         raise Refused(f"{home.root} belongs to another user: run this with sudo", "permission_denied")
     if os.geteuid() != 0 or folder.st_uid == 0:

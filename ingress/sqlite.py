@@ -33,6 +33,13 @@ def connect(path: Path, migrations: Sequence[str], *, read_only: bool = False) -
         raise Refused(f"{path.name} cannot be opened: {cause}", "storage_unavailable") from None
 
 
+def refusal(error: Exception) -> Refused | None:
+    """What to tell an operator, if a database that did open is damaged, locked or out of room."""
+    if not isinstance(error, (apsw.BusyError, *STORAGE_ERRORS)):
+        return None
+    return Refused(f"a database cannot be used ({error}): run `duduclaw doctor`", "storage_unavailable")
+
+
 def _open(path: Path, migrations: Sequence[str], read_only: bool) -> apsw.Connection:
     _secure(path, create=not read_only)
     connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_NOFOLLOW)

@@ -88,7 +88,10 @@ class Users:
         return list(map(User._make, self.db.execute(f"{_USER} ORDER BY email")))
 
     def get(self, email: str) -> User | None:
-        row = self.db.execute(f"{_USER} WHERE email = ?", (address(email),)).fetchone()
+        # Bytes that are not UTF-8 are among these, and SQLite cannot be asked about them.
+        if not (email := address(email)).isprintable():
+            return None
+        row = self.db.execute(f"{_USER} WHERE email = ?", (email,)).fetchone()
         return User._make(row) if row else None
 
     def add(self, email: str, password: str, role: str = "admin") -> None:
