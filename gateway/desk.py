@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import apsw
 
+from ingress import sqlite
 from ingress.errors import Refused
 from ingress.inbox.store import Inbox
 from ingress.operations import audit, sign_in
@@ -65,6 +66,12 @@ class Call:
     def require(self, role: Role, audited_as: str | None) -> None:
         if not self.user.may(role):
             raise self.turn_away(Refused(_FORBIDDEN(self.language, role=role), "forbidden"), audited_as)
+        if audited_as:
+            # Opened here, since an operation that is never reached writes no audit line.
+            try:
+                self.inbox  # noqa: B018
+            except Refused as error:
+                raise self.turn_away(error, audited_as) from None
 
     def turn_away(self, error: Refused, audited_as: str | None) -> Refused:
         """For a call that does not get as far as the operation, which writes its own audit line."""
@@ -99,8 +106,8 @@ class Desk:
         try:
             with call.opened:
                 return work(call)
-        except (apsw.BusyError, apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CorruptError) as error:
-            raise Refused(f"a database cannot be used: {error}", "storage_unavailable") from None
+        except apsw.Error as error:
+            raise sqlite.refusal(error) or error from None
 
 
 class Desks:

@@ -23,4 +23,4 @@ async def _fault(
     log.failure("request_failed", error)
     if response:
         response.status = 503
-        response.media = {"error": "internal_error"}
+        response.media = {"ok": False, "error": {"code": "internal_error", "message": "see the log"}}

@@ -13,6 +13,7 @@ from ingress.inbox.retention import DAY
 from ingress.inbox.store import Inbox
 from ingress.operations import approvals, audit, resolve
 from ingress.operations.actions import Order, Rules
+from ingress.operations.backup import marker
 from ingress.operations.resolve import Filter, Target
 from ingress.phrase import Phrase
 from ingress.policy.settings import Settings
@@ -34,6 +35,10 @@ _REFUSALS = {
     "too_many_for_event": Phrase(
         f"同一個事件或批次已有 {MAX_PENDING_FOR_SUBJECT} 筆請求在等，請先到儀表板處理",
         f"{MAX_PENDING_FOR_SUBJECT} requests are waiting for this already: decide one in the dashboard first",
+    ),
+    "restore_not_held": Phrase(
+        "這份資料剛從備份還原：請先啟動服務，讓它暫停備份裡的事件",
+        "this data has just come from a backup: start the service first, which holds its events",
     ),
     "nothing_selected": Phrase("沒有適用這個動作的事件", "no event matches to which this action applies"),
 }
@@ -74,11 +79,8 @@ def is_undecided(inbox: Inbox, approval_id: str) -> bool:
 
 def audit_refusal(home: Home, error: Refused, agent_id: str | None, action: str, what: str | Filter) -> None:
     """For every refusal of a command, those before `attempt` included."""
-    named: dict[str, Any] = {"batch": what._asdict()} if isinstance(what, Filter) else {}
-    # Whatever else was typed in its place stays out: it may be a LINE id.
-    if isinstance(what, str) and resolve.ID_OR_PREFIX.fullmatch(what):
-        named["ingress_id"] = what
-    details = {"outcome": "refused", "code": error.code, "action": action, **named}
+    named = {"batch": what._asdict()} if isinstance(what, Filter) else {"ingress_id": resolve.as_id(what)}
+    details: dict[str, Any] = {"outcome": "refused", "code": error.code, "action": action, **named}
     audit.record(home, "channel_ingress_cli_action", severity="warning", agent_id=agent_id, **details)
 
 
@@ -92,6 +94,9 @@ class _Run:
 
     def go(self, started_at: float) -> Waiting | dict[str, Any]:
         inbox, what = self.inbox, self.what
+        # Until then the backup's approvals look unspent, though the original may have used them.
+        if marker.came_in(inbox.home):
+            raise self._refusal("restore_not_held")
         if isinstance(what, Filter):
             held, subject = None, f"{what.status}:{what.reason or ''}"
         else:

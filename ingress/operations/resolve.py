@@ -22,7 +22,7 @@ from ingress.phrase import Language, Phrase
 from ingress.policy.settings import Settings
 
 DEFAULT_BATCH, MAX_BATCH = 200, 500
-ID_OR_PREFIX = re.compile("[0-9a-f]{12,64}")
+_ID_OR_PREFIX = re.compile("[0-9a-f]{12,64}")
 _TO_ERASE = "closed_message"
 
 _BAD_ID = Phrase(
@@ -59,9 +59,14 @@ class Selection(NamedTuple):
     passed_over: dict[str, int]
 
 
+def as_id(typed: object) -> str | None:
+    """An id or a prefix of one. Anything else that was typed in its place is not fit to be repeated."""
+    prefix = typed.strip().lower() if isinstance(typed, str) else ""
+    return prefix if _ID_OR_PREFIX.fullmatch(prefix) else None
+
+
 def find(inbox: Inbox, language: Language, id_or_prefix: object, *, whole: bool = False) -> Held:
-    prefix = id_or_prefix.strip().lower() if isinstance(id_or_prefix, str) else ""
-    if not ID_OR_PREFIX.fullmatch(prefix) or (whole and len(prefix) < 64):
+    if not (prefix := as_id(id_or_prefix)) or (whole and len(prefix) < 64):
         raise Refused(_BAD_ID(language, digits="64" if whole else "12-64"), "invalid_params")
     match lookup.with_prefix(inbox, prefix):
         case [held]:
@@ -159,7 +164,7 @@ def erase_closed(inbox: Inbox) -> None:
 def resolve(inbox: Inbox, settings: Settings, admin: str, params: Mapping[str, object]) -> dict[str, Any]:
     """channel_ingress.resolve, for an Admin: checks `params`, and audits the call however it ends."""
     language = settings.language()
-    known: dict[str, Any] = {"actor": admin}
+    known: dict[str, Any] = {"actor": admin, "ingress_id": as_id(params.get("ingress_id"))}
     try:
         order = _order(language, params)
         known |= order._asdict()
@@ -169,7 +174,6 @@ def resolve(inbox: Inbox, settings: Settings, admin: str, params: Mapping[str, o
         ]
         with inbox.transaction():
             held = find(inbox, language, params.get("ingress_id"), whole=True)
-            known["ingress_id"] = held.event.id
             if seen != [held.event.revision, held.event.attempt]:
                 raise Refused(_CHANGED(language), "state_changed")
             event = apply(Rules(inbox, settings), held, order, admin)

@@ -145,3 +145,12 @@ def test_a_call_that_waits_for_a_database_holds_up_nobody(service, user, held):
         assert not waiting.done()
         lock.close()
         assert waiting.result().json().keys() & {"access_token", "payload"}
+
+
+def test_a_refused_resolve_is_audited_with_its_event_even_when_the_inbox_will_not_open(service):
+    operator = admin(service.start())
+    operator.refused("channel_ingress.resolve", ingress_id="A" * 64, action="close")
+    service.sql("PRAGMA user_version = 99")
+    operator.refused("channel_ingress.resolve", ingress_id="A" * 64, action="close", note="why")
+    first, second = audited(service, "channel_ingress_resolution")
+    assert (first["ingress_id"], first["code"], second["outcome"]) == ("a" * 64, "invalid_params", "refused")

@@ -102,6 +102,8 @@ def test_no_turn_answer_or_approval_of_a_backup_acts_by_itself(service, line):
     service.kill()
 
     assert service.cli("restore", archive).returncode == 0
+    # The original may have spent the approval, and only a start voids it.
+    assert service.json(*command)["error"]["code"] == "restore_not_held"
     sent, turns = len(line.sent), service.turns()
     service.start()
     assert state(service, turn) == ("uncertain", HELD) and state(service, saved) == ("undelivered", HELD)
