@@ -28,9 +28,9 @@ class NotTold(Refused):
         self.doubt = doubt
 
 
-def channel(settings: Settings) -> Channel | None:
+def channel(settings: Settings, *, settled: bool = False) -> Channel | None:
     """What sends a text, or raises NotTold. None if alerts go nowhere. Raises Unreadable."""
-    view = settings.latest()
+    view = settings.settled() if settled else settings.latest()
     if (employee := _main(view)) is None or not (proactive := employee.settings.proactive).notify_channel:
         return None
     where = f"agents/{employee.id}/agent.toml: proactive"

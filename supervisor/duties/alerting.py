@@ -16,6 +16,7 @@ from ingress.operations.notify import Channel, NotTold
 from ingress.phrase import Phrase
 from ingress.policy.config import ChannelIngress
 from ingress.policy.schema import Unreadable
+from ingress.policy.watched import Unsettled
 from ingress.process import Process
 from ingress.threads import aside
 
@@ -53,6 +54,9 @@ class Alerts:
         for kind, entries in alerts.sendable(process.inbox).items():
             if self._channel:
                 await self._send(process, kind, entries)
+            elif isinstance(unreadable, Unsettled):
+                # Another pass in a moment.
+                self._passed_at = 0
             elif unreadable:
                 self._complain(str(unreadable))
                 await process.writer.submit(partial(alerts.end_sending, entries=entries, refused=True))
@@ -61,7 +65,8 @@ class Alerts:
 
     def _find_channel(self, process: Process) -> Unreadable | None:
         try:
-            self._channel = notify.channel(process.settings)
+            # Settled: half a file would read as having no channel, and its alerts as needing no sending.
+            self._channel = notify.channel(process.settings, settled=True)
         except Unreadable as error:
             # The last one that could be read stays: broken settings are just what an operator must hear of.
             return error
@@ -142,7 +147,7 @@ async def tend_approvals(process: Process) -> None:
         await process.writer.submit(approvals.sweep)
     if not stored.pushes_due(inbox):
         return
-    tell, language = notify.channel(settings), settings.language()
+    tell, language = notify.channel(settings, settled=True), settings.language()
     for approval in await process.writer.submit(stored.take_pushes):
         log.warning("approval_requested", approval_id=approval.id)
         try:

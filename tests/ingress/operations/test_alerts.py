@@ -233,3 +233,13 @@ def test_a_test_notification_names_what_is_wrong(service, line, user, settings):
     service.employee(agent={"status": "paused"})
     notify.channel(settings)("test")
     assert line.texts(user) == ["test"]
+
+
+def test_half_a_settings_file_loses_no_alert(service, inbox, line, pager, scheduler):
+    whole = (service.home.root / (name := "agents/assistant/agent.toml")).read_text()
+    park(inbox, line, "uncertain", "worker_lost")
+    service.write(name, whole.partition("[proactive]")[0], settled=False)
+    scheduler()
+    service.write(name, whole)
+    scheduler(1)
+    assert len(pager.texts) == 1
