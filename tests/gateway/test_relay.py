@@ -5,6 +5,8 @@ import json
 import apsw
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from gateway.relay import backoff
 from ingress.errors import Refused
@@ -160,3 +162,41 @@ def test_backoff_runs_from_one_to_sixty_seconds():
     waits = [[backoff(failures) for _ in range(50)] for failures in (0, 3, 6, 10**6)]
     assert all(1 <= wait <= 60 for some in waits for wait in some)
     assert max(waits[0]) < min(waits[1]) and max(waits[1]) < min(waits[3]) and len(set(waits[3])) > 1
+
+
+def test_no_odd_frame_costs_the_connection_or_gets_an_unsigned_event_in(service, relay, line, user):
+    """The `service` fixture also fails on any error in the log."""
+    service.switch(line_paused=True)
+    service.start()
+    box, genuine = device(relay), set()
+    scalars = st.sampled_from(["hook", "line", "ready", "error", "", "e30=", "=", "é", "\ud83d", None, 1.5])
+    names = st.sampled_from(["x-line-signature", "X-LINE-SIGNATURE", "İ", ""])
+    values = st.recursive(
+        scalars, lambda inner: st.lists(inner) | st.dictionaries(names, inner), max_leaves=4
+    )
+    keys = st.sampled_from(["type", "id", "channel", "headers", "body_b64", "received_at"])
+    cuts = st.lists(st.tuples(st.integers(0, 900), st.integers(0, 4), st.binary(max_size=4)), max_size=2)
+
+    @settings(max_examples=200)
+    @given(st.dictionaries(keys, values, max_size=2), st.sets(keys, max_size=1), cuts)
+    def fuzz(changes, missing, damage):
+        body, headers = line.envelope(event := line.text(user, "hello"))
+        genuine.add(service.id_of(event))
+        frame = {"type": "hook", "id": "1", "channel": "line", "headers": dict(headers), "received_at": ""}
+        frame = frame | {"body_b64": base64.b64encode(body).decode()} | changes
+        data = bytearray(json.dumps({key: frame[key] for key in frame if key not in missing}).encode())
+        for at, length, junk in damage:
+            data[at : at + length] = junk
+        relay.connected[box].send(bytes(data))
+
+    fuzz()
+    relay.connected[box].send("[" * 100_000)
+    relay.forward(box, *line.envelope(last := line.text(user, "still here")))
+    wait_for(lambda: service.row(last))
+    stored = {row["id"] for row in service.sql("SELECT id FROM ingress_events")} - {service.id_of(last)}
+    assert stored and stored < genuine and relay.connections == 1
+    assert all(
+        json.loads(row["event"])["message"]["text"] in ("hello", "still here")
+        for row in service.sql("SELECT event FROM ingress_payload")
+    )
+    assert frames(service, "bad_request") and frames(service, "bad_signature")
