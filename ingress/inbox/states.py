@@ -20,7 +20,6 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 RUNNING = ("claimed", "dispatching")
 # Waiting for a person.
 PARKED = ("uncertain", "quarantined", "undelivered", "failed_before_dispatch")
-FINISHED = ("completed", "closed", "merged")
 
 CHANGED = "account_route_authorization_changed"
 # Quarantined for these, an event never ran and may be retried.
