@@ -43,7 +43,8 @@ def withdraw(inbox: Inbox, seq: int, reason: str) -> None:
 
 def due(inbox: Inbox) -> list[Group]:
     query = f"""
-        SELECT kind, reason, {_WINDOW}, count(*) FROM ingress_alert_queue WHERE {_DUE}
+        SELECT kind, reason, {_WINDOW}, count(DISTINCT ifnull(seq, -id))
+        FROM ingress_alert_queue WHERE {_DUE}
         GROUP BY 1, 2, 3 ORDER BY min(id)
     """
     return list(map(Group._make, inbox.db.execute(query, (inbox.now,))))

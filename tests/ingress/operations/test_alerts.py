@@ -243,3 +243,11 @@ def test_half_a_settings_file_loses_no_alert(service, inbox, line, pager, schedu
     service.write(name, whole)
     scheduler(1)
     assert len(pager.texts) == 1
+
+
+def test_an_event_that_fails_twice_is_counted_once(inbox, line, scheduler):
+    event = park(inbox, line, "undelivered", "turn_failed")
+    with inbox.transaction():
+        events.move(inbox, event, "undelivered", "turn_failed")
+    scheduler()
+    assert [entry["count"] for entry in feed(inbox, "undelivered")] == [1]
