@@ -9,6 +9,7 @@ from tests.dashboard import add_user
 def doctor(service, *flags):
     """The findings that are not "ok", as (check, level) to their text."""
     done = service.cli("doctor", "--json", *flags)
+    assert done.stdout, done.stderr
     report = json.loads(done.stdout)
     assert done.returncode == (not report["ok"]), done.stderr
     assert service.line.token not in done.stdout and not re.search("U[0-9a-f]{32}", done.stdout)
