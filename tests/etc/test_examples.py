@@ -12,6 +12,8 @@ from contextlib import contextmanager, suppress
 import attrs
 import pytest
 
+from ingress.inbox.store import Inbox
+from ingress.operations import quota
 from ingress.policy import soundness
 from ingress.policy.config import Config
 from ingress.policy.settings import Settings
@@ -58,18 +60,14 @@ def test_the_settings_load_and_config_shows_every_default(service):
     assert view.accounts.usable[0].name == "shop" and view.employee("assistant").is_model
 
 
-def test_each_alert_rule_fires_and_a_quiet_service_fires_none(service, line, tmp_path):
+def test_each_alert_rule_fires_and_a_quiet_service_fires_none(service, tmp_path):
     run(tmp_path, promtool := need("promtool"), "check", "config", ETC / "prometheus.yml")
     rules = (ETC / "alerts.yml").read_text()
     assert re.findall(r"alert: (\w+)", rules) == list(FIRING)
-    line.quota = 200
-    service.start()
-
-    def scrape():
-        text = service.http.get(f"{service.admin_url}/metrics").text
-        return "duduclaw_push_quota_limit{" in text and text
-
-    samples = dict(one.rsplit(" ", 1) for one in wait_for(scrape).splitlines() if one[0] != "#")
+    with Inbox(service.home) as inbox, inbox.transaction():
+        quota.store(inbox, "default", 200, 0)
+    scraped = service.http.get(f"{service.start().admin_url}/metrics").text
+    samples = dict(one.rsplit(" ", 1) for one in scraped.splitlines() if one[0] != "#")
     named = set(re.findall(r"\b(?:duduclaw|relay)_\w+", rules))
     assert named <= {series.partition("{")[0] for series in samples}
 
