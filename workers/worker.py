@@ -69,6 +69,7 @@ class Worker:
     def __init__(self, process: Process, lane: Lane) -> None:
         self.process = process
         self.busy: set[_Slot] = set()
+        self.sending: set[_Slot] = set()
         self.lent: list[Callable[[], object]] = []
         self._lane = lane
         self._loop = asyncio.get_running_loop()
@@ -103,14 +104,15 @@ class Worker:
             timer.cancel()
 
     def free(self, slot: _Slot) -> None:
-        if slot in self.busy:
-            self.busy.remove(slot)
+        if slot in self.busy or slot in self.sending:
+            self.busy.discard(slot)
+            self.sending.discard(slot)
             self._claim_soon()
 
     def turn_over(self, slot: _Slot) -> None:
-        # Only as many answers on their way as there are slots, so that a slow LINE still slows the turns.
-        if self._backlog and len(self._slots) - len(self.busy) < self._switches.line_worker_slots:
+        if self._backlog:
             self.free(slot)
+            self.sending.add(slot)
 
     def _stop(self) -> None:
         self._stopped_at = self._stopped_at or clock.steady()
@@ -132,7 +134,9 @@ class Worker:
             return 0
         if self._lane == "decision":
             return _DECISION_SLOTS - len(self.busy)
-        return 0 if switches.line_paused else switches.line_worker_slots - len(self.busy)
+        slots = 0 if switches.line_paused else switches.line_worker_slots
+        # Only one answer on its way for each slot, so that a slow LINE still slows the turns.
+        return slots - len(self.busy) - max(0, len(self.sending) - slots)
 
     def _ringing(self) -> None:
         os.eventfd_read(self.process.seat.bell)

@@ -19,8 +19,9 @@ FIRST, LAST = -1, 1
 # The event loop stands still while it waits for the lock, so it waits a little at a time.
 _SLICE_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
-# From a thread's result to the step that its task submits.
-_GATHER_TURNS = 3
+# From a request's bytes, or a thread's result, to the step that its task submits.
+_QUIET_TURNS = 3
+_MOST_TURNS = 16
 
 
 class _Submitted(NamedTuple):
@@ -42,7 +43,7 @@ class Writer:
     def submit(self, step: Step[T], place: int = 0) -> asyncio.Future[T]:
         """Gives the step's result once it is committed, or Unavailable within five seconds."""
         if not self._steps:
-            self._loop.call_soon(self._queue)
+            self._gather(self._queue)
         result: asyncio.Future[T] = self._loop.create_future()
         self._steps.append(_Submitted(step, place, result, clock.steady() + BUSY_SECONDS))
         return result
@@ -60,17 +61,19 @@ class Writer:
         if lock.acquire(0):
             self._flush()
         elif lock.acquire(_SLICE_SECONDS):
-            self._gather(_GATHER_TURNS)
+            # What became ready during the wait joins this transaction, and need not queue for its own.
+            self._gather(self._flush)
         else:
             batch, self._steps = self._steps, []
             self._try_later(batch)
 
-    def _gather(self, turns: int) -> None:
-        """Let what became ready during the wait join this transaction, and not queue for one of its own."""
-        if turns:
-            self._loop.call_soon(self._gather, turns - 1)
+    def _gather(self, then: Callable[[], None], seen: int = -1, quiet: int = 0, turns: int = 0) -> None:
+        """Turn the loop for as long as more steps keep coming. It never waits for them."""
+        quiet = quiet + 1 if len(self._steps) == seen else 0
+        if quiet == _QUIET_TURNS or turns == _MOST_TURNS:
+            then()
         else:
-            self._flush()
+            self._loop.call_soon(self._gather, then, len(self._steps), quiet, turns + 1)
 
     def _try_later(self, batch: list[_Submitted]) -> None:
         now = clock.steady()
