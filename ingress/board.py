@@ -3,14 +3,18 @@
 It backs no file, so it works on a full disk and cannot be stale after a restart.
 """
 
+import asyncio
 import bisect
 import mmap
 import os
 import secrets
 import weakref
 from collections.abc import Sequence
+from typing import Literal
 
 from ingress import clock
+
+Work = Literal["snapshots", "ordinary", "decision"]
 
 # A process that has not beaten for this long is hung. Well inside a lease, so it is dead before it is stale.
 HUNG_SECONDS = 20
@@ -34,8 +38,9 @@ class Seat:
     def __init__(self, name: str, cells: "memoryview[float]") -> None:
         self.name = name
         self._cells = cells
-        self.bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
-        weakref.finalize(self, os.close, self.bell)
+        self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        self._heard: asyncio.Event | None = None
+        weakref.finalize(self, os.close, self._bell)
 
     def __getitem__(self, counter: str) -> float:
         return self._cells[_COLUMNS[counter]]
@@ -53,6 +58,22 @@ class Seat:
 
     def beat(self) -> None:
         self["beat_at"] = clock.steady()
+
+    def ring(self) -> None:
+        self["has_room"] = False
+        os.eventfd_write(self._bell, 1)
+
+    async def rung(self) -> None:
+        """For the seat's own process."""
+        if self._heard is None:
+            self._heard = asyncio.Event()
+            asyncio.get_running_loop().add_reader(self._bell, self._hear, self._heard)
+        await self._heard.wait()
+        self._heard.clear()
+
+    def _hear(self, heard: asyncio.Event) -> None:
+        os.eventfd_read(self._bell)
+        heard.set()
 
     def time_ack(self, seconds: float) -> None:
         self["ack_seconds"] += seconds
@@ -93,20 +114,21 @@ class Board:
         self.seats = {
             name: Seat(name, cells[row * width : (row + 1) * width]) for row, name in enumerate(names)
         }
-        self._lanes = {
-            lane: [seat for name, seat in self.seats.items() if name.startswith(role)]
-            for lane, role in (("ordinary", "worker"), ("decision", "decision"))
-        }
+        workers = [seat for name, seat in self.seats.items() if name.startswith("worker")]
+        decision, scheduler = (
+            [self.seats[name]] if name in names else [] for name in ("decision", "scheduler")
+        )
+        # A worker takes snapshots in the commit of its claim, which spares the event one.
+        self._takers = {"ordinary": workers, "decision": decision, "snapshots": workers + scheduler}
 
-    def wake(self, lane: str) -> None:
-        """Ring the first worker of the lane that has room: always the same few, whose caches are warm.
+    def wake(self, work: Work) -> None:
+        """Ring the first that has room for this work: always the same few, whose caches are warm.
 
         A ring that is lost costs a moment, since the scheduler looks for work too.
         """
-        for seat in self._lanes[lane]:
+        for seat in self._takers[work]:
             if seat["has_room"]:
-                seat["has_room"] = False
-                os.eventfd_write(seat.bell, 1)
+                seat.ring()
                 return
 
     @property

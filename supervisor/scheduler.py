@@ -18,6 +18,7 @@ Duty = Callable[[Process], Awaitable[object]]
 def _duties() -> list[tuple[float, Duty]]:
     """Seconds between passes, and the pass. The first is at start-up."""
     return [
+        (0, flow.take_snapshots),
         (0.25, flow.keep_moving),
         (1, flow.ClockWatch()),
         (1, flow.void_requests),
@@ -27,7 +28,7 @@ def _duties() -> list[tuple[float, Duty]]:
         (60, forgetting.apply_retention),
         (2, upkeep.probe_inbox),
         (2, backups.Backups()),
-        (1, upkeep.Checkpoints()),
+        (0.25, upkeep.Checkpoints()),
         (2, upkeep.SettingsWatch()),
         (1, alerting.Alerts()),
         (2, alerting.tend_approvals),

@@ -1,7 +1,6 @@
 """A worker process: claims events for its free slots when it is woken, and keeps their leases."""
 
 import asyncio
-import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +13,7 @@ from ingress.inbox import claims, events, recovery
 from ingress.inbox.events import Event, Stale
 from ingress.inbox.states import Lane
 from ingress.inbox.store import Inbox, Unavailable
-from ingress.inbox.writer import LAST, Step
+from ingress.inbox.writer import Step
 from ingress.policy import triage
 from ingress.policy.config import ChannelIngress
 from ingress.policy.schema import Unreadable
@@ -81,7 +80,7 @@ class Worker:
 
     async def run(self) -> None:
         self._loop.add_signal_handler(signal.SIGTERM, self._stop)
-        self._loop.add_reader(self.process.seat.bell, self._ringing)
+        spawn(self._answer_bell())
         self._claim_soon()
         renewed_at = clock.steady()
         while self._stopped_at is None or self._draining(self._stopped_at):
@@ -138,32 +137,32 @@ class Worker:
         # Only one answer on its way for each slot, so that a slow LINE still slows the turns.
         return slots - len(self.busy) - max(0, len(self.sending) - slots)
 
-    def _ringing(self) -> None:
-        os.eventfd_read(self.process.seat.bell)
-        self._rung = True
-        self._claim_soon()
+    async def _answer_bell(self) -> None:
+        while True:
+            await self.process.seat.rung()
+            self._rung = True
+            self._claim_soon()
 
     def _claim_soon(self) -> None:
         self._look_again = True
         if not self._claiming:
             self._claiming = True
-            self.process.writer.submit(self._claim, LAST).add_done_callback(self._claimed)
+            self.process.writer.submit(self._claim, last=True).add_done_callback(self._claimed)
 
     def _claim(self, inbox: Inbox) -> list[tuple[Event, Work | None]] | None:
         """None if the settings are still settling."""
         self._look_again = False
         settings, seat = self.process.settings, self.process.seat
+        if self._rung:
+            self._rung = False
+            triage.take_snapshots(inbox, settings)
         view, lease = settings.settled(inbox.now), seat.lease
         try:
             room = self._room(view)
         except Unreadable as error:
             return None if isinstance(error, Unsettled) else []
         found = claims.claimable(inbox, self._lane, room + 1) if room > 0 else []
-        if self._rung and room > 0 and not found:
-            # On a quiet service this spares the event a commit: the gateway has yet to take its snapshot.
-            triage.take_snapshots(inbox, settings)
-            found = claims.claimable(inbox, self._lane, room + 1)
-        self._rung, self._backlog = False, len(found) > room
+        self._backlog = len(found) > room
         # Under the write lock, so that whoever commits the next event sees it.
         seat["has_room"] = len(found) < room
         inbox.wake(self._lane, self._backlog or room <= 0)

@@ -48,6 +48,7 @@ def accept(inbox: Inbox, envelope: Envelope) -> int:
             unsend.record(inbox, chat, string(table(event.fields, "unsend"), "messageId"))
     if new:
         inbox.tallies["accepted"] += new
+        inbox.wake("snapshots")
     return new
 
 
@@ -65,7 +66,7 @@ def due_for_snapshot(inbox: Inbox, limit: int) -> list[tuple[Event, LineEvent, b
     return [(Event._make(row[:WIDTH]), LineEvent.load(row[WIDTH]), row[-1]) for row in rows]
 
 
-def any_due_for_snapshot(inbox: Inbox, grace: float = 0) -> bool:
+def any_due_for_snapshot(inbox: Inbox, grace: float) -> bool:
     query = f"""
         SELECT received_at {_WITHOUT_SNAPSHOT}
         WHERE snapshot IS NULL AND status = 'ready' AND retry_at IS NULL ORDER BY seq LIMIT 1

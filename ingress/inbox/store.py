@@ -9,10 +9,10 @@ from pathlib import Path
 import apsw
 
 from ingress import clock, log, sqlite
+from ingress.board import Work
 from ingress.errors import Refused
 from ingress.home import Home
 from ingress.inbox.lock import WriteLock
-from ingress.inbox.states import Lane
 
 # Migration n is the files of schema/n, in the order of their names.
 MIGRATIONS = [
@@ -20,7 +20,8 @@ MIGRATIONS = [
     for folder in sorted(Path(__file__).with_name("schema").iterdir(), key=lambda folder: int(folder.name))
 ]
 
-_CHECKPOINT_PAGES = 4000
+# The scheduler checkpoints long before this, beside the writers and not in their way.
+_CHECKPOINT_PAGES = 50_000
 _TALLY = """
     INSERT INTO ingress_traffic VALUES (?, ?, ?)
     ON CONFLICT DO UPDATE SET amount = amount + excluded.amount
@@ -50,9 +51,9 @@ class Inbox:
         self.tallies: defaultdict[str, float] = defaultdict(int)
         self._urgent = urgent
         self._records: list[log.Record] = []
-        self._lanes: set[Lane] = set()
+        self._wanted: set[Work] = set()
         # Outside the service there is nobody to ring, and the scheduler finds the work.
-        self.ring: Callable[[Lane], object] = lambda _: None
+        self.ring: Callable[[Work], object] = lambda _: None
 
     def __enter__(self) -> "Inbox":
         return self
@@ -86,10 +87,10 @@ class Inbox:
             raise Unavailable(error) from None
         finally:
             self._release()
-            records, lanes = self._records, self._lanes
-            self._records, self._lanes, self.tallies = [], set(), defaultdict(int)
-        for lane in lanes:
-            self.ring(lane)
+            records, wanted = self._records, self._wanted
+            self._records, self._wanted, self.tallies = [], set(), defaultdict(int)
+        for work in wanted:
+            self.ring(work)
         if records:
             log.emit(records)
 
@@ -100,23 +101,34 @@ class Inbox:
         with self.db:
             yield
 
-    def checkpoint(self) -> None:
-        """Empty the WAL, and with it the old copies of erased text. Gives way to any reader or writer."""
+    def wal_pages(self) -> int:
+        """How many have yet to be copied into the database."""
+        _, written, copied = self.db.execute("PRAGMA wal_checkpoint(NOOP)").get
+        return int(written - copied)
+
+    def checkpoint(self, *, truncate: bool = True) -> None:
+        """Let the WAL start again; truncating it also removes the old copies of erased text.
+
+        It gives way to any reader or writer.
+        """
         with suppress(apsw.BusyError, *sqlite.STORAGE_ERRORS):
-            # Most of the copying needs no lock.
-            self.db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
+            # Nearly all the copying needs no lock: each pass leaves only what was written during it.
+            for _ in range(2):
+                self.db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
             if self.lock.acquire(0.1):
                 try:
                     self.db.set_busy_timeout(5)
-                    self.db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+                    self.db.wal_checkpoint(
+                        mode=apsw.SQLITE_CHECKPOINT_TRUNCATE if truncate else apsw.SQLITE_CHECKPOINT_RESTART
+                    )
                 finally:
                     self._release()
 
     def log(self, level: log.Level, event: str, /, **fields: object) -> None:
         self._records.append((level, event, fields))
 
-    def wake(self, lane: Lane, wanted: bool = True) -> None:
-        (self._lanes.add if wanted else self._lanes.discard)(lane)
+    def wake(self, work: Work, wanted: bool = True) -> None:
+        (self._wanted.add if wanted else self._wanted.discard)(work)
 
     def _release(self) -> None:
         self.lock.release()

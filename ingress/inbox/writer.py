@@ -13,9 +13,6 @@ from ingress.sqlite import BUSY_SECONDS
 T = TypeVar("T")
 Step = Callable[[Inbox], T]
 
-# A step's place in its transaction.
-FIRST, LAST = -1, 1
-
 # The event loop stands still while it waits for the lock, so it waits a little at a time.
 _SLICE_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
@@ -26,7 +23,7 @@ _MOST_TURNS = 16
 
 class _Submitted(NamedTuple):
     step: Step[Any]
-    place: int
+    last: bool
     result: asyncio.Future[Any]
     give_up_at: float
 
@@ -40,12 +37,15 @@ class Writer:
         self._loop = asyncio.get_running_loop()
         self._steps: list[_Submitted] = []
 
-    def submit(self, step: Step[T], place: int = 0) -> asyncio.Future[T]:
-        """Gives the step's result once it is committed, or Unavailable within five seconds."""
+    def submit(self, step: Step[T], *, last: bool = False) -> asyncio.Future[T]:
+        """Gives the step's result once it is committed, or Unavailable within five seconds.
+
+        A `last` step sees the work of the others in its transaction.
+        """
         if not self._steps:
             self._gather(self._queue)
         result: asyncio.Future[T] = self._loop.create_future()
-        self._steps.append(_Submitted(step, place, result, clock.steady() + BUSY_SECONDS))
+        self._steps.append(_Submitted(step, last, result, clock.steady() + BUSY_SECONDS))
         return result
 
     async def insist(self, step: Step[T]) -> T:
@@ -83,7 +83,7 @@ class Writer:
             self._loop.call_later(0.001, self._queue)
 
     def _flush(self) -> None:
-        batch, self._steps = sorted(self._steps, key=attrgetter("place")), []
+        batch, self._steps = sorted(self._steps, key=attrgetter("last")), []
         try:
             self._commit(batch)
         except Busy:

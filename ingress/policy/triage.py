@@ -21,10 +21,10 @@ _STALE_SECONDS = 300
 _BATCH = 256
 
 
-def take_snapshots(inbox: Inbox, settings: Settings) -> bool:
-    """One batch, oldest first. Returns whether more may be due."""
+def take_snapshots(inbox: Inbox, settings: Settings) -> None:
+    """One batch, oldest first."""
     if not (due := intake.due_for_snapshot(inbox, _BATCH)):
-        return False
+        return
     held = intake.backing_off(inbox)
     anyone_armed = marks.any_named(inbox, "armed")
     for event, line_event, unsent in due:
@@ -57,7 +57,8 @@ def take_snapshots(inbox: Inbox, settings: Settings) -> bool:
                 # A fault of ours on one odd event must not hold up every other.
                 inbox.log("error", "snapshot_failed", ingress_id=short(event.id), error=log.describe(error))
                 events.move(inbox, event, "quarantined", "snapshot_unavailable")
-    return len(due) == _BATCH
+    if len(due) == _BATCH:
+        inbox.wake("snapshots")
 
 
 def _take(inbox: Inbox, now: Authority, event: Event, line_event: LineEvent, anyone_armed: bool) -> bool:

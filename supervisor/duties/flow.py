@@ -15,7 +15,7 @@ from ingress.process import Process
 from ingress.tasks import spawn
 
 _BATCH = 500
-# The gateway takes its own snapshots well within this.
+# Whoever was rung for a snapshot takes it well within this.
 _SNAPSHOT_GRACE_SECONDS = 0.15
 _LONGEST_BACKOFF_SECONDS = 3700
 _STEP_SECONDS = 30
@@ -25,6 +25,15 @@ _VOIDED = Phrase(
     "先前請你決定的請求已經失效，因為那次處理已中止。",
     "The request that was waiting for your decision has lapsed, because its turn has ended.",
 )
+
+
+async def take_snapshots(process: Process) -> None:
+    """Waits to be rung, which it is when no worker has room to do this."""
+    process.seat["has_room"] = True
+    await process.seat.rung()
+    # Again, since what is committed while this waits for the lock or holds it must ring anew.
+    process.seat["has_room"] = True
+    await process.writer.submit(partial(triage.take_snapshots, settings=process.settings))
 
 
 async def keep_moving(process: Process) -> None:
@@ -38,8 +47,7 @@ async def keep_moving(process: Process) -> None:
     while claims.any_backoff_over(inbox, _LONGEST_BACKOFF_SECONDS):
         await writer.submit(partial(claims.end_backoff, longest=_LONGEST_BACKOFF_SECONDS, limit=_BATCH))
     if intake.any_due_for_snapshot(inbox, _SNAPSHOT_GRACE_SECONDS):
-        while await writer.submit(partial(triage.take_snapshots, settings=process.settings)):
-            process.seat.beat()
+        process.seat.ring()
     for lane in _LANES:
         if claims.any_claimable(inbox, lane):
             process.board.wake(lane)

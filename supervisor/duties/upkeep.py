@@ -1,5 +1,7 @@
 """Duties that look after the database and the settings."""
 
+from functools import partial
+
 from ingress import clock, log
 from ingress.inbox.store import Inbox
 from ingress.policy import soundness
@@ -8,7 +10,9 @@ from ingress.policy.watched import Unsettled
 from ingress.process import Process
 from ingress.threads import aside
 
-_CHECKPOINT_SECONDS = 60
+_QUIET_SECONDS = 1
+_EMPTY_SECONDS = 60
+_LONG_WAL_PAGES = 1000
 
 
 async def probe_inbox(process: Process) -> None:
@@ -17,20 +21,25 @@ async def probe_inbox(process: Process) -> None:
 
 
 class Checkpoints:
-    """Empties the WAL as soon as the inbox falls quiet, and otherwise once a minute."""
+    """Keeps the WAL short, and empties it once the inbox falls quiet, or else once a minute."""
 
     def __init__(self) -> None:
         self._seen: object = None
-        self._done_at = clock.steady()
+        self._seen_at = self._emptied_at = clock.steady()
         self._inbox: Inbox | None = None
 
     async def __call__(self, process: Process) -> None:
-        wal = process.home.inbox.with_suffix(".db-wal").stat()
-        quiet, self._seen = self._seen == wal.st_mtime_ns, wal.st_mtime_ns
-        if wal.st_size and (quiet or clock.steady() - self._done_at > _CHECKPOINT_SECONDS):
-            self._inbox = self._inbox or Inbox(process.home)
-            await aside(self._inbox.checkpoint)
-            self._done_at = clock.steady()
+        wal, now = process.home.inbox.with_suffix(".db-wal").stat(), clock.steady()
+        if not wal.st_size:
+            return
+        if self._seen != wal.st_mtime_ns:
+            self._seen, self._seen_at = wal.st_mtime_ns, now
+        truncate = now - self._seen_at > _QUIET_SECONDS or now - self._emptied_at > _EMPTY_SECONDS
+        if truncate or process.inbox.wal_pages() > _LONG_WAL_PAGES:
+            self._inbox = self._inbox or Inbox(process.home, urgent=True)
+            await aside(partial(self._inbox.checkpoint, truncate=truncate))
+        if truncate:
+            self._seen_at = self._emptied_at = now
 
 
 class SettingsWatch:
