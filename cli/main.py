@@ -54,7 +54,9 @@ def main() -> None:
     """
     os.umask(0o077)
     command = click.get_current_context().invoked_subcommand
-    if command not in _HOMELESS + _WITH_A_FILE and {"-h", "--help"}.isdisjoint(sys.argv):
+    # After an option, it may be that option's value.
+    wants_help = sys.argv[-1] in ("-h", "--help") and not sys.argv[-2].startswith("--")
+    if command not in _HOMELESS + _WITH_A_FILE and not wants_help:
         owner.become(home := Home.find())
         if command != "run" and home.half_restored:
             raise Refused("a restore is half done: starting the service finishes it", "restore_pending")

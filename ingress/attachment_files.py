@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from ingress import transport
+from ingress import log, transport
 from ingress.home import Home
 from ingress.line.api import Client
 from ingress.line.webhook import LineEvent, string
@@ -73,14 +73,18 @@ def expire(home: Home, before: float) -> None:
 
 
 def _remove(chat_folder: Path, chosen: Callable[[str, os.stat_result], bool]) -> None:
-    with (
-        suppress(FileNotFoundError, NotADirectoryError),
-        _folder(chat_folder.parents[1], "attachments", chat_folder.name) as folder,
-    ):
-        for name in os.listdir(folder):  # noqa: PTH208 (a descriptor)
-            facts = os.stat(name, dir_fd=folder, follow_symlinks=False)
-            if not stat.S_ISDIR(facts.st_mode) and chosen(name, facts):
-                os.unlink(name, dir_fd=folder)
+    employee_folder = chat_folder.parents[1]
+    try:
+        with _folder(employee_folder, "attachments", chat_folder.name) as folder:
+            for name in os.listdir(folder):  # noqa: PTH208 (a descriptor)
+                facts = os.stat(name, dir_fd=folder, follow_symlinks=False)
+                if not stat.S_ISDIR(facts.st_mode) and chosen(name, facts):
+                    os.unlink(name, dir_fd=folder)
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except PermissionError:
+        # One folder that its employee has locked must not keep everything else from being erased.
+        log.warning("attachments_not_erased", agent=employee_folder.name, folder=chat_folder.name)
 
 
 @contextmanager

@@ -1,11 +1,11 @@
 """Signing in to a running service's private listener."""
 
-import json
 import re
 
 import requests
 
 from ingress.operations.users import Users
+from tests import operating
 
 EMAIL, PASSWORD = "admin@example.com", "correct horse battery"
 
@@ -62,8 +62,7 @@ def colleague(service, role, email=None):
 
 
 def audited(service, event_type):
-    lines = map(json.loads, service.home.audit.read_text().splitlines())
-    return [line["details"] for line in lines if line["event_type"] == event_type]
+    return [entry["details"] for entry in operating.audited(service, event_type)]
 
 
 class Visitor:
