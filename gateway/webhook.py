@@ -48,6 +48,8 @@ class Webhook:
         declared = request.content_length
         if declared is not None and declared > MAX_BODY_BYTES:
             return TOO_LARGE
+        if declared is not None and declared <= _FREE_BYTES:
+            return body if len(body := await request.stream.readall()) == declared else _CUT_SHORT
         chunks, size, borrowed = [], 0, 0
         try:
             async for chunk in request.stream:

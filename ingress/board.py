@@ -10,6 +10,7 @@ import os
 import secrets
 import weakref
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Literal
 
 from ingress import clock
@@ -19,6 +20,7 @@ Work = Literal["snapshots", "ordinary", "decision"]
 # A process that has not beaten for this long is hung. Well inside a lease, so it is dead before it is stale.
 HUNG_SECONDS = 20
 _FAILING_SECONDS = 15
+_LATELY_SECONDS = 0.015
 
 ACK_OUTCOMES = ("accepted", "duplicate", "bad_request", "bad_signature", "too_large", "not_accepted")
 ACK_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, float("inf"))
@@ -28,6 +30,7 @@ _COUNTERS = (
     *(f"ack_within:{bucket}" for bucket in ACK_BUCKETS),
     "relay_connected",
     "has_room",
+    "quick_at",
 )
 _COLUMNS = {name: column for column, name in enumerate(_COUNTERS)}
 
@@ -130,6 +133,13 @@ class Board:
             if seat["has_room"]:
                 seat.ring()
                 return
+
+    def quick_before(self, seat: Seat) -> int:
+        """How many of the workers ahead of this one have just run a very quick turn."""
+        workers, lately = self._takers["ordinary"], clock.steady() - _LATELY_SECONDS
+        return sum(
+            other["quick_at"] > lately for other in takewhile(lambda other: other is not seat, workers)
+        )
 
     @property
     def leases(self) -> set[int]:

@@ -9,11 +9,10 @@ _LINE_ID = re.compile(r"[UCRur][0-9a-fA-F]{32}|(?<![0-9a-f])c[0-9a-f]{32}(?![0-9
 
 def digest(*parts: str) -> str:
     """SHA-256 of the parts, each behind its length, so that no two lists of parts collide."""
-    state = hashlib.sha256()
-    for part in parts:
-        data = part.encode()
-        state.update(len(data).to_bytes(8, "big") + data)
-    return state.hexdigest()
+    framed = b""
+    for part in map(str.encode, parts):
+        framed += len(part).to_bytes(8) + part
+    return hashlib.sha256(framed).hexdigest()
 
 
 def mask(line_id: str) -> str:

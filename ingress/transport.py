@@ -87,12 +87,15 @@ def chunks(response: requests.Response) -> Iterator[bytes]:
 
 
 def read(response: requests.Response, limit: int) -> bytes:
-    body = bytearray()
-    for chunk in chunks(response):
-        body += chunk
-        if len(body) > limit:
-            raise Interrupted(f"response over {limit} bytes")
-    return bytes(body)
+    try:
+        body: bytes = response.raw.read(limit + 1, decode_content=True)
+    except (OSError, urllib3.exceptions.HTTPError) as error:
+        response.close()
+        raise Interrupted(type(error).__name__) from None
+    if len(body) > limit:
+        response.close()
+        raise Interrupted(f"response over {limit} bytes")
+    return body
 
 
 def _never_connected(error: BaseException) -> bool:

@@ -86,6 +86,8 @@ class _Service:
         )
         # The collector would otherwise write to every inherited object, and so copy every page.
         gc.freeze()
+        # A batch's objects all die with it, and at the usual threshold each is examined several times first.
+        gc.set_threshold(10_000)
         tree.tend_until(lambda: tree.stop_requested or all(seat.alive for seat in seats.values()), pause=0.01)
         log.info("service_ready", webhook=address(listeners.public), dashboard=address(listeners.private))
         self._notifier.ready(self._status)

@@ -30,6 +30,11 @@ T = TypeVar("T")
 FAREWELL_SECONDS = 5
 _TICK_SECONDS = 0.5
 _SETTLE_PAUSE = 0.05
+# When turns are quicker than a commit, three workers of one slot keep the write lock busy. More only
+# take the processors' caches from each other, so they stand back.
+_QUICK_SECONDS = 0.003
+_ENOUGH_QUICK = 3
+_STAND_BACK_SECONDS = 0.05
 _DECISION_SLOTS = 64
 # Each is a live turn, perhaps a large process. Past this, the card that has waited longest lapses.
 _MAX_LENT = 16
@@ -40,6 +45,7 @@ class _Slot:
         self.worker = worker
         self.process = worker.process
         self.event = event
+        self.began_at = clock.steady()
         self.turn: Running | None = None
 
     async def finish(self, step: Step[T]) -> T:
@@ -110,6 +116,8 @@ class Worker:
 
     def turn_over(self, slot: _Slot) -> None:
         if self._backlog:
+            if clock.steady() - slot.began_at < _QUICK_SECONDS and self._switches.line_worker_slots == 1:
+                self.process.seat["quick_at"] = clock.steady()
             self.free(slot)
             self.sending.add(slot)
 
@@ -145,9 +153,21 @@ class Worker:
 
     def _claim_soon(self) -> None:
         self._look_again = True
-        if not self._claiming:
-            self._claiming = True
+        if self._claiming:
+            return
+        self._claiming = True
+        if (
+            self._backlog
+            and not self._rung
+            and self.process.board.quick_before(self.process.seat) >= _ENOUGH_QUICK
+        ):
+            self._loop.call_later(_STAND_BACK_SECONDS, self._stand_forward)
+        else:
             self.process.writer.submit(self._claim, last=True).add_done_callback(self._claimed)
+
+    def _stand_forward(self) -> None:
+        self._claiming = False
+        self._claim_soon()
 
     def _claim(self, inbox: Inbox) -> list[tuple[Event, Work | None]] | None:
         """None if the settings are still settling."""

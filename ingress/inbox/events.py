@@ -96,7 +96,8 @@ def move(inbox: Inbox, event: Event, status: Status, reason: str | None = None, 
     if event.retry_at is not None:
         columns.setdefault("retry_at", None)
     if status not in RUNNING:
-        columns.update(lease=None, lease_until=None)
+        # A trigger then finds the chat's head anew.
+        columns.update(lease=None, lease_until=None, head=0)
     if status in ("completed", "closed"):
         columns["message_id"] = None
     elif status in PARKED and not event.queued and event.lane == "ordinary":
@@ -118,4 +119,5 @@ def move(inbox: Inbox, event: Event, status: Status, reason: str | None = None, 
 
 @functools.cache
 def _update(*names: str) -> str:
-    return f"UPDATE ingress_events SET {', '.join(f'{name} = ?' for name in names)} WHERE {FENCE}"
+    # OR FAIL spares SQLite a copy of every page for undoing one statement: an error undoes the transaction.
+    return f"UPDATE OR FAIL ingress_events SET {', '.join(f'{name} = ?' for name in names)} WHERE {FENCE}"

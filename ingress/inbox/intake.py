@@ -11,7 +11,7 @@ from ingress.inbox.store import Inbox
 from ingress.line.webhook import LineEvent, string, table
 
 _INSERT = """
-    INSERT INTO ingress_events
+    INSERT OR FAIL INTO ingress_events
         (id, account, conversation, sender, chat, kind, message_id, received_at, updated_at, deadline,
          credential, head)
     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9, ?10,

@@ -154,7 +154,7 @@ END;
 
 -- The ordering rule. An earlier event that is put back in line waits for a running one to end.
 CREATE TRIGGER events_reordered AFTER UPDATE OF status, queued ON ingress_events
-WHEN NOT NEW.running AND (NEW.head OR NEW.blocking) BEGIN
+WHEN NOT NEW.running AND (OLD.head OR NEW.blocking) BEGIN
     UPDATE ingress_events SET head = 0 WHERE chat = NEW.chat AND head AND NOT running;
     UPDATE ingress_events SET head = 1
         WHERE seq = (SELECT min(seq) FROM ingress_events WHERE chat = NEW.chat AND blocking)
