@@ -1,7 +1,10 @@
 """What the model runtimes remember of each conversation, in sessions.db."""
 
 import threading
+import time
+from collections import deque
 from collections.abc import Collection
+from contextlib import closing
 from typing import NamedTuple, Self
 
 import apsw
@@ -41,68 +44,81 @@ _BATCH = 200
 _AMONG = "message IN (SELECT value FROM json_each(?))"
 _OF_MESSAGES = f"id IN (SELECT exchange FROM messages WHERE {_AMONG})"
 
-# A worker's slots queue here: SQLite's busy handler would starve some of several hundred.
-_one_at_a_time = threading.RLock()
-
 
 class Exchange(NamedTuple):
     said: str
     answer: str
 
 
+class _Record(NamedTuple):
+    session_id: str
+    agent_id: str
+    messages: str
+    exchange: Exchange
+    keep: int
+
+
 class History:
-    """Use as a context manager, briefly. Erasing creates no database, and returns how many exchanges went."""
+    """A worker's turns may share one for `recent` and `record`.
+
+    Erasing creates no database, and returns how many exchanges went.
+    """
 
     def __init__(self, home: Home) -> None:
         self._path = home.sessions
         self._connection: apsw.Connection | None = None
+        self._lock = threading.Lock()
+        self._unrecorded: deque[_Record] = deque()
 
     def __enter__(self) -> Self:
-        _one_at_a_time.acquire()
         return self
 
     def __exit__(self, *_: object) -> None:
-        try:
-            if self._connection:
-                self._connection.close()
-        finally:
-            self._connection = None
-            _one_at_a_time.release()
+        if self._connection:
+            self._connection.close()
 
     def recent(self, session_id: str, agent_id: str, turns: int, characters: int) -> list[Exchange]:
         """The latest exchanges that fit both bounds, oldest first."""
+        query = """
+            SELECT said, answer FROM exchanges WHERE session_id = ? AND agent_id = ? ORDER BY id DESC LIMIT ?
+        """
         found = []
-        for said, answer in self._db.execute(
-            "SELECT said, answer FROM exchanges WHERE session_id = ? AND agent_id = ?"
-            " ORDER BY id DESC LIMIT ?",
-            (session_id, agent_id, turns),
-        ):
-            if (characters := characters - len(said) - len(answer)) < 0:
-                break
-            found.append(Exchange(said, answer))
+        with self._lock, closing(self._db.execute(query, (session_id, agent_id, turns))) as rows:
+            for said, answer in rows:
+                if (characters := characters - len(said) - len(answer)) < 0:
+                    break
+                found.append(Exchange(said, answer))
         return found[::-1]
 
     def record(
         self, session_id: str, agent_id: str, message_ids: Collection[str], exchange: Exchange, keep: int
     ) -> None:
         """Add an exchange, in place of an earlier run on the same messages, and keep the last `keep`."""
-        db, messages = self._db, _digests(message_ids)
-        with sqlite.immediate(db):
-            if db.execute(f"SELECT count(*) FROM erased WHERE {_AMONG}", (messages,)).get:
-                return
-            db.execute(f"DELETE FROM exchanges WHERE {_OF_MESSAGES}", (messages,))
-            db.execute(
-                "INSERT INTO exchanges VALUES (NULL, ?, ?, ?, ?, ?)",
-                (session_id, agent_id, clock.now(), *exchange),
-            )
-            db.execute(
-                "INSERT INTO messages SELECT value, ? FROM json_each(?)", (db.last_insert_rowid(), messages)
-            )
-            db.execute(
-                "DELETE FROM exchanges WHERE id IN (SELECT id FROM exchanges"
-                " WHERE session_id = ? AND agent_id = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
-                (session_id, agent_id, keep),
-            )
+        self._unrecorded.append(_Record(session_id, agent_id, _digests(message_ids), exchange, keep))
+        with self._lock:
+            # Whoever gets here first commits for all who are waiting.
+            if records := [self._unrecorded.popleft() for _ in range(len(self._unrecorded))]:
+                with sqlite.immediate(self._db):
+                    for record in records:
+                        self._insert(*record)
+
+    def _insert(self, session_id: str, agent_id: str, messages: str, exchange: Exchange, keep: int) -> None:
+        db = self._db
+        if db.execute(f"SELECT count(*) FROM erased WHERE {_AMONG}", (messages,)).get:
+            return
+        db.execute(f"DELETE FROM exchanges WHERE {_OF_MESSAGES}", (messages,))
+        db.execute(
+            "INSERT INTO exchanges VALUES (NULL, ?, ?, ?, ?, ?)",
+            (session_id, agent_id, clock.now(), *exchange),
+        )
+        db.execute(
+            "INSERT INTO messages SELECT value, ? FROM json_each(?)", (db.last_insert_rowid(), messages)
+        )
+        db.execute(
+            "DELETE FROM exchanges WHERE id IN (SELECT id FROM exchanges"
+            " WHERE session_id = ? AND agent_id = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
+            (session_id, agent_id, keep),
+        )
 
     def erase_session(self, session_id: str, agent_id: str | None = None) -> int:
         if not self._path.exists():
@@ -130,6 +146,7 @@ class History:
         if not self._connection:
             self._connection = sqlite.connect(self._path, MIGRATIONS)
             self._connection.pragma("foreign_keys", "ON")
+            self._connection.set_busy_handler(_try_again)
         return self._connection
 
     def _erase(self, where: str, *values: str | float | None) -> int:
@@ -147,6 +164,12 @@ class History:
             count += self._db.changes()
             if self._db.changes() < _BATCH:
                 return count
+
+
+def _try_again(tries: int) -> bool:
+    # SQLite's own handler sleeps longer and longer, and so starves whoever has waited longest.
+    time.sleep(0.001)
+    return tries < sqlite.BUSY_SECONDS * 1000
 
 
 def _digests(message_ids: Collection[str]) -> str:

@@ -1,6 +1,7 @@
 """What is measured, on which systems, and the targets."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from tests.bench.disks import DISKS
@@ -27,6 +28,12 @@ MEASURES = {
     "idle": Measure("Idle webhook to reply, median ms", speed.idle, min),
     "maintenance": Measure("Ack p99 during retention and backup, ms", scale.maintenance, min, ("ours",)),
     "crowd": Measure("1,000 users, 5 s turns", operating.crowd, min, ("ours",)),
+    "model": Measure(
+        "Answers a second, openai_compat", partial(operating.remote, "openai_compat"), max, ("ours",)
+    ),
+    "bot": Measure(
+        "Events a second to a forwarded bot", partial(operating.remote, "webhook"), max, ("ours",)
+    ),
     "million": Measure("Throughput with a full inbox", scale.million, max, ("ours",)),
     "operator": Measure(
         "Pages, RPC and list with a full inbox", console.operator, min, ("ours",), ("local",)

@@ -1,4 +1,4 @@
-"""A lean LINE and a slow model on one port, in the load generator's own event loop.
+"""A lean LINE, a slow model and a bot on one port, in the load generator's own event loop.
 
 The simulator is stricter, but a thread for each connection would take the cores that are being measured.
 """
@@ -10,7 +10,6 @@ import orjson
 
 from tests.bench import Broken, traffic, wire
 
-TURN_SECONDS = 5
 _AUTHORIZATION = f"Bearer {traffic.TOKEN}".encode()
 _SENT = wire.response(200, b'{"sentMessages":[{"id":"1","quoteToken":"q"}]}')
 _INFO = orjson.dumps({"userId": traffic.DESTINATION, "basicId": "@bench", "displayName": "Bench"})
@@ -31,6 +30,7 @@ class Fakes:
         self.pushed = set()
         self.faults = []
         self.turns = 0
+        self.turn_seconds = 5
 
     async def __aenter__(self):
         loop = asyncio.get_running_loop()
@@ -82,7 +82,13 @@ class _Client(wire.Connection):
             self.transport.write(_SENT)
         elif path.endswith(b"/chat/completions"):
             self.fakes.turns += 1
-            asyncio.get_running_loop().call_later(TURN_SECONDS, self._complete, orjson.loads(body))
+            asyncio.get_running_loop().call_later(self.fakes.turn_seconds, self._complete, orjson.loads(body))
+        elif path == b"/callback":
+            # A bot on another machine, whose own reply to LINE costs this one nothing.
+            (event,) = orjson.loads(body)["events"]
+            reply = {"replyToken": event["replyToken"], "messages": [event["message"]]}
+            self.fakes.record(_AUTHORIZATION, reply)
+            asyncio.get_running_loop().call_later(self.fakes.turn_seconds, self.transport.write, _SENT)
         else:
             self.transport.write(_FIXED.get(path, _NOT_FOUND))
 

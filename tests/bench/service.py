@@ -44,6 +44,8 @@ class Service(System):
         if self.provider == "openai_compat":
             employee["runtime"]["url"] = f"{self.fakes.url}/v1"
             employee["model"] = {"preferred": "bench"}
+        if self.provider == "webhook":
+            employee["runtime"]["url"] = f"{self.fakes.url}/callback"
         for name, settings in (("config.toml", config), ("agents/assistant/agent.toml", employee)):
             path = self.folder / name
             path.parent.mkdir(parents=True, exist_ok=True)

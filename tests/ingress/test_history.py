@@ -1,4 +1,4 @@
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
 import apsw
@@ -32,6 +32,16 @@ def test_history_is_bounded_and_kept_apart(home):
     record(home, "other employee", agent="b")
     assert said(home) == ["3", "4", "5"]
     assert said(home, turns=2) == said(home, characters=7) == ["4", "5"]
+
+
+def test_turns_that_share_a_history_each_find_their_exchange_recorded(home):
+    def turn(session):
+        history.record(session, "a", [session], Exchange(session, "ok"), 5)
+        return history.recent(session, "a", 5, 100)
+
+    sessions = list(map(str, range(200)))
+    with History(home) as history, ThreadPoolExecutor(32) as pool:
+        assert list(pool.map(turn, sessions)) == [[Exchange(session, "ok")] for session in sessions]
 
 
 def test_a_rerun_replaces_its_first_run(home):

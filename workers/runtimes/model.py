@@ -1,6 +1,7 @@
 """What the model runtimes share: persona, history, images, and an answer made fit for LINE."""
 
 import base64
+import functools
 import os
 import threading
 from collections.abc import Callable
@@ -19,6 +20,9 @@ HISTORY_CHARACTERS = 32_000
 MAX_PERSONA_BYTES = 1 << 20
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
+
+# Open for as long as the worker lives.
+_history = functools.cache(History)
 
 
 def converse(turn: Turn, complete: Callable[[Turn, list[Exchange]], str]) -> str:
@@ -69,8 +73,7 @@ def tokens(usage: object, *names: str) -> int:
 
 def _recall(turn: Turn, keep: int) -> list[Exchange]:
     try:
-        with History(turn.home) as history:
-            return history.recent(turn.session_id, turn.employee.id, keep, HISTORY_CHARACTERS)
+        return _history(turn.home).recent(turn.session_id, turn.employee.id, keep, HISTORY_CHARACTERS)
     except (apsw.Error, OSError, Refused) as error:
         raise RuntimeUnavailable(f"the history cannot be read: {log.describe(error)}") from None
 
@@ -80,8 +83,7 @@ def _remember(turn: Turn, answer: str, keep: int) -> None:
     longest = HISTORY_CHARACTERS // 4
     exchange = Exchange(turn.text[:longest] or "[attachment]", answer[:longest])
     try:
-        with History(turn.home) as history:
-            history.record(turn.session_id, turn.employee.id, turn.message_ids, exchange, keep)
+        _history(turn.home).record(turn.session_id, turn.employee.id, turn.message_ids, exchange, keep)
     except (apsw.Error, OSError, Refused) as error:
         # The answer is worth more than the memory of it.
         ingress_id = short(digest("line", turn.destination, turn.event.get("webhookEventId", "")))

@@ -6,7 +6,7 @@ from time import perf_counter
 
 from tests.bench import Broken
 from tests.bench.load import CONNECTIONS
-from tests.bench.measures.speed import p99
+from tests.bench.measures.speed import p99, replies
 
 _CROWD = 1000
 _SOAK_PER_SECOND = 20
@@ -28,6 +28,14 @@ async def crowd(service, plan):
         "last_answer_s": last,
         "ack_p99_ms": p99(burst.delays_ms(burst.acknowledged)),
     }
+
+
+async def remote(provider, service, plan):
+    """How far one host goes when the turns, of a tenth of a second each, run elsewhere."""
+    service.provider, service.settings = provider, {"line_workers": 8, "line_worker_slots": 64}
+    async with service.running():
+        service.fakes.turn_seconds = 0.1
+        return await replies(service, plan)
 
 
 async def footprint(service, plan):
