@@ -48,8 +48,10 @@ _NO_ALERTS = Phrase(
     "Alerts go only to the log and the dashboard. To be told, fill in [proactive] in agent.toml.",
 )
 _RUN = Phrase(
-    "執行 `duduclaw doctor` 檢查，再執行 `duduclaw run`。儀表板：{private}",
-    "Check with `duduclaw doctor`, then start `duduclaw run`. The dashboard: {private}",
+    "執行 `duduclaw doctor` 檢查，再執行 `duduclaw run`（systemd：`systemctl start duduclaw`）。"
+    "儀表板：{private}",
+    "Check with `duduclaw doctor`, then start `duduclaw run` (under systemd, `systemctl start duduclaw`). "
+    "The dashboard: {private}",
 )
 _CONSOLE = Phrase(
     "讓 TLS proxy 轉到 {public}/webhook/line，"

@@ -3,7 +3,7 @@
 import random
 from functools import partial
 
-from ingress.inbox import claims, files, runs
+from ingress.inbox import claims, downloads, runs
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event
 from ingress.inbox.store import Inbox
@@ -89,7 +89,7 @@ async def _offer_files(slot: Slot, job: Job, said: str) -> str:
 
     def record(inbox: Inbox) -> None:
         for path, size in found.items():
-            files.add(inbox, job.event, path, size)
+            downloads.add(inbox, job.event, path, size)
 
     await slot.process.writer.insist(record)
     return said

@@ -1,7 +1,8 @@
-"""Reading the list of files that answers have named for download."""
+"""The files that answers have named for download."""
 
 from typing import NamedTuple
 
+from ingress.inbox.events import Event
 from ingress.inbox.store import Inbox
 
 _FILES = """
@@ -17,6 +18,13 @@ class Download(NamedTuple):
     path: str
     bytes: int
     at: float
+
+
+def add(inbox: Inbox, event: Event, path: str, size: int) -> None:
+    inbox.db.execute(
+        "INSERT INTO ingress_files (seq, agent, path, bytes, at) VALUES (?, ?, ?, ?, ?)",
+        (event.seq, event.agent, path, size, inbox.now),
+    )
 
 
 def page(inbox: Inbox, before: int, limit: int) -> list[Download]:

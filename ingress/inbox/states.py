@@ -18,6 +18,8 @@ Lane = Literal["ordinary", "decision"]
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 RUNNING = ("claimed", "dispatching")
+# While an event is in one of these, the later ones of its conversation wait.
+BLOCKING = ("ready", *RUNNING, "uncertain", "quarantined")
 # Waiting for a person.
 PARKED = ("uncertain", "quarantined", "undelivered", "failed_before_dispatch")
 

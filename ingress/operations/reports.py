@@ -13,7 +13,7 @@ from ingress.inbox import activity as entries
 from ingress.inbox import events, lookup, merging
 from ingress.inbox.events import Event
 from ingress.inbox.lookup import Held, Row
-from ingress.inbox.states import STATUSES
+from ingress.inbox.states import BLOCKING, STATUSES
 from ingress.inbox.store import Inbox
 from ingress.operations import actions, feed, quota, reasons, resolve
 from ingress.operations.actions import Order, Rules
@@ -73,13 +73,7 @@ def inspect(inbox: Inbox, settings: Settings, id_or_prefix: object) -> Row:
         event = held.event
         resolutions = _resolutions(lookup.resolutions(inbox, event.seq)[::-1])
         leader = events.get(inbox, event.merged_into) if event.merged_into else None
-        in_line = event.queued and event.status in (
-            "ready",
-            "claimed",
-            "dispatching",
-            "uncertain",
-            "quarantined",
-        )
+        in_line = event.queued and event.status in BLOCKING
         head = lookup.head(inbox, event.chat) if in_line else None
         decision = lookup.decision(inbox, event)
         applicable = rules.actions(held)

@@ -1,16 +1,15 @@
 """Closing, retrying, rerunning and resending events, singly and in batches."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import apsw
 
-from ingress import attachment_files, log
+from ingress import erasure, log
 from ingress.digests import short
 from ingress.errors import Refused
-from ingress.history import History
 from ingress.inbox import lookup, marks, merging, runs
 from ingress.inbox.events import Event
 from ingress.inbox.lookup import Held
@@ -145,15 +144,8 @@ def erase_closed(inbox: Inbox) -> None:
     """Erase closed messages from the history and the attachments. The scheduler finishes what this cannot."""
     if not (keys := marks.named(inbox, _TO_ERASE)):
         return
-    by_chat = defaultdict(set)
-    for key in keys:
-        chat, _, message_id = key.partition(":")
-        by_chat[chat].add(message_id)
     try:
-        for chat, message_ids in by_chat.items():
-            attachment_files.erase(inbox.home, chat, message_ids)
-        with History(inbox.home) as history:
-            history.erase_messages(set().union(*by_chat.values()))
+        erasure.erase(inbox.home, [key.partition(":")[::2] for key in keys])
         with inbox.transaction():
             for key in keys:
                 marks.drop(inbox, _TO_ERASE, key)

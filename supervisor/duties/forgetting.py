@@ -1,12 +1,9 @@
 """Duties that erase what is no longer to be kept."""
 
-from collections import defaultdict
 from functools import partial
 
-from ingress import attachment_files, clock
+from ingress import clock, erasure
 from ingress.delivery.clearance import patiently
-from ingress.history import History
-from ingress.home import Home
 from ingress.inbox import retention, unsend
 from ingress.inbox.retention import DAY
 from ingress.inbox.store import Inbox
@@ -19,7 +16,7 @@ _BATCH = 100
 async def erase_unsent(process: Process) -> None:
     if not (unsent := unsend.to_erase(process.inbox)):
         return
-    await aside(_erase_copies, process.home, unsent)
+    await aside(erasure.erase, process.home, [found[:2] for found in unsent])
 
     def mark(inbox: Inbox) -> None:
         for chat, message_id, running in unsent:
@@ -44,24 +41,8 @@ async def apply_retention(process: Process) -> None:
         step = partial(retention.delete_finished, before=before, after_seq=after_seq, limit=_BATCH)
         after_seq = await process.writer.submit(step)
     await process.writer.submit(partial(retention.tidy, before=before))
-    await aside(_expire_copies, process.home, before)
+    await aside(erasure.expire, process.home, before)
 
 
 async def _retention_days(process: Process) -> int:
     return process.settings.settled().config.channel_ingress.retention_days
-
-
-def _erase_copies(home: Home, unsent: list[tuple[str, str, bool]]) -> None:
-    by_chat = defaultdict(set)
-    for chat, message_id, _ in unsent:
-        by_chat[chat].add(message_id)
-    for chat, message_ids in by_chat.items():
-        attachment_files.erase(home, chat, message_ids)
-    with History(home) as history:
-        history.erase_messages([message_id for _, message_id, _ in unsent])
-
-
-def _expire_copies(home: Home, before: float) -> None:
-    attachment_files.expire(home, before)
-    with History(home) as history:
-        history.expire(before)
