@@ -54,7 +54,9 @@ def _from_board(call: Call) -> Iterator[Metric]:
         {bound: total(f"ack_within:{bound}") for bound in ACK_BUCKETS},
         total("ack_seconds"),
     )
-    frames = Counter("relay_frames", "Webhooks from the relay, by outcome.", labels=["channel", "outcome"])
+    frames = Counter(
+        "relay_frames_total", "Webhooks from the relay, by outcome.", labels=["channel", "outcome"]
+    )
     for outcome in ACK_OUTCOMES:
         frames.add_metric(["line", outcome], total(f"relay:{outcome}"))
     yield frames

@@ -105,11 +105,15 @@ class Service:
         return time.time() + self._ahead[0]
 
     def advance(self, seconds):
-        """Move the wall clock of the service and of the simulator."""
+        """Let time pass."""
         # An event that was just accepted would otherwise look as if it had missed its snapshot.
         due = "SELECT 1 FROM ingress_events WHERE snapshot IS NULL AND status = 'ready' AND retry_at IS NULL"
         if seconds > 60 and self.process and self.process.poll() is None:
             wait_for(lambda: not self.sql(due))
+        self.step_clock(seconds)
+
+    def step_clock(self, seconds):
+        """Move the wall clock of the service and of the simulator, whatever they are doing."""
         self._ahead[0] += seconds
 
     def advance_steady(self, seconds):

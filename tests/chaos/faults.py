@@ -153,11 +153,11 @@ class Faults:
 
     def clock_forward(self):
         # Into a token's last ten seconds, past its end, and past the age at which a snapshot is refused.
-        self.stage.advance(self.dice.choice((52, 52, 70, 70, 400)))
+        self.stage.step_clock(self.dice.choice((52, 52, 70, 70, 400)))
 
     def clock_back(self):
-        self.stage.advance(-(seconds := self.dice.choice((30, 600, 7200))))
-        self._later(self.dice.uniform(0.5, 2), partial(self.stage.advance, seconds))
+        self.stage.step_clock(-(seconds := self.dice.choice((30, 600, 7200))))
+        self._later(self.dice.uniform(0.5, 2), partial(self.stage.step_clock, seconds))
 
     # Storage
 
