@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import tomlkit
 
-from ingress.digests import digest
+from ingress.digests import event_id
 from ingress.errors import Refused
 from ingress.home import Home, write_private
 from ingress.inbox import lookup
@@ -71,7 +71,7 @@ class Rehearsal:
         self.check_alive()
         if (status := self.line.post(event)) != 200:
             raise Refused(f"the webhook answered {status}")
-        return digest("line", self.line.destination, event["webhookEventId"])
+        return event_id(self.line.destination, event["webhookEventId"])
 
     def event(self, ingress_id: str) -> Event:
         return lookup.with_prefix(self.inbox, ingress_id)[0].event

@@ -15,6 +15,11 @@ def digest(*parts: str) -> str:
     return hashlib.sha256(framed).hexdigest()
 
 
+def event_id(account: str, webhook_event_id: str) -> str:
+    """The ingress_id: the key by which an event that arrives twice is known."""
+    return digest("line", account, webhook_event_id)
+
+
 def mask(line_id: str) -> str:
     """What operators see in place of a LINE id."""
     return "#" + hashlib.sha256(line_id.encode()).hexdigest()[:12]

@@ -5,7 +5,7 @@ from functools import partial
 from ingress import attachment_files, disk, transport
 from ingress.attachment_files import MAX_BYTES, NotFetched
 from ingress.delivery.clearance import Withheld, patiently
-from ingress.inbox import answers, events, marks
+from ingress.inbox import events, marks
 from ingress.inbox.answers import Answer
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event, Stale
@@ -108,9 +108,7 @@ async def _decline(slot: Slot, job: Job, reason: str, detail: str | None) -> Non
     def save(inbox: Inbox) -> tuple[Event, Answer] | None:
         if photo_set and not marks.first_in(inbox, DAY, reason, f"{job.event.chat}:{photo_set}"):
             return None
-        event = events.move(inbox, job.event, "dispatching")
-        answers.put(inbox, answer := job.answer(job.say(_NOTICES[reason])))
-        return event, answer
+        return job.save_answer(inbox, job.say(_NOTICES[reason]))
 
     event, outcome = job.event, Outcome("completed")
     if saved := await slot.process.writer.insist(save):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ingress.history import History
-from ingress.inbox import answers, events, usage
+from ingress.inbox import usage
 from ingress.inbox.answers import Answer
 from ingress.inbox.events import Event
 from ingress.inbox.store import Inbox
@@ -49,9 +49,7 @@ async def run(slot: Slot, job: Job, name: str, argument: str) -> None:
 
     def carry_out(inbox: Inbox) -> tuple[Event, Answer]:
         # Effect and answer in one commit: after a crash the command is either undone or only unanswered.
-        event = events.move(inbox, job.event, "dispatching")
-        answers.put(inbox, answer := job.answer(_COMMANDS[name](inbox, job, argument)))
-        return event, answer
+        return job.save_answer(inbox, _COMMANDS[name](inbox, job, argument))
 
     await deliver(slot, *await slot.process.writer.insist(carry_out))
 

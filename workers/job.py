@@ -7,11 +7,12 @@ from typing import Protocol, TypeVar
 
 from attrs import define
 
-from ingress.inbox import claims
+from ingress.inbox import answers, claims, events
 from ingress.inbox.answers import Answer
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event
 from ingress.inbox.payloads import Payload
+from ingress.inbox.store import Inbox
 from ingress.inbox.writer import Step
 from ingress.line.messages import texts
 from ingress.phrase import Phrase
@@ -58,6 +59,12 @@ class Job:
 
     def answer(self, text: str, verdict: str | None = None) -> Answer:
         return Answer.of(self.event, self.payload.reply_token, {"messages": texts(text)}, verdict)
+
+    def save_answer(self, inbox: Inbox, text: str) -> tuple[Event, Answer]:
+        """For a claimed event that is answered without a turn. Returns what there is to deliver."""
+        event = events.move(inbox, self.event, "dispatching")
+        answers.put(inbox, answer := self.answer(text))
+        return event, answer
 
     async def reply_notice(self, slot: Slot, text: str = "") -> None:
         """Free, or not at all. Even with no text, the token carries the chat's waiting answers."""

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from ingress.delivery.courier import Courier
-from ingress.inbox import alert_queue, answers, claims, events, tokens
+from ingress.inbox import alert_queue, answers, claims, events, lookup, tokens
 from ingress.inbox.answers import Answer
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event, Stale
@@ -60,7 +60,8 @@ def _save(
         event, answer = events.amend(inbox, event, replied=True), answer._replace(lease=lease)
     else:
         # A completed event has left its place in line. Any other keeps it.
-        queued = event.status in ("ready", "uncertain") and tokens.is_head(inbox, event)
+        head = lookup.head(inbox, event.chat) if event.status in ("ready", "uncertain") else None
+        queued = head is not None and head.seq == event.seq
         event = claims.take(inbox, event, "dispatching", lease, replied=True, queued=queued)
         alert_queue.withdraw(inbox, event.seq, "forwarded_late")
     answers.put(inbox, answer)

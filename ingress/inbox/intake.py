@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ingress import clock
-from ingress.digests import digest, session_id, short
+from ingress.digests import event_id, session_id, short
 from ingress.inbox import unsend
 from ingress.inbox.events import COLUMNS, WIDTH, Event
 from ingress.inbox.store import Inbox
@@ -32,7 +32,7 @@ def accept(inbox: Inbox, envelope: Envelope) -> int:
     """Store the envelope's events. Returns how many were new."""
     db, (account, line_events, credential, received_at), new = inbox.db, envelope, 0
     for event, payload in line_events:
-        ingress_id = digest("line", account, event.fields["webhookEventId"])
+        ingress_id = event_id(account, event.fields["webhookEventId"])
         chat, kind = session_id(account, event.conversation), event.kind
         who = (ingress_id, account, event.conversation, event.sender, chat)
         deadline = event.reply_deadline(received_at)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ingress.digests import digest
+from ingress.digests import event_id
 from ingress.inbox import events, payloads
 from ingress.inbox.events import COLUMNS, WIDTH, Event
 from ingress.inbox.payloads import Payload
@@ -42,7 +42,7 @@ def release(inbox: Inbox, leader: Event) -> Event:
     if not followers or (payload := payloads.get(inbox, leader.seq)) is None:
         return leader
     for part in payload.merged:
-        if follower := followers.get(digest("line", leader.account, part.fields["webhookEventId"])):
+        if follower := followers.get(event_id(leader.account, part.fields["webhookEventId"])):
             payloads.put(inbox, follower.seq, Payload(part, []))
             if part.unsent:
                 events.move(inbox, follower, "closed", "unsent", merged_into=None)

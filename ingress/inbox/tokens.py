@@ -1,8 +1,9 @@
 """Reply tokens that are wanted by someone other than their event's worker."""
 
 from ingress.digests import digest
-from ingress.inbox import events
+from ingress.inbox import events, lookup
 from ingress.inbox.events import Event
+from ingress.inbox.states import RUNNING
 from ingress.inbox.store import Inbox
 from ingress.line.webhook import REPLY_SECONDS
 
@@ -39,9 +40,5 @@ def spend(inbox: Inbox, event: Event) -> None:
 
 
 def answer_is_coming(inbox: Inbox, chat: str) -> bool:
-    query = "SELECT status FROM ingress_events WHERE chat = ? AND head"
-    return inbox.db.execute(query, (chat,)).get in ("ready", "claimed", "dispatching")
-
-
-def is_head(inbox: Inbox, event: Event) -> bool:
-    return bool(inbox.db.execute("SELECT head FROM ingress_events WHERE seq = ?", (event.seq,)).get)
+    head = lookup.head(inbox, chat)
+    return head is not None and head.status in ("ready", *RUNNING)

@@ -1,5 +1,6 @@
 """What a waiting event does when the settings cannot be read."""
 
+from ingress.digests import short
 from ingress.inbox import events
 from ingress.inbox.events import Event
 from ingress.inbox.store import Inbox
@@ -18,5 +19,5 @@ def back_off(inbox: Inbox, event: Event, error: Unreadable, reason: str) -> Even
     if failures == len(_BACKOFF_SECONDS):
         return events.move(inbox, event, "quarantined", reason)
     retry_at = inbox.now + _BACKOFF_SECONDS[failures]
-    inbox.log("info", "settings_unreadable", ingress_id=event.id[:12], cause=str(error))
+    inbox.log("info", "settings_unreadable", ingress_id=short(event.id), cause=str(error))
     return events.move(inbox, event, "ready", reason, failures=failures + 1, retry_at=retry_at)

@@ -10,14 +10,14 @@ from ingress.policy.snapshot import Authority
 
 def dedup():
     """A second copy of an event is stored under an id of its own."""
-    accept, digest = intake.accept, intake.digest
+    accept, event_id = intake.accept, intake.event_id
 
     def accept_again(inbox, envelope):
         def fresh(*parts):
-            known = events.select(inbox, "WHERE id = ?", digest(*parts))
-            return secrets.token_hex(32) if known else digest(*parts)
+            known = events.select(inbox, "WHERE id = ?", event_id(*parts))
+            return secrets.token_hex(32) if known else event_id(*parts)
 
-        intake.digest = fresh
+        intake.event_id = fresh
         return accept(inbox, envelope)
 
     intake.accept = accept_again

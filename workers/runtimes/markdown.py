@@ -7,6 +7,8 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.tree import SyntaxTreeNode
 
+from ingress.policy.delivered_files import MARK
+
 _MAX_CHARACTERS = 100_000
 _MAX_NESTING = 30
 
@@ -73,7 +75,7 @@ def _inline(parent: SyntaxTreeNode) -> Iterator[str]:
 def _deliver(state: StateBlock, line: int, _end: int, silent: bool) -> bool:
     """A block of its own, so that the `_` and `*` of a path survive."""
     content = state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]]
-    if not content.startswith("📎DELIVER:"):
+    if not content.startswith(MARK):
         return False
     if not silent:
         state.push("deliver", "", 0).content = content

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import apsw
 
 from ingress import log
-from ingress.digests import digest, short
+from ingress.digests import event_id, short
 from ingress.errors import Refused
 from ingress.history import Exchange, History
 from ingress.policy.employee import Employee
@@ -86,5 +86,5 @@ def _remember(turn: Turn, answer: str, keep: int) -> None:
         _history(turn.home).record(turn.session_id, turn.employee.id, turn.message_ids, exchange, keep)
     except (apsw.Error, OSError, Refused) as error:
         # The answer is worth more than the memory of it.
-        ingress_id = short(digest("line", turn.destination, turn.event.get("webhookEventId", "")))
+        ingress_id = short(event_id(turn.destination, turn.event.get("webhookEventId", "")))
         log.failure("history_not_recorded", error, agent=turn.employee.id, ingress_id=ingress_id)
