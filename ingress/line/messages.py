@@ -1,12 +1,14 @@
 """Outgoing messages, within LINE's size limits."""
 
+import string
 from typing import Any
 
 Message = dict[str, Any]
 
 TEXT_UNITS = 5000
 PER_REQUEST = 5
-_LABEL_CHARACTERS = 20
+_LABEL_UNITS = 20
+_ASCII_WORD = string.ascii_letters + string.digits + string.punctuation
 
 
 def texts(text: str) -> list[Message]:
@@ -18,7 +20,7 @@ def with_buttons(text: str, buttons: dict[str, str]) -> list[Message]:
     """The text, with postback buttons (label to data) under its last message."""
     messages = texts(text)
     actions = [
-        {"type": "postback", "label": label[:_LABEL_CHARACTERS], "data": data, "displayText": label}
+        {"type": "postback", "label": shorten(label, _LABEL_UNITS), "data": data, "displayText": label}
         for label, data in buttons.items()
     ]
     messages[-1]["quickReply"] = {"items": [{"type": "action", "action": action} for action in actions]}
@@ -35,22 +37,45 @@ def button_card(text: str, label: str, data: str) -> Message:
     }
 
 
+def shorten(text: str, units: int) -> str:
+    """As many whole visible characters as fit in so many UTF-16 units, which is how LINE counts."""
+    return _cut(text, _fitting(text, units))
+
+
 def _split(text: str) -> list[str]:
     parts, start = [], 0
     while start < len(text):
-        # LINE counts UTF-16 units; "ignore" drops half of a surrogate pair at the cut.
-        window = text[start : start + TEXT_UNITS].encode("utf-16-le")
-        part = window[: 2 * TEXT_UNITS].decode("utf-16-le", "ignore")
-        if start + len(part) < len(text):
-            part = part[: _break(part)]
-        parts.append(part)
-        start += len(part)
+        # One more than can fit, to see whether the last visible character goes on.
+        window = text[start : start + TEXT_UNITS + 1]
+        end = _fitting(window, TEXT_UNITS)
+        parts.append(_cut(window, _break(window[:end])) if end < len(window) else window)
+        start += len(parts[-1])
     return parts
+
+
+def _fitting(text: str, units: int) -> int:
+    # "ignore" drops half of a surrogate pair at the cut.
+    return len(text[:units].encode("utf-16-le")[: 2 * units].decode("utf-16-le", "ignore"))
 
 
 def _break(part: str) -> int:
     """Just after the last paragraph, line or sentence, if one ends near the limit."""
+    earliest = len(part) * 4 // 5
     for mark in ("\n\n", "\n", "。", ". ", " "):
-        if (found := part.rfind(mark, len(part) * 4 // 5)) > 0:
+        if (found := part.rfind(mark, earliest)) > 0:
             return found + len(mark)
-    return len(part)
+    # Chinese, Japanese and Thai need no space before an address or a number, which should stay whole.
+    before_word = len(part.rstrip(_ASCII_WORD))
+    return before_word if before_word > earliest else len(part)
+
+
+def _cut(text: str, end: int) -> str:
+    """The text up to `end`, less a visible character (a grapheme cluster) that lies across that place."""
+    if end >= len(text):
+        return text
+    # Imported here: most texts need no cut, and the library takes memory in every process.
+    import regex
+
+    *whole, _ = regex.findall(r"\X", text[: end + 1])
+    # One character can be longer than the limit, and then it has to be cut.
+    return "".join(whole) or text[:end]
