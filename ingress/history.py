@@ -4,6 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Collection
+from concurrent.futures import Future
 from contextlib import closing
 from typing import NamedTuple, Self
 
@@ -68,7 +69,7 @@ class History:
         self._path = home.sessions
         self._connection: apsw.Connection | None = None
         self._lock = threading.Lock()
-        self._unrecorded: deque[_Record] = deque()
+        self._unrecorded: deque[tuple[_Record, Future[None]]] = deque()
 
     def __enter__(self) -> Self:
         return self
@@ -94,13 +95,28 @@ class History:
         self, session_id: str, agent_id: str, message_ids: Collection[str], exchange: Exchange, keep: int
     ) -> None:
         """Add an exchange, in place of an earlier run on the same messages, and keep the last `keep`."""
-        self._unrecorded.append(_Record(session_id, agent_id, _digests(message_ids), exchange, keep))
+        result: Future[None] = Future()
+        self._unrecorded.append(
+            (_Record(session_id, agent_id, _digests(message_ids), exchange, keep), result)
+        )
         with self._lock:
-            # Whoever gets here first commits for all who are waiting.
-            if records := [self._unrecorded.popleft() for _ in range(len(self._unrecorded))]:
-                with sqlite.immediate(self._db):
-                    for record in records:
-                        self._insert(*record)
+            # Whoever gets here first commits for all who are waiting, and tells each how it went.
+            if not result.done():
+                self._commit_waiting()
+        result.result()
+
+    def _commit_waiting(self) -> None:
+        waiting = [self._unrecorded.popleft() for _ in range(len(self._unrecorded))]
+        try:
+            with sqlite.immediate(self._db):
+                for record, _ in waiting:
+                    self._insert(*record)
+        except BaseException as error:
+            for _, result in waiting:
+                result.set_exception(error)
+        else:
+            for _, result in waiting:
+                result.set_result(None)
 
     def _insert(self, session_id: str, agent_id: str, messages: str, exchange: Exchange, keep: int) -> None:
         db = self._db
