@@ -6,30 +6,50 @@ import stat
 from pathlib import Path
 from typing import BinaryIO
 
+from ingress import log
 from ingress.phrase import Language, Phrase
 
-MARK = "📎DELIVER:"
+# Every line that names a file has this in it.
+MARK = "📎"
+# Models also write the line with a full-width colon, with spaces, as an item of a list, or in bold.
+LINE = re.compile(
+    rf"^[^\S\n]*(?:[-*+•][ ]+|\d+[.)][ ]+)?[*`]*{MARK}\ufe0f?[^\S\n]*\**DELIVER\**[^\S\n]*[:：](.*)(?:\n|$)",
+    re.MULTILINE | re.IGNORECASE,
+)
+_AROUND_NAME = " *`\"'<>「」『』“”"
+# Control characters, line breaks, bytes that are not UTF-8, and marks that reorder the text on display.
+_MISLEADING = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MAX_FILES = 20
-_LINE = re.compile(rf"^[ \t]*{MARK}(.*)(?:\n|$)", re.MULTILINE)
 
 _READY = Phrase(
     "檔案已備妥，請到 Dashboard 下載：{name}", "A file is ready; download it from the Dashboard: {name}"
 )
 _REFUSED = Phrase("有檔案無法提供。", "A file could not be provided.")
+_TOO_MANY = Phrase(
+    "一則回覆最多交付 {limit} 個檔案，另有 {count} 個無法提供。",
+    "One answer can carry {limit} files, so {count} more could not be provided.",
+)
 
 
 def extract(answer: str, folder: Path, language: Language) -> tuple[str, dict[str, int]]:
     """The answer with notices at its end in place of those lines, and each file's path and size."""
-    found, refused = {}, False
-    for named in _LINE.findall(answer)[:_MAX_FILES]:
-        if opened := open_inside(folder, named.strip()):
+    names = list(dict.fromkeys(named.strip() for named in LINE.findall(answer)))
+    found, refused, over_limit = {}, 0, len(names[_MAX_FILES:])
+    for named in names[:_MAX_FILES]:
+        if opened := open_inside(folder, named) or open_inside(folder, named.strip(_AROUND_NAME)):
             path, file = opened
             with file:
                 found[path] = os.fstat(file.fileno()).st_size
         else:
-            refused = True
-    notices = [_READY(language, name=Path(path).name) for path in found] + [_REFUSED(language)] * refused
-    return "\n\n".join(filter(None, [_LINE.sub("", answer).rstrip(), "\n".join(notices)])), found
+            refused += 1
+    notices = [_READY(language, name=Path(path).name) for path in found]
+    if refused:
+        notices.append(_REFUSED(language))
+    if over_limit:
+        notices.append(_TOO_MANY(language, limit=_MAX_FILES, count=over_limit))
+    if refused or over_limit:
+        log.warning("files_not_delivered", agent=folder.name, refused=refused, over_limit=over_limit)
+    return "\n\n".join(filter(None, [LINE.sub("", answer).rstrip(), "\n".join(notices)])), found
 
 
 def open_inside(folder: Path, named: str) -> tuple[str, BinaryIO] | None:
@@ -47,7 +67,7 @@ def open_inside(folder: Path, named: str) -> tuple[str, BinaryIO] | None:
             stat.S_ISREG(facts.st_mode)
             and facts.st_nlink == 1
             and path != "agent.toml"
-            and path.isprintable()
+            and not _MISLEADING.search(path)
         ):
             return path, link.open("rb")
     except (OSError, ValueError):
