@@ -1,19 +1,23 @@
 """A model's Markdown as the plain text that LINE shows."""
 
 import re
-from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.tree import SyntaxTreeNode
 
-from ingress.policy.delivered_files import MARK
+from ingress.policy import delivered_files
+from workers.runtimes import markdown_inline
 
 _MAX_CHARACTERS = 100_000
 _MAX_NESTING = 30
 
-# CommonMark does not close `**重點：**內容`, where the mark stands between punctuation and a letter.
-_CJK_BOLD = re.compile(r"\*\*(?=[^*\n]*[^\x00-\x7f])([^*\s][^*\n]*)\*\*")
+_ENDS_IN_ADDRESS = re.compile(r"https?://[!-~]+\Z")
+_LANGUAGE_NAME = re.compile(r"[A-Za-z][ -~]*")
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
+_UNDER_TABLE_HEAD = re.compile(r"(?=.*\|)(?=.*-)[-|: \t]+")
+# At the start of a line, `> 1000` and `+ 886` are signs. They begin no quotation and no list.
+_SIGNED_NUMBER = re.compile(r"(?:>=|[>+])[ \t]*[$¥฿]?\d+(?!\d|[.)] )")
 
 
 def flatten(text: str) -> str:
@@ -34,7 +38,9 @@ def _blocks(parent: SyntaxTreeNode, between: str) -> str:
 def _block(node: SyntaxTreeNode) -> str:
     match node.type:
         case "inline":
-            return "".join(_inline(node))
+            return _inline(node)
+        case "fence" if node.info.strip() and not _LANGUAGE_NAME.fullmatch(node.info.strip()):
+            return f"{node.info}\n{node.content}".strip()
         case "fence" | "code_block" | "deliver":
             return node.content.rstrip("\n")
         case "hr":
@@ -43,39 +49,46 @@ def _block(node: SyntaxTreeNode) -> str:
             mark = f"{node.info}{node.markup}" if node.info else "•"
             return f"{mark} " + re.sub(r"\n(?!📎)", "\n  ", _blocks(node, "\n"))
         case "tr":
-            return " | ".join(map(_block, node.children))
+            return " | ".join(_inline(cell).strip("\n").replace("\n", " / ") for cell in node.children)
         case _:
             return _blocks(node, "\n")
 
 
-def _inline(parent: SyntaxTreeNode) -> Iterator[str]:
-    before = ""
-    for node in parent.children:
-        inner = "".join(_inline(node))
-        match node.type:
-            case "text":
-                piece = _CJK_BOLD.sub(r"\1", node.content)
-            case "code_inline":
-                piece = node.content
-            case "softbreak" | "hardbreak":
-                piece = "\n"
-            case "link" | "image":
-                address = _parser.normalizeLinkText(str(node.attrs.get("href") or node.attrs.get("src", "")))
-                same = node.markup == "autolink" or not address or inner in ("", address)
-                piece = (inner or address) if same else f"{inner} ( {address} )"
-            # 2*3*4 is arithmetic, and a struck-out price must not read as the price.
-            case _ if node.type == "s" or (before.isascii() and before.isalnum()):
-                piece = f"{node.markup}{inner}{node.markup}"
-            case _:
-                piece = inner
-        before = piece[-1:] or before
-        yield piece
+def _inline(parent: SyntaxTreeNode) -> str:
+    pieces = [_piece(node) for node in parent.children]
+    text = ""
+    for node, piece, after in zip(parent.children, pieces, [*pieces[1:], ""], strict=False):
+        if node.type == "em" and node.markup == "*" and markdown_inline.may_be_product(text, after):
+            piece = f"*{piece}*"
+        # Without the mark that stood between them, the next word would become part of the address.
+        if piece[:1].isalnum() and _ENDS_IN_ADDRESS.search(text[-2000:]):
+            text += " "
+        text += piece
+    return text
+
+
+def _piece(node: SyntaxTreeNode) -> str:
+    match node.type:
+        case "text" | "text_special" | "code_inline":
+            return node.content
+        case "softbreak" | "hardbreak":
+            return "\n"
+        case "link" | "image":
+            label, address = _inline(node), str(node.attrs.get("href") or node.attrs.get("src", ""))
+            if label and address and address not in (label, f"mailto:{label}", f"tel:{label}"):
+                return f"{label} ( {address} )"
+            return label or address
+        case _:
+            return _inline(node)
+
+
+def _line(state: StateBlock, line: int) -> str:
+    return state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]]
 
 
 def _deliver(state: StateBlock, line: int, _end: int, silent: bool) -> bool:
     """A block of its own, so that the `_` and `*` of a path survive."""
-    content = state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]]
-    if not content.startswith(MARK):
+    if not delivered_files.LINE.match(content := _line(state, line)):
         return False
     if not silent:
         state.push("deliver", "", 0).content = content
@@ -83,5 +96,55 @@ def _deliver(state: StateBlock, line: int, _end: int, silent: bool) -> bool:
     return True
 
 
-_parser = MarkdownIt("js-default", {"maxNesting": _MAX_NESTING}).disable("reference")
+def _signed_number(state: StateBlock, line: int, _end: int, _silent: bool) -> bool:
+    if not _SIGNED_NUMBER.match(content := _line(state, line)):
+        return False
+    _push_inline(state, content)
+    state.line = line + 1
+    return True
+
+
+def _table(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """The parser's own rule drops the cells of a row that is longer than the head."""
+    if not (
+        line + 1 < end and "|" in _line(state, line) and _UNDER_TABLE_HEAD.fullmatch(_line(state, line + 1))
+    ):
+        return False
+    if silent:
+        return True
+    state.line = line + 2
+    while state.line < end and "|" in _line(state, state.line):
+        state.line += 1
+    state.push("table_open", "table", 1)
+    for row in (line, *range(line + 2, state.line)):
+        state.push("tr_open", "tr", 1)
+        for cell in _CELL_BORDER.split(_line(state, row).strip().removeprefix("|").removesuffix("|")):
+            _push_inline(state, cell.strip().replace("\\|", "|"))
+        state.push("tr_close", "tr", -1)
+    state.push("table_close", "table", -1)
+    return True
+
+
+def _push_inline(state: StateBlock, content: str) -> None:
+    token = state.push("inline", "", 0)
+    token.content, token.children = content, []
+
+
+class _Parser(MarkdownIt):
+    """Leaves addresses as they were written, neither encoded nor decoded."""
+
+    def normalizeLink(self, url: str) -> str:
+        return url
+
+    def normalizeLinkText(self, link: str) -> str:
+        return link
+
+
+# Strikethrough keeps its marks, because a struck-out price must not read as the price.
+_parser = _Parser("js-default", {"maxNesting": _MAX_NESTING}).disable(["reference", "strikethrough"])
 _parser.block.ruler.before("table", "deliver", _deliver, {"alt": ["paragraph", "blockquote", "list"]})
+_parser.block.ruler.at("table", _table, {"alt": ["paragraph"]})
+_parser.block.ruler.before("blockquote", "signed_number", _signed_number)
+_parser.inline.ruler.at("emphasis", markdown_inline.emphasis)
+_parser.inline.ruler.before("escape", "plain_backslash", markdown_inline.plain_backslash)
+_parser.inline.ruler.before("autolink", "line_break", markdown_inline.line_break)
