@@ -14,9 +14,11 @@ from gateway.admin import private_app
 from gateway.webhook import public_app
 from ingress import instance, log
 from ingress.board import Board
+from ingress.errors import Refused
 from ingress.home import Home
 from ingress.inbox.store import Inbox
 from ingress.operations.backup import marker
+from ingress.policy import triage
 from ingress.policy.config import Config
 from ingress.policy.schema import Unreadable
 from ingress.policy.settings import Settings
@@ -122,6 +124,10 @@ class _Service:
         workers = [child for child in children if child.name.startswith("worker")]
         self.tree.stop(workers, drain_seconds + FAREWELL_SECONDS + 2)
         self.tree.stop(children, server.STOP_SECONDS + 2)
+        # If the inbox cannot be opened or written, that has been reported, and must not keep us from
+        # stopping.
+        with suppress(Refused), Inbox(self._settings.home) as inbox:
+            triage.take_last_snapshots(inbox, self._settings)
 
     def _needs_other_children(self) -> bool:
         """Every other setting is read again by itself."""

@@ -4,7 +4,8 @@ from functools import partial
 
 from ingress import clock
 from ingress.delivery.sending import send
-from ingress.inbox import answers, claims, events, marks, merging, runs, tokens
+from ingress.inbox import claims, events, marks, merging, runs, tokens
+from ingress.inbox.answers import Answer
 from ingress.inbox.events import Event
 from ingress.inbox.payloads import Payload
 from ingress.inbox.retention import DAY
@@ -18,7 +19,7 @@ from ingress.policy.calls import Names, has_at
 from ingress.policy.intent import Intent
 from ingress.policy.schema import Unreadable
 from ingress.policy.settings import View
-from ingress.policy.snapshot import CallLost, Changed, revalidate
+from ingress.policy.snapshot import CallLost, Changed, Paused, revalidate
 from ingress.threads import aside
 from workers import attachments, commands, decision_lane, forwarding, limits, turn
 from workers.job import Job, Slot, Work, deliver
@@ -37,16 +38,18 @@ _SWEEP = 499
 
 
 def admit(
-    inbox: Inbox, view: View, lease: int, event: Event, payload: Payload | None, saved: bool
+    inbox: Inbox, view: View, lease: int, event: Event, payload: Payload | None, answer: Answer | None
 ) -> Work | None:
     """Claim, settle or put off the event. Returns what is left to do outside the transaction."""
-    answer = answers.get(inbox, event.seq) if saved else None
     # A saved answer is checked as a delivery, since its turn has run; an operator's resend as a new run too.
     if not answer or (event.run_action == "resend" and not answer.tries):
         try:
             grant = revalidate(view, inbox, event)
         except Unreadable as error:
             waiting.back_off(inbox, event, error, "revalidation_unavailable")
+            return None
+        except Paused:
+            waiting.for_employee(inbox, event)
             return None
         except Changed as change:
             events.move(inbox, event, "quarantined", CHANGED)
@@ -73,7 +76,7 @@ def _quarantine_the_rest(inbox: Inbox, view: View, head: Event) -> None:
     for event in claims.unstarted_behind(inbox, head, _SWEEP):
         try:
             revalidate(view, inbox, event)
-        except (CallLost, Unreadable):
+        except (CallLost, Paused, Unreadable):
             # Dealt with when its turn comes.
             continue
         except Changed:

@@ -8,6 +8,7 @@ from ingress import clock
 from ingress.inbox import decisions
 from ingress.inbox.decisions import Kind
 from ingress.inbox.events import Stale
+from ingress.inbox.store import Inbox
 from ingress.line.messages import PER_REQUEST, Message, texts, with_buttons
 from ingress.phrase import Phrase
 from ingress.policy.intent import decision_data
@@ -15,6 +16,8 @@ from workers.job import Job, Slot
 from workers.runtimes.base import Decision
 
 _POLL_SECONDS = 0.1
+# An open card keeps its turn alive, perhaps a large process, so the service as a whole limits their number.
+_OPEN_FOR_EACH_WORKER = 16
 
 _HOW_TO_APPROVE = Phrase(
     "\n\n請在 {minutes} 分鐘內點按鈕，或回覆：\n確認 {id}\n取消 {id}",
@@ -30,9 +33,15 @@ _NO = Phrase("取消", "Deny")
 
 async def ask(slot: Slot, job: Job, kind: Kind, text: str, over: Callable[[], bool]) -> Decision:
     """Anything but the user's own yes is a no."""
-    process, recalled = slot.process, asyncio.Event()
+    process, switches = slot.process, job.grant.view.config.channel_ingress
+
+    def request(inbox: Inbox) -> str:
+        most = switches.line_workers * max(_OPEN_FOR_EACH_WORKER, switches.line_worker_slots)
+        decisions.expire_oldest(inbox, keep=most - 1)
+        return decisions.request(inbox, job.event, kind)
+
     try:
-        request_id = await process.writer.insist(partial(decisions.request, event=job.event, kind=kind))
+        request_id = await process.writer.insist(request)
     except Stale:
         return Decision(approved=False)
     card = _card(job, kind, text, request_id)
@@ -40,8 +49,8 @@ async def ask(slot: Slot, job: Job, kind: Kind, text: str, over: Callable[[], bo
     if len(card) <= PER_REQUEST and not over():
         shown = await process.notices.push(job.event, job.event.conversation, card)
         if shown in ("sent", "unknown"):
-            with slot.lent(recalled.set):
-                while decisions.is_pending(process.inbox, request_id, clock.now()) and not recalled.is_set():
+            with slot.lent():
+                while decisions.is_pending(process.inbox, request_id, clock.now()):
                     if over():
                         # Left pending: it is voided, with a word to the user, when the event moves on.
                         return Decision(approved=False)

@@ -40,8 +40,8 @@ class Slot(Protocol):
     def turn_over(self) -> None:
         """With others waiting, the commit that saves this answer may claim the slot's next event."""
 
-    def lent(self, recall: Callable[[], object]) -> AbstractContextManager[None]:
-        """Let another conversation use the slot meanwhile. `recall` must end the wait."""
+    def lent(self) -> AbstractContextManager[None]:
+        """Let another conversation use the slot meanwhile."""
 
 
 # What a claim gives a slot to do.

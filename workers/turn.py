@@ -1,11 +1,12 @@
 """From a claimed event to its receipt: run the turn, then deliver its answer or deal with its failure."""
 
 import random
+from contextlib import suppress
 from functools import partial
 
-from ingress.inbox import claims, downloads, runs
+from ingress.inbox import answers, claims, downloads, runs
 from ingress.inbox.claims import Outcome
-from ingress.inbox.events import Event
+from ingress.inbox.events import Event, Stale
 from ingress.inbox.store import Inbox
 from ingress.phrase import Phrase
 from ingress.policy import delivered_files, intent
@@ -88,8 +89,12 @@ async def _offer_files(slot: Slot, job: Job, said: str) -> str:
     said, found = delivered_files.extract(said, job.grant.employee.folder, job.grant.view.language)
 
     def record(inbox: Inbox) -> None:
+        # A worker that has lost the event must not publish its files.
+        answers.hold(inbox, job.event)
         for path, size in found.items():
             downloads.add(inbox, job.event, path, size)
 
-    await slot.process.writer.insist(record)
+    # If the event is lost, sending finds that out too, and keeps the answer for an operator to resend.
+    with suppress(Stale):
+        await slot.process.writer.insist(record)
     return said

@@ -2,14 +2,14 @@
 
 import asyncio
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
 from ingress import clock, log
 from ingress.digests import short
-from ingress.inbox import claims, events, recovery
+from ingress.inbox import claims, isolation, recovery
 from ingress.inbox.events import Event, Stale
 from ingress.inbox.states import Lane
 from ingress.inbox.store import Inbox, Unavailable
@@ -36,8 +36,6 @@ _QUICK_SECONDS = 0.003
 _ENOUGH_QUICK = 3
 _STAND_BACK_SECONDS = 0.05
 _DECISION_SLOTS = 64
-# Each is a live turn, perhaps a large process. Past this, the card that has waited longest lapses.
-_MAX_LENT = 16
 
 
 class _Slot:
@@ -56,16 +54,11 @@ class _Slot:
         self.worker.turn_over(self)
 
     @contextmanager
-    def lent(self, recall: Callable[[], object]) -> Iterator[None]:
-        lent = self.worker.lent
-        lent.append(recall)
-        for oldest in lent[:-_MAX_LENT]:
-            oldest()
+    def lent(self) -> Iterator[None]:
         self.worker.free(self)
         try:
             yield
         finally:
-            lent.remove(recall)
             if self.turn:
                 self.worker.busy.add(self)
 
@@ -75,7 +68,6 @@ class Worker:
         self.process = process
         self.busy: set[_Slot] = set()
         self.sending: set[_Slot] = set()
-        self.lent: list[Callable[[], object]] = []
         self._lane = lane
         self._loop = asyncio.get_running_loop()
         self._slots: set[_Slot] = set()
@@ -186,16 +178,13 @@ class Worker:
         # Under the write lock, so that whoever commits the next event sees it.
         seat["has_room"] = len(found) < room
         inbox.wake(self._lane, self._backlog or room <= 0)
-        admitted = []
-        for event, payload, saved in found[:room]:
-            try:
-                admitted.append((event, admit(inbox, view, lease, event, payload, saved)))
-            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-                # A fault of ours on one odd event must not hold up every other.
-                inbox.log("error", "claim_failed", ingress_id=short(event.id), error=log.describe(error))
-                events.move(
-                    inbox, events.get(inbox, event.seq) or event, "quarantined", "revalidation_unavailable"
-                )
+
+        def admit_one(seq: int) -> tuple[Event, Work | None]:
+            event, payload, answer = claims.load(inbox, seq)
+            return event, admit(inbox, view, lease, event, payload, answer)
+
+        admitted = isolation.for_each(inbox, found[:room], admit_one)
+        self._look_again |= len(admitted) < len(found[:room])
         return admitted
 
     def _claimed(self, claim: asyncio.Future[list[tuple[Event, Work | None]] | None]) -> None:

@@ -9,6 +9,7 @@ from ingress.inbox import answers, claims, events
 from ingress.inbox.answers import Answer
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event, Stale
+from ingress.inbox.payloads import Damaged
 from ingress.inbox.store import Inbox
 from ingress.line.messages import Message
 from ingress.policy.schema import Unreadable
@@ -31,12 +32,16 @@ def board(view: View, inbox: Inbox, lease: int, chat: str, room: int, *, singly:
             break
         try:
             clear(view, inbox, event)
+            messages = answer.body["messages"][answer.sent : answer.sent + room]
+        except Damaged:
+            answers.drop(inbox, event.seq)
+            events.move(inbox, event, "undelivered", "event_damaged")
+            continue
         except Unreadable:
             break
         except Withheld as withheld:
             events.move(inbox, event, "undelivered", withheld.reason)
             continue
-        messages = answer.body["messages"][answer.sent : answer.sent + room]
         room -= len(messages)
         answers.put(inbox, answer._replace(in_flight="pickup"))
         taken = claims.take(inbox, event, "dispatching", lease, queued=False)

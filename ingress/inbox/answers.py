@@ -7,6 +7,7 @@ import orjson
 
 from ingress.inbox import events, marks
 from ingress.inbox.events import Event
+from ingress.inbox.payloads import Damaged
 from ingress.inbox.store import Inbox
 
 # "pickup" is a Reply with another event's token.
@@ -40,13 +41,23 @@ class Answer(NamedTuple):
 
     @property
     def body(self) -> dict[str, Any]:
-        body: dict[str, Any] = orjson.loads(self.content)
-        return body
+        """Raises Damaged."""
+        try:
+            body: dict[str, Any] = orjson.loads(self.content)
+            if isinstance(body["messages"], list):
+                return body
+        except (orjson.JSONDecodeError, KeyError, TypeError):
+            pass
+        raise Damaged
 
 
 def get(inbox: Inbox, seq: int) -> Answer | None:
     row = inbox.db.execute("SELECT * FROM ingress_answers WHERE seq = ?", (seq,)).get
     return Answer._make(row) if row else None
+
+
+def exists(inbox: Inbox, seq: int) -> bool:
+    return inbox.db.execute("SELECT 1 FROM ingress_answers WHERE seq = ?", (seq,)).get is not None
 
 
 def put(inbox: Inbox, answer: Answer) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from ingress import clock
-from ingress.inbox import answers, events, merging, unsend
+from ingress.inbox import answers, events, merging, payloads, unsend
 from ingress.inbox.answers import Answer
 from ingress.inbox.events import COLUMNS, WIDTH, Event
 from ingress.inbox.payloads import Payload
@@ -22,11 +22,10 @@ ANSWER_BUCKETS = (0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 120, 300, 1800, float("inf"
 _CLAIMABLE = """
     WHERE lane = ? AND status = 'ready' AND (head OR NOT queued) AND snapshot IS NOT NULL AND retry_at IS NULL
 """
-_NEXT = f"""
+_WITH_CONTENT = f"""
     SELECT {COLUMNS}, p.event, p.merged, a.seq IS NOT NULL
-    FROM ingress_events e INDEXED BY events_claimable
-        LEFT JOIN ingress_payload p USING (seq) LEFT JOIN ingress_answers a USING (seq)
-    {_CLAIMABLE} ORDER BY e.seq LIMIT ?
+    FROM ingress_events e LEFT JOIN ingress_payload p USING (seq) LEFT JOIN ingress_answers a USING (seq)
+    WHERE e.seq = ?
 """
 _DUE = """
     SELECT seq FROM ingress_events WHERE retry_at <= ?1
@@ -50,17 +49,24 @@ class Outcome(NamedTuple):
     response: bytes = b""
 
 
-def claimable(inbox: Inbox, lane: Lane, limit: int) -> list[tuple[Event, Payload | None, bool]]:
-    """Oldest first, each with whether it has a saved answer. Blocked events cost nothing here."""
-    return [
-        (Event._make(row[:WIDTH]), Payload.load(*row[WIDTH:-1]) if row[WIDTH] else None, row[-1])
-        for row in inbox.db.execute(_NEXT, (lane, limit))
-    ]
+def claimable(inbox: Inbox, lane: Lane, limit: int) -> list[int]:
+    """The events that are next in line, oldest first. Blocked events cost nothing here."""
+    query = f"SELECT seq FROM ingress_events INDEXED BY events_claimable {_CLAIMABLE} ORDER BY seq LIMIT ?"
+    return [seq for (seq,) in inbox.db.execute(query, (lane, limit))]
 
 
 def any_claimable(inbox: Inbox, lane: Lane) -> bool:
-    query = f"SELECT 1 FROM ingress_events INDEXED BY events_claimable {_CLAIMABLE} LIMIT 1"
-    return inbox.db.execute(query, (lane,)).get is not None
+    return bool(claimable(inbox, lane, 1))
+
+
+def load(inbox: Inbox, seq: int) -> tuple[Event, Payload | None, Answer | None]:
+    """The event, with its payload and its saved answer if it has them. Raises Damaged."""
+    row = inbox.db.execute(_WITH_CONTENT, (seq,)).get
+    event, (stored, merged, has_answer) = Event._make(row[:WIDTH]), row[WIDTH:]
+    if has_answer and (answer := answers.get(inbox, seq)):
+        answer.body  # noqa: B018 (a damaged answer must be found before the event is claimed)
+        return event, payloads.get(inbox, seq), answer
+    return event, None if stored is None else Payload.load(stored, merged), None
 
 
 def unstarted_behind(inbox: Inbox, head: Event, limit: int) -> list[Event]:

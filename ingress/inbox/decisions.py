@@ -62,6 +62,22 @@ def decide(inbox: Inbox, decider: Event, request_id: str, verdict: Verdict, answ
     return result
 
 
+def exists(inbox: Inbox, request_id: str) -> bool:
+    return inbox.db.execute("SELECT 1 FROM ingress_decisions WHERE id = ?", (request_id,)).get is not None
+
+
+def expire_oldest(inbox: Inbox, keep: int) -> None:
+    """Let the requests that have waited longest lapse, so that no more than `keep` stay open."""
+    inbox.db.execute(
+        f"""
+        UPDATE ingress_decisions SET expires_at = ?1 WHERE id IN (
+            SELECT id FROM ingress_decisions d WHERE {_OPEN} AND status = 'pending' AND expires_at > ?1
+            ORDER BY created_at DESC LIMIT -1 OFFSET ?2)
+        """,
+        (inbox.now, keep),
+    )
+
+
 def is_pending(inbox: Inbox, request_id: str, now: float) -> bool:
     query = "SELECT status = 'pending' AND expires_at > ? FROM ingress_decisions WHERE id = ?"
     return bool(inbox.db.execute(query, (now, request_id)).get)

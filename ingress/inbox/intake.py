@@ -7,6 +7,7 @@ from ingress import clock
 from ingress.digests import event_id, session_id, short
 from ingress.inbox import unsend
 from ingress.inbox.events import COLUMNS, WIDTH, Event
+from ingress.inbox.payloads import Payload
 from ingress.inbox.store import Inbox
 from ingress.line.webhook import LineEvent, string, table
 
@@ -19,6 +20,11 @@ _INSERT = """
     ON CONFLICT (id) DO NOTHING
 """
 _WITHOUT_SNAPSHOT = "FROM ingress_events e INDEXED BY events_without_snapshot"
+_WITH_CONTENT = f"""
+    SELECT {COLUMNS}, p.event,
+        EXISTS (SELECT 1 FROM ingress_unsent u WHERE u.chat = e.chat AND u.message_id = e.message_id)
+    FROM ingress_events e LEFT JOIN ingress_payload p USING (seq) WHERE seq = ?
+"""
 
 
 class Envelope(NamedTuple):
@@ -52,18 +58,27 @@ def accept(inbox: Inbox, envelope: Envelope) -> int:
     return new
 
 
-def due_for_snapshot(inbox: Inbox, limit: int) -> list[tuple[Event, LineEvent, bool]]:
-    """Oldest first, each with whether its unsend overtook it."""
-    rows = inbox.db.execute(
-        f"""
-        SELECT {COLUMNS}, p.event,
-            EXISTS (SELECT 1 FROM ingress_unsent u WHERE u.chat = e.chat AND u.message_id = e.message_id)
-        {_WITHOUT_SNAPSHOT} JOIN ingress_payload p USING (seq)
+def due_for_snapshot(inbox: Inbox, limit: int) -> list[int]:
+    """Oldest first."""
+    query = f"""
+        SELECT seq {_WITHOUT_SNAPSHOT}
         WHERE snapshot IS NULL AND status = 'ready' AND retry_at IS NULL ORDER BY seq LIMIT ?
-        """,
-        (limit,),
+    """
+    return [seq for (seq,) in inbox.db.execute(query, (limit,))]
+
+
+def load(inbox: Inbox, seq: int) -> tuple[Event, LineEvent, bool]:
+    """The event, its content, and whether its unsend overtook it. Raises Damaged."""
+    row = inbox.db.execute(_WITH_CONTENT, (seq,)).get
+    return Event._make(row[:WIDTH]), Payload.load(row[WIDTH], None).event, row[-1]
+
+
+def any_untried(inbox: Inbox) -> bool:
+    """Whether an event lacks its snapshot for no other cause than that nobody has got to it."""
+    query = (
+        f"SELECT 1 {_WITHOUT_SNAPSHOT} WHERE snapshot IS NULL AND status = 'ready' AND reason IS NULL LIMIT 1"
     )
-    return [(Event._make(row[:WIDTH]), LineEvent.load(row[WIDTH]), row[-1]) for row in rows]
+    return inbox.db.execute(query).get is not None
 
 
 def any_due_for_snapshot(inbox: Inbox, grace: float) -> bool:

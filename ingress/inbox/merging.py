@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ingress.digests import event_id
 from ingress.inbox import events, payloads
-from ingress.inbox.events import COLUMNS, WIDTH, Event
+from ingress.inbox.events import Event
 from ingress.inbox.payloads import Payload
 from ingress.inbox.store import Inbox
 from ingress.line.webhook import LineEvent
@@ -12,8 +12,8 @@ from ingress.line.webhook import LineEvent
 MAX_MESSAGES = 5
 
 _FOLLOWERS = f"""
-    SELECT {COLUMNS}, p.event FROM ingress_events e LEFT JOIN ingress_payload p USING (seq)
-    WHERE chat = ? AND blocking AND seq > ? ORDER BY seq LIMIT {MAX_MESSAGES - 1}
+    SELECT seq FROM ingress_events WHERE chat = ? AND blocking AND seq > ? ORDER BY seq LIMIT
+    {MAX_MESSAGES - 1}
 """
 
 
@@ -22,14 +22,20 @@ def merge(
 ) -> tuple[Payload, float]:
     """Take in the plain messages right behind `leader`. Returns its payload and its new reply deadline."""
     merged, deadline = [], leader.deadline
-    for row in inbox.db.execute(_FOLLOWERS, (leader.chat, leader.seq)).fetchall():
-        follower = Event._make(row[:WIDTH])
+    for (seq,) in inbox.db.execute(_FOLLOWERS, (leader.chat, leader.seq)).fetchall():
+        try:
+            follower, own = events.get(inbox, seq), payloads.get(inbox, seq)
+        except UnicodeDecodeError:
+            break
+        # A damaged follower ends the merge. It is parked by itself when its turn comes.
+        if not (follower and own):
+            break
         alike = (follower.status, follower.snapshot, follower.run_action) == ("ready", leader.snapshot, None)
         # One that has been claimed before may have an answer of its own.
-        if not alike or follower.attempt or not is_plain(part := LineEvent.load(row[WIDTH])):  # type: ignore[arg-type]
+        if not alike or follower.attempt or not is_plain(own.event):
             break
         events.move(inbox, follower, "merged", merged_into=leader.seq)
-        merged.append(part)
+        merged.append(own.event)
         deadline = follower.deadline
     if merged:
         payloads.put(inbox, leader.seq, payload := Payload(payload.event, merged))

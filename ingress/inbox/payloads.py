@@ -8,13 +8,24 @@ from ingress.inbox.store import Inbox
 from ingress.line.webhook import LineEvent
 
 
+class Damaged(Exception):
+    """What is stored is no longer what was written."""
+
+
 class Payload(NamedTuple):
     event: LineEvent
     merged: list[LineEvent]
 
     @classmethod
     def load(cls, event: bytes, merged: bytes | None) -> "Payload":
-        return cls(LineEvent.load(event), list(map(LineEvent, orjson.loads(merged))) if merged else [])
+        """Raises Damaged."""
+        try:
+            parts = [orjson.loads(event), *(orjson.loads(merged) if merged else ())]
+            if all(isinstance(fields["webhookEventId"], str) for fields in parts):
+                return cls(LineEvent(parts[0]), list(map(LineEvent, parts[1:])))
+        except (orjson.JSONDecodeError, KeyError, TypeError):
+            pass
+        raise Damaged
 
     @property
     def parts(self) -> list[LineEvent]:
@@ -27,8 +38,16 @@ class Payload(NamedTuple):
 
 
 def get(inbox: Inbox, seq: int) -> Payload | None:
-    row = inbox.db.execute("SELECT event, merged FROM ingress_payload WHERE seq = ?", (seq,)).get
-    return Payload.load(*row) if row else None
+    """None if it is erased or damaged: either way, there is nothing to use."""
+    try:
+        row = inbox.db.execute("SELECT event, merged FROM ingress_payload WHERE seq = ?", (seq,)).get
+        return Payload.load(*row) if row else None
+    except (Damaged, UnicodeDecodeError):
+        return None
+
+
+def drop(inbox: Inbox, seq: int) -> None:
+    inbox.db.execute("DELETE FROM ingress_payload WHERE seq = ?", (seq,))
 
 
 def put(inbox: Inbox, seq: int, payload: Payload) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import orjson
 
 from ingress import clock
-from ingress.inbox import answers, claims, events, runs
+from ingress.inbox import answers, claims, events, isolation, runs
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event
 from ingress.inbox.store import Inbox
@@ -13,22 +13,22 @@ from ingress.inbox.store import Inbox
 _FAULTS = 5
 
 
-def abandoned(inbox: Inbox, live_leases: Collection[int], *, expiry: bool = True) -> list[Event]:
-    clauses = """
-        WHERE status != 'completed' AND status IN ('claimed', 'dispatching')
+def abandoned(inbox: Inbox, live_leases: Collection[int], *, expiry: bool = True) -> list[int]:
+    query = """
+        SELECT seq FROM ingress_events WHERE status != 'completed' AND status IN ('claimed', 'dispatching')
             AND (lease_until < ? OR lease NOT IN (SELECT value FROM json_each(?)))
     """
-    return events.select(
-        inbox, clauses, clock.steady() if expiry else 0, orjson.dumps(list(live_leases)).decode()
-    )
+    values = (clock.steady() if expiry else 0, orjson.dumps(list(live_leases)).decode())
+    return [seq for (seq,) in inbox.db.execute(query, values)]
 
 
-def recover(inbox: Inbox, live_leases: Collection[int], *, expiry: bool = True) -> int:
-    found = abandoned(inbox, live_leases, expiry=expiry)
-    for event in found:
-        _recover(inbox, event, "lease_expired" if event.lease in live_leases else "worker_lost")
-        inbox.wake(event.lane)
-    return len(found)
+def recover(inbox: Inbox, live_leases: Collection[int], *, expiry: bool = True) -> None:
+    def recover_one(seq: int) -> None:
+        if event := events.get(inbox, seq):
+            _recover(inbox, event, "lease_expired" if event.lease in live_leases else "worker_lost")
+            inbox.wake(event.lane)
+
+    isolation.for_each(inbox, abandoned(inbox, live_leases, expiry=expiry), recover_one)
 
 
 def give_up(inbox: Inbox, seq: int, lease: int) -> None:

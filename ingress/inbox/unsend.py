@@ -29,6 +29,9 @@ def erase(inbox: Inbox, event: Event) -> None:
             if part.message_id == event.message_id:
                 part.erase_message()
         payloads.put(inbox, holder.seq, payload)
+    else:
+        # A damaged payload cannot be edited, and may still hold the text.
+        payloads.drop(inbox, holder.seq)
     # A run that has yet to start will not see the message.
     if holder.status != "ready" or answers.get(inbox, holder.seq):
         answers.taint(inbox, holder)

@@ -42,6 +42,13 @@ REASONS = {
         "送出途中 worker 中止；保存的回覆會自動再送，不會重複顯示。",
         "The worker ended while sending. The saved answer is sent again, and cannot show twice.",
     ),
+    "employee_paused": Phrase(
+        "負責的 AI 員工目前不接收訊息；恢復後會自動處理。",
+        "Its employee takes no messages for now. It runs by itself once the employee does.",
+    ),
+    "event_damaged": Phrase(
+        "保存的內容已損毀，無法讀取。", "What was stored of it is damaged, and cannot be read."
+    ),
     # Settings
     "snapshot_unavailable": Phrase(
         "收件後讀不到設定，無法決定交給誰。",

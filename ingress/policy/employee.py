@@ -142,8 +142,13 @@ class Employee:
     def authority(self) -> str:
         """The employee's part of a snapshot. Runtime, model and persona may change under a waiting event."""
         own = self.settings
-        who = (self.id, own.agent.name, own.agent.display_name, own.agent.role, own.agent.status)
-        route = (own.agent.trigger, own.channels.public_trigger, sorted(own.permissions.allowed_channels))
+        who = (self.id, own.agent.name, own.agent.display_name, own.agent.role, "active")
+        # It describes the employee as it is when it takes messages, so that those which wait out a pause
+        # still match.
+        channels = own.permissions.allowed_channels
+        if "line" not in (name.strip().lower() for name in channels):
+            channels += ("line",)
+        route = (own.agent.trigger, own.channels.public_trigger, sorted(channels))
         tools = own.capabilities
         gates = [sorted(names) for names in (tools.allowed_tools, tools.denied_tools)]
         budget = (own.budget.monthly_limit_cents, own.budget.daily_cap_cents, own.budget.hard_stop)

@@ -1,5 +1,7 @@
 """Which employee gets a message."""
 
+from collections.abc import Iterator
+
 from ingress.policy.access import Standing
 from ingress.policy.accounts import Account
 from ingress.policy.employee import Employee
@@ -22,14 +24,19 @@ class Router:
     def default(self, known: str | None = None) -> Employee | None:
         """The employee without an @ call. `known` is who it was before, which spares reading everyone.
 
-        One that takes no messages is passed over. One that does not exist is a removed route, or a typing
-        mistake, and somebody else must not answer in its place.
+        It may be one that takes no messages: they then wait, since nobody else may answer in its place.
+        None means that the route names an employee that does not exist.
         """
-        for employee_id in filter(None, self.named):
-            employee = self._view.employee(employee_id)
-            if employee is None or employee.takes_messages:
-                return employee
-        return main_employee(self._view, known)
+        *own, default_agent = self.named
+        if employee_id := next(filter(None, own), ""):
+            return self._view.employee(employee_id)
+        first = self._view.employee(default_agent) if default_agent else main_employee(self._view, known)
+        if first is None or first.takes_messages:
+            return first
+        # The main employee stands in for the default one, unless it works for another account.
+        taken = {account.agent_id.casefold() for account in self._view.accounts.usable}
+        stand_ins = (one for one in _mains(self._view, known) if one.id.casefold() not in taken)
+        return next((one for one in stand_ins if one.takes_messages), first)
 
     def reachable(self, employee_id: str) -> Employee | None:
         """That employee, if this sender may call it."""
@@ -42,9 +49,11 @@ class Router:
 
 
 def main_employee(view: View, known: str | None = None) -> Employee | None:
+    return next(_mains(view, known), None)
+
+
+def _mains(view: View, known: str | None) -> Iterator[Employee]:
     # Everyone, as a last resort: it may be an employee whose file cannot be read, and then this raises.
     for employee_id in [known] if known else [*view.roster.mains, *view.roster.ids]:
-        employee = view.employee(employee_id)
-        if employee and employee.is_main and employee.takes_messages:
-            return employee
-    return None
+        if (employee := view.employee(employee_id)) and employee.is_main:
+            yield employee

@@ -25,6 +25,10 @@ class CallLost(Changed):
         self.account = account
 
 
+class Paused(Changed):
+    """Nothing has changed, except that the employee takes no messages for now."""
+
+
 class Grant(NamedTuple):
     view: View
     account: Account
@@ -67,4 +71,6 @@ def revalidate(view: View, inbox: Inbox, event: Event) -> Grant:
         now.paired and event.snapshot == now.snapshot(employee, paired=False)
     ):
         raise Changed
+    if not employee.takes_messages and event.lane == "ordinary":
+        raise Paused
     return Grant(view, now.account, now.standing, employee, now.paired)

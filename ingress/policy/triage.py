@@ -1,8 +1,8 @@
 """Right after the commit, and before any claim: give each event its route, its lane and its snapshot."""
 
-from ingress import log
-from ingress.digests import short
-from ingress.inbox import events, intake, marks, unsend
+import time
+
+from ingress.inbox import claims, decisions, events, intake, isolation, marks, unsend
 from ingress.inbox.events import Event
 from ingress.inbox.states import CHANGED, Lane
 from ingress.inbox.store import Inbox
@@ -14,11 +14,13 @@ from ingress.policy.intent import Intent
 from ingress.policy.schema import Unreadable
 from ingress.policy.settings import Settings
 from ingress.policy.snapshot import Authority, Changed
+from ingress.policy.watched import SETTLE_SECONDS
 
 ARMED_SECONDS = 600
 # An event this old may have arrived under other settings than today's.
 _STALE_SECONDS = 300
 _BATCH = 256
+_LAST_SECONDS = 20
 
 
 def take_snapshots(inbox: Inbox, settings: Settings) -> None:
@@ -27,7 +29,10 @@ def take_snapshots(inbox: Inbox, settings: Settings) -> None:
         return
     held = intake.backing_off(inbox)
     anyone_armed = marks.any_named(inbox, "armed")
-    for event, line_event, unsent in due:
+
+    def take_one(seq: int) -> None:
+        nonlocal anyone_armed
+        event, line_event, unsent = intake.load(inbox, seq)
         first, until = held.get(event.chat, (event.seq, 0))
         if unsent:
             unsend.erase(inbox, event)
@@ -38,13 +43,8 @@ def take_snapshots(inbox: Inbox, settings: Settings) -> None:
             events.amend(inbox, event, retry_at=until)
         else:
             try:
-                anyone_armed |= _take(
-                    inbox,
-                    Authority(settings.settled(inbox.now), inbox, event),
-                    event,
-                    line_event,
-                    anyone_armed,
-                )
+                now = Authority(settings.settled(inbox.now), inbox, event)
+                anyone_armed |= _take(inbox, now, event, line_event, anyone_armed)
             except Changed:
                 _quarantine(inbox, event, line_event, CHANGED)
             except Unreadable as error:
@@ -53,12 +53,24 @@ def take_snapshots(inbox: Inbox, settings: Settings) -> None:
                 )
                 if event.retry_at:
                     held[event.chat] = (event.seq, event.retry_at)
-            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-                # A fault of ours on one odd event must not hold up every other.
-                inbox.log("error", "snapshot_failed", ingress_id=short(event.id), error=log.describe(error))
-                events.move(inbox, event, "quarantined", "snapshot_unavailable")
+
+    isolation.for_each(inbox, due, take_one)
     if len(due) == _BATCH:
         inbox.wake("snapshots")
+
+
+def take_last_snapshots(inbox: Inbox, settings: Settings) -> None:
+    """After a stop. An event that is left without one would be quarantined if the service stayed down."""
+    give_up_at = time.monotonic() + _LAST_SECONDS
+    while intake.any_untried(inbox) and time.monotonic() < give_up_at:
+        with inbox.transaction():
+            claims.end_backoff(inbox, _STALE_SECONDS * 100, _BATCH)
+            waiting_for_files = not intake.due_for_snapshot(inbox, 1)
+            take_snapshots(inbox, settings)
+        if waiting_for_files:
+            # A settings file that has just been saved is believed after a second.
+            give_up_at = min(give_up_at, time.monotonic() + 2 * SETTLE_SECONDS)
+            time.sleep(0.05)
 
 
 def _take(inbox: Inbox, now: Authority, event: Event, line_event: LineEvent, anyone_armed: bool) -> bool:
@@ -94,7 +106,10 @@ def _take(inbox: Inbox, now: Authority, event: Event, line_event: LineEvent, any
     elif reason := _ignored(now, event, line_event, wanted, employee, addressed=bool(called or armed)):
         events.move(inbox, event, "completed", reason, agent=employee.id)
     else:
-        lane = _lane(wanted, forwarded=employee.is_forwarded)
+        for_bot = employee.is_forwarded and not _is_for_an_employee(
+            inbox, event, line_event, wanted, employee
+        )
+        lane = _lane(wanted, forwarded=for_bot)
         columns = {"snapshot": now.snapshot(employee, paired=now.paired), "agent": employee.id}
         more: dict[str, object] = {"called": True} if called or armed else {}
         if lane != event.lane:
@@ -131,6 +146,21 @@ def _ignored(
     if now.standing.mention_only and chatter and not event.one_to_one and not addressed:
         return None if any(one.get("isSelf") is True for one in line_event.mentions) else "not_mentioned"
     return None
+
+
+def _is_for_an_employee(
+    inbox: Inbox, event: Event, line_event: LineEvent, wanted: Intent, bot: Employee
+) -> bool:
+    """Whether a decision or a switch, in a chat that belongs to a bot, is meant for another employee's turn."""
+    if wanted.kind == "decision":
+        # Only our own cards have this postback data.
+        return line_event.type == "postback" or decisions.exists(inbox, wanted.request_id)
+    if wanted.kind != "switch":
+        return False
+    if wanted.name == "resume":
+        return marks.get(inbox, "halted", event.chat) is not None
+    clauses = "INDEXED BY events_blocking WHERE chat = ? AND blocking AND agent != ? LIMIT 1"
+    return bool(events.select(inbox, clauses, event.chat, bot.id))
 
 
 def _lane(wanted: Intent, *, forwarded: bool = False) -> Lane:

@@ -1,4 +1,4 @@
-"""What a waiting event does when the settings cannot be read."""
+"""What a waiting event does when the settings cannot be read, or its employee is paused."""
 
 from ingress.digests import short
 from ingress.inbox import events
@@ -9,6 +9,16 @@ from ingress.policy.watched import Unsettled
 
 _BACKOFF_SECONDS = (5, 10, 20, 40)
 _SETTLE_PAUSE = 0.2
+_PAUSED_SECONDS = 3
+
+
+def for_employee(inbox: Inbox, event: Event) -> None:
+    """Look again in a moment, for as long as the event's payload is kept."""
+    retry_at = inbox.now + _PAUSED_SECONDS
+    if event.reason == "employee_paused":
+        events.amend(inbox, event, retry_at=retry_at)
+    else:
+        events.move(inbox, event, "ready", "employee_paused", retry_at=retry_at)
 
 
 def back_off(inbox: Inbox, event: Event, error: Unreadable, reason: str) -> Event:

@@ -105,3 +105,44 @@ def test_an_admin_halts_and_resumes_a_conversation(service, line, user):
     service.wait(service.say(admin, "!RESUME", group=group), "completed")
     service.wait(service.say(user, "again", group=group), "completed")
     assert "re: again" in line.texts(group) and "anyone?" not in service.turns()
+
+
+def test_cards_on_one_worker_count_against_the_whole_service(service, line):
+    service.scripted()
+    service.switch(line_workers=2, line_worker_slots=20, line_paused=True)
+    users = [line.user() for _ in range(18)]
+    service.start().post(*(turns := [line.text(user, APPROVE) for user in users]))
+    service.wait_for_snapshot(turns[-1])
+    service.switch(line_paused=False)
+    wait_for(lambda: len(line.sent) >= len(users), 90)
+    service.post(*(line.text(user, f"approve {request_id(line, user)}") for user in users))
+    for turn in turns:
+        service.wait(turn, "completed")
+    assert all("yes" in line.texts(user) for user in users)
+
+
+@pytest.fixture
+def bot_s_chat(service, user):
+    """The default employee is a bot that is down, and the user may call one that asks."""
+    service.employee(runtime={"provider": "webhook", "url": "http://127.0.0.1:9/"})
+    service.scripted("helper")
+    service.access({"admin_users": [user]})
+    return service.start()
+
+
+@pytest.mark.parametrize("tapped", [True, False])
+def test_a_decision_in_a_bot_s_chat_reaches_the_employee_that_asked(bot_s_chat, line, user, tapped):
+    turn = bot_s_chat.say(user, f"@helper {APPROVE}")
+    asked = request_id(line, user)
+    tap = line.postback(user, f"duduclaw:decide:apv:ok:{asked}")
+    decision = bot_s_chat.post(tap if tapped else line.text(user, f"approve {asked}"))
+    bot_s_chat.wait(decision, "completed", "decision_applied")
+    bot_s_chat.wait(turn, "completed")
+    assert "yes" in line.texts(user)
+
+
+def test_a_stop_in_a_bot_s_chat_ends_another_employee_s_turn(bot_s_chat, user):
+    bot_s_chat.wait(turn := bot_s_chat.say(user, "@helper hold:never"), "dispatching")
+    bot_s_chat.say(user, "!STOP")
+    bot_s_chat.wait(turn, "undelivered", "turn_interrupted")
+    bot_s_chat.wait(bot_s_chat.say(user, "!RESUME"), "completed", "resume_applied")

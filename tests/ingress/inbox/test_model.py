@@ -75,11 +75,11 @@ class InboxMachine(RuleBasedStateMachine):
     def claim(self, merge):
         self.lease += 1
         with self.inbox.transaction():
-            ((event, payload, saved),) = claims.claimable(self.inbox, "ordinary", 1)
+            event, payload, saved = claims.load(self.inbox, *claims.claimable(self.inbox, "ordinary", 1))
             if merge and not (saved or event.run_action):
                 merging.merge(self.inbox, event, payload, lambda _: True)
             self.held[event.seq] = claims.take(self.inbox, event, "dispatching", self.lease)
-        assert saved == (event.seq in self.saved)
+        assert bool(saved) == (event.seq in self.saved)
         self.status[event.seq] = "dispatching"
         for follower in merging.merged_into(self.inbox, event.seq):
             if follower.seq not in self.leader:
@@ -101,7 +101,7 @@ class InboxMachine(RuleBasedStateMachine):
         event = self.held[seq := data.draw(st.sampled_from(sorted(self.held)))]
         with self.inbox.transaction():
             if end == "save":
-                answers.put(self.inbox, Answer.of(event, "token", {}))
+                answers.put(self.inbox, Answer.of(event, "token", {"messages": []}))
                 self.saved.add(seq)
                 return
             if end == "crash":
@@ -149,7 +149,7 @@ class InboxMachine(RuleBasedStateMachine):
     def agrees(self):
         db = self.inbox.db
         assert dict(db.execute("SELECT seq, status FROM ingress_events")) == self.status
-        assert [event.seq for event, _, _ in claims.claimable(self.inbox, "ordinary", 99)] == self.due()
+        assert claims.claimable(self.inbox, "ordinary", 99) == self.due()
         counted = dict(db.execute("SELECT status, count(*) FROM ingress_events GROUP BY status"))
         assert dict(db.execute("SELECT * FROM ingress_counts WHERE events")) == counted
         live = {seq for seq, status in self.status.items() if status not in ("completed", "closed", "merged")}
@@ -166,7 +166,7 @@ def test_an_event_costs_the_same_behind_any_number_of_blocked_ones(tmp_path):
         inbox.db.set_progress_handler(lambda: bool(counted.append(1)), 1)
         with inbox.transaction():
             accept(inbox, ("blocked", f"{name}-behind"), ("free", name))
-            ((event, payload, _),) = claims.claimable(inbox, "ordinary", 2)
+            event, payload, _ = claims.load(inbox, *claims.claimable(inbox, "ordinary", 2))
             merging.merge(inbox, event, payload, lambda _: True)
             event = claims.take(inbox, event, "dispatching", 1)
             answers.hold(inbox, event)

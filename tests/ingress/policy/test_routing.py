@@ -63,9 +63,12 @@ def test_the_order_of_routing(service, line, user):
         return routed(service, service.post(line.text(user, text, group=group), account=second), second)
 
     assert [who("@called hi"), who()] == ["called", "bound"]
-    for passed_over, following in (("bound", "chat"), ("chat", "account"), ("account", "default")):
-        service.employee(passed_over, agent={"status": "paused"})
-        assert who() == following
+    service.access(bindings={mask(user): None})
+    assert who() == "chat"
+    service.access(conversations={group: None})
+    assert who() == "account"
+    service.configure(channels={"line": {"accounts": [entry | {"agent_id": ""}]}})
+    assert who() == "default"
     service.employee("default", permissions={"allowed_channels": ["telegram"]})
     assert who() == "assistant"
     assert {sent.account for sent in line.sent} == {second}

@@ -1,0 +1,63 @@
+"""Steps on many events in one transaction, so that one bad event cannot hold up or spoil the others."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import apsw
+
+from ingress import log, sqlite
+from ingress.digests import short
+from ingress.inbox import answers, events, payloads
+from ingress.inbox.payloads import Damaged
+from ingress.inbox.store import Inbox
+
+T = TypeVar("T")
+
+
+def for_each(inbox: Inbox, seqs: Iterable[int], step: Callable[[int], T]) -> list[T]:
+    """Run `step` for each event, all or nothing. An event whose step fails is parked, and has no result."""
+    results = []
+    for seq in seqs:
+        try:
+            # Inside a transaction, this is a savepoint.
+            with inbox.db:
+                results.append(step(seq))
+        except (apsw.BusyError, *sqlite.STORAGE_ERRORS):
+            # The disk is at fault and not the event, so the whole transaction has to be tried again.
+            raise
+        except Exception as error:
+            _park(inbox, seq, error)
+    return results
+
+
+def _park(inbox: Inbox, seq: int, error: Exception) -> None:
+    _repair_text(inbox, seq)
+    event = events.get(inbox, seq)
+    assert event
+    damaged = isinstance(error, Damaged | UnicodeDecodeError)
+    inbox.log(
+        "error",
+        "event_unreadable" if damaged else "event_step_failed",
+        ingress_id=short(event.id),
+        error=log.describe(error),
+    )
+    reason = "event_damaged" if damaged else "internal_error"
+    ran = event.status == "dispatching" or answers.exists(inbox, seq)
+    if damaged:
+        # What cannot be read cannot be run or sent, so no operator should be offered that.
+        answers.drop(inbox, seq)
+        if payloads.get(inbox, seq) is None:
+            payloads.drop(inbox, seq)
+    events.move(inbox, event, "uncertain" if ran else "failed_before_dispatch", reason)
+    inbox.wake(event.lane)
+
+
+def _repair_text(inbox: Inbox, seq: int) -> None:
+    """Replace bytes that are not UTF-8, since a row that has any cannot be listed or closed."""
+    for column in events.Event._fields:
+        query = (
+            f"SELECT CAST({column} AS BLOB) FROM ingress_events WHERE seq = ? AND typeof({column}) = 'text'"
+        )
+        stored = inbox.db.execute(query, (seq,)).get or b""
+        if (text := stored.decode(errors="replace")).encode() != stored:
+            inbox.db.execute(f"UPDATE ingress_events SET {column} = ? WHERE seq = ?", (text, seq))
