@@ -21,9 +21,6 @@ fail() {
 case $("$python" -c 'import os, sys; print(os.path.realpath(sys.base_prefix))') in
 /home/* | /root/*) fail "$python is installed in a home folder, which the service cannot see" ;;
 esac
-# Gunicorn's HTTP parser is built for it, and would die at the first request.
-[ "$(uname -m)" != x86_64 ] || grep -qw sse4_2 /proc/cpuinfo ||
-    fail "this processor lacks SSE4.2. In a virtual machine, choose a newer CPU type, such as 'host'"
 
 mkdir -p $prefix
 exec 9<$prefix
@@ -41,7 +38,7 @@ tar -C "$checkout" --exclude=__pycache__ -c pyproject.toml README.md cli supervi
     tar -C "$source" -x
 "$python" -m venv "$release"
 "$release/bin/pip" install --quiet --disable-pip-version-check -c "$checkout/constraints.txt" "$source" ||
-    fail "the build failed, and nothing was changed. It may need a C compiler (Debian: apt install gcc python3-dev)"
+    fail "the build failed, and nothing was changed. The cause is in pip's output above"
 "$release/bin/python" -I -c 'import supervisor.service'
 
 install -D -m 644 "$checkout/systemd/sysusers.conf" /etc/sysusers.d/duduclaw.conf
