@@ -67,6 +67,10 @@ def erase(home: Home, chat: str, message_ids: set[str]) -> None:
         _remove(found, lambda name, _: name.partition(".")[0] in message_ids)
 
 
+def erase_conversation(employee_folder: Path, chat: str) -> None:
+    _remove(employee_folder / "attachments" / chat, lambda _name, _facts: True)
+
+
 def expire(home: Home, before: float) -> None:
     for found in home.agents.glob("*/attachments/*"):
         _remove(found, lambda _, facts: facts.st_mtime < before)

@@ -54,6 +54,9 @@ async def _run(slot: Slot, job: Job) -> None:
     if string(provider := table(message, "contentProvider"), "type") == "external":
         # Somebody else's address: our token must never go there.
         what = f"{what} {string(provider, 'originalContentUrl')}"
+    elif not _can_read(employee, job.event.kind):
+        await _decline(slot, job, "attachment_unreadable", None)
+        return
     else:
         try:
             attachment = await aside(_fetch, job)
@@ -65,9 +68,6 @@ async def _run(slot: Slot, job: Job) -> None:
                 await settle(slot, job.event, outcome)
             else:
                 await _decline(slot, job, error.reason, str(error))
-            return
-        if not _can_read(employee, job.event.kind):
-            await _decline(slot, job, "attachment_unreadable", None)
             return
     try:
         # The claim's check is as old as the download. If it no longer holds, the next claim says why.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ingress import attachment_files
 from ingress.history import History
 from ingress.inbox import usage
 from ingress.inbox.answers import Answer
@@ -13,12 +14,16 @@ from ingress.policy.triage import ARMED_SECONDS
 from ingress.threads import aside
 from workers.job import Job, Slot, deliver
 
-_HELP = Phrase(
-    "/help 這份說明\n/status 目前由誰回覆\n/new 清除對話記憶\n/usage 用量\n/whoami 你的 LINE ID\n"
-    "/pair 配對碼 完成配對\n@名字 把訊息交給另一位 AI 員工",
-    "/help this list\n/status who is answering\n/new forget this conversation\n/usage usage\n"
-    "/whoami your LINE id\n/pair CODE pair with a code\n@name call another AI employee",
-)
+_HELP = {
+    "help": Phrase("/help 這份說明", "/help this list"),
+    "status": Phrase("/status 目前由誰回覆", "/status who is answering"),
+    "new": Phrase("/new 清除對話記憶", "/new forget this conversation"),
+    "usage": Phrase("/usage 用量", "/usage usage"),
+    "whoami": Phrase("/whoami 你的 LINE ID", "/whoami your LINE id"),
+    "pair": Phrase("/pair 配對碼 完成配對", "/pair CODE pair with a code"),
+    "arm": Phrase("@名字 把訊息交給另一位 AI 員工", "@name call another AI employee"),
+}
+_ADMINS_ONLY = Phrase("只有管理者能在這裡使用這個指令。", "Only an admin may use that command here.")
 _ADMIN_HELP = Phrase(
     "\n!STOP 暫停這個對話\n!RESUME 恢復這個對話", "\n!STOP halt this conversation\n!RESUME resume it"
 )
@@ -44,17 +49,31 @@ _ARMED = Phrase(
 
 
 async def run(slot: Slot, job: Job, name: str, argument: str) -> None:
-    if name == "new":
+    allowed = _may_use(job, name)
+    if allowed and name == "new":
         await aside(_forget, job)
 
     def carry_out(inbox: Inbox) -> tuple[Event, Answer]:
         # Effect and answer in one commit: after a crash the command is either undone or only unanswered.
-        return job.save_answer(inbox, _COMMANDS[name](inbox, job, argument))
+        text = _COMMANDS[name](inbox, job, argument) if allowed else job.say(_ADMINS_ONLY)
+        return job.save_answer(inbox, text)
 
     await deliver(slot, *await slot.process.writer.insist(carry_out))
 
 
+def _may_use(job: Job, name: str) -> bool:
+    """The usage is the owner's business, and a group's history belongs to all of its members."""
+    admins_only = name == "usage" or (name == "new" and not job.event.one_to_one)
+    return job.grant.standing.admin or not admins_only
+
+
+def _help(_inbox: Inbox, job: Job, _: str) -> str:
+    lines = "\n".join(job.say(line) for name, line in _HELP.items() if _may_use(job, name))
+    return lines + (job.say(_ADMIN_HELP) if job.grant.standing.admin else "")
+
+
 def _forget(job: Job) -> None:
+    attachment_files.erase_conversation(job.grant.employee.folder, job.event.chat)
     with History(job.grant.view.home) as history:
         history.erase_session(job.event.chat, job.grant.employee.id)
 
@@ -86,9 +105,7 @@ def _pair(inbox: Inbox, job: Job, code: str) -> str:
 
 
 _COMMANDS: dict[str, Callable[[Inbox, Job, str], str]] = {
-    "help": lambda _inbox, job, _: (
-        job.say(_HELP) + (job.say(_ADMIN_HELP) if job.grant.standing.admin else "")
-    ),
+    "help": _help,
     "status": lambda _inbox, job, _: job.say(_STATUS, name=_name(job), id=job.grant.employee.id),
     "new": lambda _inbox, job, _: job.say(_NEW, name=_name(job)),
     "usage": _usage,

@@ -74,6 +74,7 @@ def test_history_is_erased_by_new_unsend_and_retention(service, line, user, mode
 
 def test_a_budget_stops_turns_until_the_next_day(service, line, user, model):
     service.employee(budget={"daily_cap_cents": 3})
+    service.access({"admin_users": [user]})
     service.start()
     assert [service.ask(user, "hi"), service.ask(user, "hi")] == ["noted"] * 2
     assert "today: 3,000 tokens, 4.00 cents" in service.ask(user, "/usage")
@@ -164,6 +165,7 @@ def test_a_set_of_photos_that_cannot_be_read_gets_one_notice(service, line, user
 
 
 def test_attachments_expire_with_the_history(service, line, user):
+    service.scripted()
     service.start().wait(
         service.post(line.media(user, "image", b"old"), line.media(user, "image", b"new")), "completed"
     )
