@@ -63,8 +63,10 @@ def _card(job: Job, kind: Kind, text: str, request_id: str) -> list[Message]:
     how = partial(job.say, id=request_id, minutes=decisions.EXPIRY_SECONDS // 60)
     if kind == "ask":
         return texts(text + how(_HOW_TO_ANSWER))
-    buttons = {
-        job.say(_YES): decision_data(request_id, approve=True),
-        job.say(_NO): decision_data(request_id, approve=False),
-    }
-    return with_buttons(text + how(_HOW_TO_APPROVE), buttons)
+    text, yes, no = text + how(_HOW_TO_APPROVE), job.say(_YES), job.say(_NO)
+    if job.event.one_to_one:
+        return with_buttons(
+            text, {yes: decision_data(request_id, approve=True), no: decision_data(request_id, approve=False)}
+        )
+    # In a group LINE promises to name the sender only of a message, so a tap types the decision.
+    return with_buttons(text, {label: f"{label} {request_id}" for label in (yes, no)}, spoken=True)

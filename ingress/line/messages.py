@@ -16,11 +16,16 @@ def texts(text: str) -> list[Message]:
     return [{"type": "text", "text": part} for part in _split(text) if not part.isspace()]
 
 
-def with_buttons(text: str, buttons: dict[str, str]) -> list[Message]:
-    """The text, with postback buttons (label to data) under its last message."""
+def with_buttons(text: str, buttons: dict[str, str], *, spoken: bool = False) -> list[Message]:
+    """The text, with buttons (label to data) under its last message.
+
+    A tap sends the data as a postback or, if `spoken`, as a text message from the user who tapped.
+    """
     messages = texts(text)
     actions = [
-        {"type": "postback", "label": shorten(label, _LABEL_UNITS), "data": data, "displayText": label}
+        {"type": "message", "label": shorten(label, _LABEL_UNITS), "text": data}
+        if spoken
+        else {"type": "postback", "label": shorten(label, _LABEL_UNITS), "data": data, "displayText": label}
         for label, data in buttons.items()
     ]
     messages[-1]["quickReply"] = {"items": [{"type": "action", "action": action} for action in actions]}

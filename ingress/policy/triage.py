@@ -75,10 +75,12 @@ def take_last_snapshots(inbox: Inbox, settings: Settings) -> None:
 
 def _take(inbox: Inbox, now: Authority, event: Event, line_event: LineEvent, anyone_armed: bool) -> bool:
     """Returns whether the event armed a call."""
-    if not now.standing.allowed:
+    wanted = intent.of(line_event)
+    # In a group LINE need not say who tapped. A pickup only brings answers that are checked for their askers.
+    unnamed_pickup = wanted.kind == "pickup" and not event.sender
+    if not now.standing.allowed and not unnamed_pickup:
         events.move(inbox, event, "completed", "access_denied")
         return False
-    wanted = intent.of(line_event)
     if wanted.kind == "switch" and not now.standing.admin:
         wanted = Intent("text", wanted.text)
     speaker = f"{event.chat}:{event.sender}"
