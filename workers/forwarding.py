@@ -4,14 +4,14 @@ import asyncio
 from functools import partial
 
 from ingress import clock
-from ingress.inbox import alert_queue, answers, claims, runs
+from ingress.inbox import alert_queue, answers, claims, events, runs
 from ingress.inbox.answers import Answer
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event
 from ingress.inbox.store import Inbox
 from workers import turn
 from workers.controls import RunningTurn
-from workers.job import Job, Slot, deliver
+from workers.job import Job, Slot
 from workers.runtimes.base import RuntimeUnavailable, TurnFailed
 
 # A bot that answers 200 first may yet reply through us, which withdraws the alert.
@@ -32,15 +32,24 @@ async def run(slot: Slot, job: Job) -> None:
     except TurnFailed as error:
         outcome, repeat = turn.failed(error), turn.may_repeat(event, error)
     conclude = partial(_conclude, event=event, outcome=outcome, repeat=repeat)
+    # The bot's reply gets as long as it would under a lease of its own.
+    give_up_at = clock.steady() + claims.LEASE_SECONDS
     while isinstance(result := await slot.finish(conclude), Answer):
-        if result.lease not in slot.process.board.leases or not result.lease:
-            # Whoever was sending the bot's reply has died.
-            await deliver(slot, event, result._replace(lease=None))
+        if not result.lease or result.lease not in slot.process.board.leases or clock.steady() > give_up_at:
+            await slot.finish(partial(_take_back, event=event))
             return
         await asyncio.sleep(_POLL_SECONDS)
     if result and outcome.status == "undelivered" and job.payload.event.type in ("message", "postback"):
         # By Reply only, which fails if the bot did use the token, and then the user has had an answer.
         await job.reply_notice(slot, job.say(turn.FAILURE_NOTICES[outcome.reason or ""]))
+
+
+def _take_back(inbox: Inbox, event: Event) -> None:
+    """The reply's sender has died or is stuck. The same token or retry key makes it safe to send again."""
+    if (answer := answers.get(inbox, event.seq)) and answer.outcome:
+        claims.settle(inbox, event, claims.relayed(answer))
+    else:
+        claims.settle(inbox, event, Outcome("ready", "delivery_interrupted"))
 
 
 def _conclude(inbox: Inbox, event: Event, outcome: Outcome, repeat: bool) -> Answer | bool:
@@ -53,7 +62,10 @@ def _conclude(inbox: Inbox, event: Event, outcome: Outcome, repeat: bool) -> Ans
         return False
     if repeat:
         return not runs.repeat(inbox, event, outcome)
-    claims.settle(inbox, event, outcome)
+    settled = claims.settle(inbox, event, outcome)
+    if settled.message_id != event.message_id:
+        # The bot may still reply, and an unsend must be able to find that reply.
+        events.amend(inbox, settled, message_id=event.message_id)
     if outcome.reason == "forwarded_late":
         alert_queue.add(
             inbox, "channel_ingress_forwarded_late", "forwarded_late", event.seq, delay=_LATE_ALERT_DELAY

@@ -1,15 +1,17 @@
 """A forwarded bot's reply becomes its run's saved answer."""
 
+import asyncio
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from ingress.delivery.courier import Courier
-from ingress.inbox import alert_queue, answers, claims, events, lookup, tokens
+from ingress.inbox import alert_queue, answers, claims, events, tokens, unsend
 from ingress.inbox.answers import Answer
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event, Stale
-from ingress.inbox.store import Inbox
+from ingress.inbox.store import Inbox, Unavailable
+from ingress.tasks import spawn
 
 
 class Spent(Exception):
@@ -18,20 +20,32 @@ class Spent(Exception):
 
 async def deliver(courier: Courier, credential: str, token: str, body: Mapping[str, Any]) -> Outcome | None:
     """None if we never forwarded that token. Raises Spent, or Unavailable if the answer was not saved."""
+    # The caller is cancelled when the bot hangs up. The reply must still be sent and its outcome recorded.
+    result = await asyncio.shield(spawn(_deliver(courier, credential, token, body)))
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+async def _deliver(
+    courier: Courier, credential: str, token: str, body: Mapping[str, Any]
+) -> Outcome | Spent | Unavailable | None:
+    """Expected errors are returned, since a task that raises is logged as a fault."""
     lease = courier.writer.seat.lease
-    saved = await courier.writer.submit(
-        partial(_save, lease=lease, credential=credential, token=token, body=body)
-    )
-    if isinstance(saved, Spent):
-        raise saved
-    if saved is None:
-        return None
+    try:
+        saved = await courier.writer.submit(
+            partial(_save, lease=lease, credential=credential, token=token, body=body)
+        )
+    except Unavailable as error:
+        return error
+    if saved is None or isinstance(saved, Outcome | Spent):
+        return saved
     event, answer = saved
     try:
         outcome = await courier.deliver(event, answer)
         await courier.writer.insist(partial(_record, event=event, answer=answer, outcome=outcome))
     except Stale:
-        # The turn's worker died meanwhile, and the saved answer has gone back in line.
+        # The turn's worker has died or stopped waiting, and the saved answer has gone back in line.
         return Outcome("ready")
     return outcome
 
@@ -42,7 +56,8 @@ def is_malformed(ended: Outcome | Event) -> bool:
 
 def _save(
     inbox: Inbox, lease: int, credential: str, token: str, body: Mapping[str, Any]
-) -> tuple[Event, Answer] | Spent | None:
+) -> tuple[Event, Answer] | Outcome | Spent | None:
+    """What is to be sent now, or the outcome of a reply that is not."""
     if (event := tokens.forwarded_with(inbox, credential, token)) is None:
         return None
     # LINE leaves the token of a malformed reply unused, and a bot may count on that to send a plainer one.
@@ -54,17 +69,21 @@ def _save(
         "failed_before_dispatch",
     ):
         return Spent()
+    if unsend.is_unsent(inbox, event):
+        return Outcome("closed", "unsent")
     answer = Answer.of(event, token, body)
     if event.status == "dispatching":
         # The bot is still handling the event, so the next one must go on waiting for the worker.
         event, answer = events.amend(inbox, event, replied=True), answer._replace(lease=lease)
     else:
-        # A completed event has left its place in line. Any other keeps it.
-        head = lookup.head(inbox, event.chat) if event.status in ("ready", "uncertain") else None
-        queued = head is not None and head.seq == event.seq
-        event = claims.take(inbox, event, "dispatching", lease, replied=True, queued=queued)
+        # The event takes its place in line again, so that later replies wait if this one is delayed.
+        event = claims.take(inbox, event, "dispatching", lease, replied=True, queued=True)
         alert_queue.withdraw(inbox, event.seq, "forwarded_late")
     answers.put(inbox, answer)
+    if answers.any_ahead(inbox, event):
+        outcome = Outcome("ready", "delivery_retry", "waiting for an earlier reply")
+        _record(inbox, event, answer, outcome)
+        return outcome
     return event, answer
 
 
@@ -72,6 +91,8 @@ def _record(inbox: Inbox, event: Event, answer: Answer, outcome: Outcome) -> Non
     if answer.lease:
         answers.hold(inbox, event)
         claims.relay(inbox, answer, outcome)
+        if answers.is_tainted(inbox, event):
+            answers.withdraw(inbox, event.seq)
     else:
         claims.settle(inbox, event, outcome)
         inbox.wake(event.lane)

@@ -56,6 +56,9 @@ class Courier:
             try:
                 client, route, riders = await patiently(partial(self._plan, event, answer, room, late_as))
             except Withheld as withheld:
+                if withheld.reason == "unsent":
+                    # Settling then ends the event, as it does for any answer that waits after an unsend.
+                    return Outcome("ready", "unsent")
                 return _parked(answer, withheld.reason)
             body["messages"] = [*(message for rider in riders for message in rider.messages), *part]
             if route == "push":
@@ -86,6 +89,8 @@ class Courier:
     async def _plan(self, event: Event, answer: Answer, room: int, late_as: str) -> _Plan:
         def save(inbox: Inbox) -> _Plan | Exception:
             deadline, others_wait = answers.hold(inbox, event)
+            if answers.is_withdrawn(inbox, event.seq):
+                return Withheld("unsent")
             view = self.settings.settled(inbox.now)
             try:
                 client = view.client(clear(view, inbox, event).account)

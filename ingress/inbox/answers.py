@@ -16,6 +16,7 @@ FOR_PICKUP = ("awaiting_pickup", "push_quota_exceeded")
 _WAITING = "(reason = 'awaiting_pickup' OR reason = 'push_quota_exceeded')"
 # Longer than any run, and than any answer is kept.
 _TAINT_SECONDS = 3 * 86400
+_WITHDRAWN = b'{"messages":[]}'
 
 
 class Answer(NamedTuple):
@@ -66,6 +67,25 @@ def put(inbox: Inbox, answer: Answer) -> None:
 
 def drop(inbox: Inbox, seq: int) -> None:
     inbox.db.execute("DELETE FROM ingress_answers WHERE seq = ?", (seq,))
+
+
+def withdraw(inbox: Inbox, seq: int) -> None:
+    """Erase the text of a running event's answer. The row stays, because it shows that the turn is over."""
+    inbox.db.execute("UPDATE ingress_answers SET content = ? WHERE seq = ?", (_WITHDRAWN, seq))
+
+
+def is_withdrawn(inbox: Inbox, seq: int) -> bool:
+    query = "SELECT content = ? FROM ingress_answers WHERE seq = ?"
+    return bool(inbox.db.execute(query, (_WITHDRAWN, seq)).get)
+
+
+def any_ahead(inbox: Inbox, event: Event) -> bool:
+    """Whether an earlier event that is still in this chat's line has a saved answer."""
+    query = """
+        SELECT 1 FROM ingress_events INDEXED BY events_blocking JOIN ingress_answers USING (seq)
+        WHERE chat = ? AND blocking AND seq < ? LIMIT 1
+    """
+    return inbox.db.execute(query, (event.chat, event.seq)).get is not None
 
 
 def taint(inbox: Inbox, event: Event) -> None:

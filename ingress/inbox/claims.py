@@ -110,7 +110,7 @@ def settle(inbox: Inbox, event: Event, outcome: Outcome, **columns: Any) -> Even
             answers.drop(inbox, event.seq)
         else:
             answers.put(inbox, outcome.answer)
-    if outcome.status in PARKED and answers.is_tainted(inbox, event):
+    if outcome.status in (*PARKED, "ready") and answers.is_tainted(inbox, event):
         settled = unsend.drop_answer(inbox, settled)
     progress = orjson.dumps(outcome.progress).decode() if outcome.progress else None
     inbox.db.execute(

@@ -2,7 +2,7 @@
 
 from ingress.inbox import answers, events, merging, payloads
 from ingress.inbox.events import Event
-from ingress.inbox.states import PARKED
+from ingress.inbox.states import PARKED, RUNNING
 from ingress.inbox.store import Inbox
 
 
@@ -14,6 +14,11 @@ def record(inbox: Inbox, chat: str, message_id: str) -> None:
     for found in events.select(inbox, "WHERE message_id = ? AND +chat = ?", message_id, chat):
         # Read again, since erasing one may release another.
         erase(inbox, events.get(inbox, found.seq) or found)
+
+
+def is_unsent(inbox: Inbox, event: Event) -> bool:
+    query = "SELECT 1 FROM ingress_unsent WHERE chat = ? AND message_id = ?"
+    return inbox.db.execute(query, (event.chat, event.message_id)).get is not None
 
 
 def erase(inbox: Inbox, event: Event) -> None:
@@ -35,20 +40,25 @@ def erase(inbox: Inbox, event: Event) -> None:
     # A run that has yet to start will not see the message.
     if holder.status != "ready" or answers.get(inbox, holder.seq):
         answers.taint(inbox, holder)
-    if holder.status in PARKED:
+    if holder.status in RUNNING:
+        # A request may be on its way to LINE, so the event stays with its sender, who makes no further one.
+        answers.withdraw(inbox, holder.seq)
+    elif holder.status in (*PARKED, "ready"):
         drop_answer(inbox, holder)
 
 
-def drop_answer(inbox: Inbox, parked: Event) -> Event:
-    """An answer that may quote an unsent message is kept only while it is on its way."""
-    answers.drop(inbox, parked.seq)
-    if parked.reason not in answers.FOR_PICKUP:
-        return parked
-    payload = payloads.get(inbox, parked.seq)
+def drop_answer(inbox: Inbox, event: Event) -> Event:
+    """For a parked or ready event: an answer that may quote an unsent message is not kept for later."""
+    retrying = event.status == "ready" and answers.exists(inbox, event.seq)
+    answers.drop(inbox, event.seq)
+    if not retrying and event.reason not in answers.FOR_PICKUP:
+        return event
+    inbox.wake(event.lane)
+    payload = payloads.get(inbox, event.seq)
     if payload and not all(part.unsent for part in payload.parts):
         # The turn's other messages are still owed an answer, which a rerun can give.
-        return events.move(inbox, parked, "undelivered", "unsent")
-    return events.move(inbox, parked, "closed", "unsent")
+        return events.move(inbox, event, "undelivered", "unsent")
+    return events.move(inbox, event, "closed", "unsent")
 
 
 def to_erase(inbox: Inbox) -> list[tuple[str, str, bool]]:
