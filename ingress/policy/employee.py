@@ -46,6 +46,10 @@ class Model:
     vision: bool = False
     history_turns: int = field(default=20, validator=between(0, 1000))
 
+    @property
+    def has_prices(self) -> bool:
+        return bool(self.input_cents_per_million or self.output_cents_per_million)
+
 
 @frozen
 class Permissions:
@@ -66,6 +70,10 @@ class Budget:
     monthly_limit_cents: int = field(default=0, validator=between(0, 10**12))
     daily_cap_cents: int = field(default=0, validator=between(0, 10**12))
     hard_stop: bool = True
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.monthly_limit_cents or self.daily_cap_cents)
 
 
 @frozen

@@ -11,7 +11,7 @@ from attrs import evolve
 from ingress import transport
 from ingress.home import Home
 from ingress.policy.employee import Employee
-from workers.runtimes import child, claude, model, sandbox
+from workers.runtimes import child, claude, model, openai_compat, sandbox
 from workers.runtimes.base import RuntimeUnavailable
 from workers.runtimes.claude_tools import Tools
 
@@ -31,6 +31,8 @@ def problem(home: Home, employee: Employee) -> str | None:
             Tools(employee.settings.capabilities)
             program = claude.program(employee)
             _try(home, employee, [str(program), *runtime.command[1:], "--version"], [program])
+        elif runtime.provider == "openai_compat":
+            openai_compat.require_prices(employee)
         if runtime.url and runtime.provider not in ("echo", "command"):
             _reach(runtime.url)
     except RuntimeUnavailable as error:

@@ -26,6 +26,9 @@ QUIET_SECONDS = 30
 # A line may carry a picture that a tool read.
 _MAX_LINE_BYTES = 64 << 20
 
+# Cents for a million input and output tokens. They are on the high side, so that a budget stops early.
+_ASSUMED_PRICES = (500, 2500)
+
 # -I keeps the employee's folder off Python's path. Claude Code lets a tool run after any status but 2.
 _GUARD = shlex.join([sys.executable, "-I", "-m", "cli", "hook", "agent-file-guard"]) + " || exit 2"
 
@@ -79,7 +82,7 @@ def _complete(turn: Turn, earlier: list[Exchange]) -> str:
                 process.send(_line(_prompt(turn, earlier)))
                 messages = _messages(process)
                 first = next(messages, {})
-                result = _follow(turn, tools, process, itertools.chain([first], messages))
+                result = _follow(turn, tools, process, _rejoined(itertools.chain([first], messages)))
                 return _answer(result)
         except TurnFailed as error:
             # Once Claude Code speaks, the message may be the cause, and trying again would block the chat.
@@ -89,11 +92,21 @@ def _complete(turn: Turn, earlier: list[Exchange]) -> str:
             raise proxy.unavailable or RuntimeUnavailable(f"Claude Code did not start: {error}") from None
         finally:
             if proxy.started:
-                dollars = result.get("total_cost_usd")
-                turn.controls.spend(*proxy.tokens(), dollars * 100 if dollars else None)
+                _spend(turn, *proxy.tokens(), result.get("total_cost_usd"))
+
+
+def _spend(turn: Turn, read: int, written: int, dollars: float | None) -> None:
+    """Claude Code reports its cost only at the end, and a turn that is stopped earlier is billed too."""
+    settings = turn.employee.settings
+    cents = dollars * 100 if dollars else None
+    if cents is None and settings.budget.is_limited and not settings.model.has_prices:
+        cents = (read * _ASSUMED_PRICES[0] + written * _ASSUMED_PRICES[1]) / 1e6
+    turn.controls.spend(read, written, cents)
 
 
 def _answer(result: dict[str, Any]) -> str:
+    if result.get("stop_reason") in ("max_tokens", "model_context_window_exceeded"):
+        raise TurnFailed(model.CUT_OFF)
     if result.get("is_error") or not isinstance(answer := result.get("result"), str):
         status = result.get("api_error_status")
         raise TurnFailed(f"HTTP {status}" if isinstance(status, int) else "Claude Code ended with an error")
@@ -160,6 +173,30 @@ def _follow(
                 if name in tools.offered and clock.steady() >= quiet_until:
                     turn.controls.progress(_USING(turn.language, tool=name))
     raise TurnFailed("Claude Code ended without a result")
+
+
+def _rejoined(messages: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """The messages, with a result that holds the whole answer.
+
+    At the token limit Claude Code tells the model to go on, and its result is then only the last piece.
+    """
+    earlier = latest = ""
+    gave_up = False
+    for message in messages:
+        match message:
+            case {"type": "assistant", "error": "max_output_tokens"}:
+                gave_up = True
+            case {"type": "assistant", "message": {"content": [*blocks]}}:
+                latest += "".join(block["text"] for block in blocks if block.get("type") == "text")
+            case {"type": "user"}:
+                # Claude Code's own request to go on is synthetic. A tool's result is not.
+                earlier = earlier + latest if message.get("isSynthetic") else ""
+                latest = ""
+            case {"type": "result", "is_error": True} if gave_up:
+                message["stop_reason"] = "max_tokens"
+            case {"type": "result", "result": str(last)}:
+                message["result"] = earlier + last
+        yield message
 
 
 def _messages(process: child.Child) -> Iterator[dict[str, Any]]:

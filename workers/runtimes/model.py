@@ -13,11 +13,15 @@ from ingress.digests import event_id, short
 from ingress.errors import Refused
 from ingress.history import Exchange, History
 from ingress.policy.employee import Employee
+from workers.runtimes import reasoning
 from workers.runtimes.base import MAX_ANSWER_BYTES, RuntimeUnavailable, Turn, TurnFailed
 from workers.runtimes.markdown import flatten
 
 HISTORY_CHARACTERS = 32_000
 MAX_PERSONA_BYTES = 1 << 20
+
+# Such an answer is never sent. It may end in the middle of a price, or be reasoning that has no mark yet.
+CUT_OFF = "the answer was cut off at the model's token limit"
 
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 
@@ -34,7 +38,10 @@ def converse(turn: Turn, complete: Callable[[Turn, list[Exchange]], str]) -> str
     written = complete(turn, earlier)
     if len(written.encode()) > MAX_ANSWER_BYTES:
         raise TurnFailed(f"answer over {MAX_ANSWER_BYTES} bytes")
-    answer = flatten(written)
+    public = reasoning.remove(written)
+    if written and not public:
+        raise TurnFailed("the model gave only reasoning, and no answer")
+    answer = flatten(public)
     if keep and answer and not cancelled.is_set():
         _remember(turn, answer, keep)
     return answer
@@ -68,7 +75,7 @@ def image(turn: Turn) -> tuple[str, str] | None:
 def tokens(usage: object, *names: str) -> int:
     """The sum of a server's counts. One that is missing or is no count is 0, and costs no answer."""
     counts = map(usage.get, names) if isinstance(usage, dict) else ()
-    return sum(count for count in counts if isinstance(count, int) and 0 < count < 1 << 32)
+    return sum(int(count) for count in counts if isinstance(count, int | float) and 0 < count < 1 << 32)
 
 
 def _recall(turn: Turn, keep: int) -> list[Exchange]:

@@ -1,21 +1,32 @@
 """The `openai_compat` runtime: one chat completion."""
 
-import re
 from typing import Any
 from urllib.parse import urlsplit
 
 import orjson
 
 from ingress.history import Exchange
-from workers.runtimes import http, model
-from workers.runtimes.base import Turn, TurnFailed
+from ingress.policy.employee import Employee
+from workers.runtimes import http, model, openai_usage
+from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
 
-# Local servers pass a reasoning model's thoughts along in the answer.
-_THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+# A gateway stopped waiting for the model, which goes on working and is paid for it.
+_GATEWAY_TIMEOUTS = (504, 524)
+_NOT_A_COMPLETION = "the response is not a chat completion"
 
 
 def run(turn: Turn) -> str:
+    require_prices(turn.employee)
     return model.converse(turn, _complete)
+
+
+def require_prices(employee: Employee) -> None:
+    """These servers report tokens and no cost, so without prices a budget would never be reached."""
+    if employee.settings.budget.is_limited and not employee.settings.model.has_prices:
+        raise RuntimeUnavailable(
+            "agent.toml: [budget] has a limit, but [model] has no prices to count with: "
+            "set input_cents_per_million and output_cents_per_million, or remove the limit"
+        )
 
 
 def endpoint(url: str) -> str:
@@ -26,34 +37,60 @@ def endpoint(url: str) -> str:
 
 
 def _complete(turn: Turn, earlier: list[Exchange]) -> str:
+    messages, shorter = _messages(turn, earlier), earlier[len(earlier) // 2 + 1 :]
+    try:
+        completion = _request(turn, messages)
+    except TurnFailed as error:
+        status = error.status if isinstance(error, http.Rejected) else None
+        if status is None or status in _GATEWAY_TIMEOUTS:
+            turn.controls.spend(openai_usage.of_prompt(messages), 0)
+        # How servers say that the context is full. Failing would fail every later turn of this chat too.
+        if status in (400, 413) and earlier:
+            return _complete(turn, shorter)
+        raise
+    read, written = openai_usage.of_completion(messages, completion)
+    if completion.get("choices") or completion.get("usage"):
+        turn.controls.spend(read, written)
+    answer, finish_reason = _first_choice(completion)
+    if finish_reason in ("length", "model_length", "max_tokens"):
+        # Other servers accept a history that nearly fills the context, and leave no room for the answer.
+        if earlier and read > written:
+            return _complete(turn, shorter)
+        raise TurnFailed(model.CUT_OFF)
+    if finish_reason in ("content_filter", "error"):
+        raise TurnFailed(f"the answer was cut off by the model's server: {finish_reason}")
+    if not answer:
+        raise TurnFailed("the model gave no text")
+    return answer
+
+
+def _request(turn: Turn, messages: list[dict[str, Any]]) -> dict[str, Any]:
     settings = turn.employee.settings
     headers = {"Content-Type": "application/json"}
     if settings.runtime.api_key:
         headers["Authorization"] = f"Bearer {turn.controls.secret(settings.runtime.api_key)}"
-    request: dict[str, Any] = {"messages": _messages(turn, earlier)}
+    request: dict[str, Any] = {"messages": messages}
     if settings.model.preferred:
         request["model"] = settings.model.preferred
+    body = http.post(turn, endpoint(settings.runtime.url), headers, orjson.dumps(request))
     try:
-        body = http.post(turn, endpoint(settings.runtime.url), headers, orjson.dumps(request))
-    except http.Rejected as error:
-        # How servers say that the context is full. Failing would fail every later turn of this chat too.
-        if error.status in (400, 413) and earlier:
-            return _complete(turn, earlier[len(earlier) // 2 + 1 :])
-        raise
+        return {**orjson.loads(body)}
+    except (ValueError, TypeError):
+        raise TurnFailed(_NOT_A_COMPLETION) from None
+
+
+def _first_choice(completion: dict[str, Any]) -> tuple[str, str]:
+    """Its text, without the parts that hold reasoning, and why it ended."""
     try:
-        completion = orjson.loads(body)
-        usage = completion.get("usage")
-        turn.controls.spend(model.tokens(usage, "prompt_tokens"), model.tokens(usage, "completion_tokens"))
-        message = completion["choices"][0]["message"]
-        content = message.get("content") or message.get("refusal") or ""
+        choice = completion["choices"][0]
+        content = choice["message"].get("content") or choice["message"].get("refusal") or ""
         if isinstance(content, list):
-            content = "".join(part["text"] for part in content if part["type"] == "text")
-        answer = _THOUGHTS.sub("", content).strip()
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise TurnFailed("the response is not a chat completion") from None
-    if not answer:
-        raise TurnFailed("the model gave no text")
-    return answer
+            content = "".join(
+                part["text"] for part in content if part["type"] == "text" and not part.get("thought")
+            )
+        return content.strip(), str(choice.get("finish_reason")).lower()
+    except (LookupError, TypeError, AttributeError):
+        raise TurnFailed(_NOT_A_COMPLETION) from None
 
 
 def _messages(turn: Turn, earlier: list[Exchange]) -> list[dict[str, Any]]:

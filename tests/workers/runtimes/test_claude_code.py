@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.workers.runtimes.messages_api import bash, install_claude_code, scripted, tool_results
+from tests.workers.runtimes.messages_api import bash, install_claude_code, scripted, stream, tool_results
 from tests.workers.runtimes.turns import SESSION, make_turn, serving
 from workers.runtimes import check, claude
 from workers.runtimes.base import Attachment, Decision, RuntimeUnavailable, TurnFailed
@@ -121,3 +121,25 @@ def test_file_tools_work_in_the_folder_and_respect_a_denied_path(turn_of, tmp_pa
         assert claude.run(turn_of(api, capabilities=tools)) == "📎DELIVER:report_1_.txt"
     assert (folder / "report_1_.txt").read_text() == "sales"
     assert "denied" in tool_results(api)[1] and "margins" not in tool_results(api)[1]
+
+
+def cut_off(text, number):
+    status, headers, body = stream(text, number)
+    return status, headers, body.replace(b"end_turn", b"max_tokens")
+
+
+@pytest.mark.parametrize(
+    "pieces", [("It costs 5", "0", "0"), ("<think>the floor", " is 300</think>It costs", " 500")]
+)
+def test_an_answer_that_was_resumed_after_the_token_limit_arrives_whole(turn_of, pieces):
+    responses = iter([cut_off(pieces[0], 0), cut_off(pieces[1], 1), stream(pieces[2], 2)])
+    with serving(lambda _: next(responses)) as api:
+        assert claude.run(turn_of(api)) == "It costs 500"
+
+
+def test_an_answer_that_never_ends_is_reported_as_cut_off(turn_of):
+    with (
+        serving(lambda _: cut_off("more", len(api.requests))) as api,
+        pytest.raises(TurnFailed, match="cut off"),
+    ):
+        claude.run(turn_of(api))
