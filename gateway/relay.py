@@ -105,6 +105,7 @@ class _Link:
             ping_timeout=PING_SECONDS,
             close_timeout=_CLOSE_SECONDS,
             max_size=MAX_FRAME_BYTES,
+            **_route(base),
         ) as connection:
             async with asyncio.timeout(_HANDSHAKE_SECONDS):
                 nonce = base64.b64decode((await _expect(connection, "challenge"))["nonce_b64"], validate=True)
@@ -130,6 +131,16 @@ def _register(base: str, device: Device, name: str) -> None:
             raise Refused("the relay knows this device under another key (HTTP 409)")
         if not 200 <= response.status_code < 300:
             raise Refused(f"the relay refused to register this device (HTTP {response.status_code})")
+
+
+def _route(base: str) -> dict[str, Any]:
+    """The WebSocket takes the same proxy and trusts the same certificates as every other call."""
+    proxy = transport.proxy_for(base)
+    route: dict[str, Any] = {"proxy": proxy}
+    for option, url in (("ssl", base), ("proxy_ssl", proxy or "")):
+        if url.startswith("https:"):
+            route[option] = transport.tls_context()
+    return route
 
 
 async def _expect(connection: ClientConnection, kind: str) -> dict[str, Any]:

@@ -26,8 +26,8 @@ class Sent(NamedTuple):
 def send(client: Client, address: str, body: Mapping[str, Any], retry_key: str | None) -> Sent:
     """A Push to `address` under the retry key; without one, a Reply with `address` as its token.
 
-    A first failure of unknown effect is tried again at once: most are an idle connection that LINE had
-    closed, and neither a token nor a key works twice.
+    A first failure of unknown effect is tried again at once: most are one broken connection, and
+    neither a token nor a key works twice.
     """
     sent = _try(client, address, body, retry_key)
     if sent.kind == "unknown":

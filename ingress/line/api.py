@@ -10,7 +10,11 @@ from attrs import field, frozen
 from ingress import transport
 
 _TIMEOUT_SECONDS = 15
+# Enough for the largest attachment at 1.5 Mbit/s.
+_DOWNLOAD_SECONDS = 120
 _MAX_RESPONSE_BYTES = 1 << 20
+_REPLY = "/v2/bot/message/reply"
+_PUSH = "/v2/bot/message/push"
 
 
 class Response(NamedTuple):
@@ -54,10 +58,10 @@ class Client:
 
     def reply(self, reply_token: str, content: Mapping[str, Any]) -> Response:
         # No retry key: LINE answers 400 to one on a Reply.
-        return self.call("POST", "/v2/bot/message/reply", {"replyToken": reply_token, **content})
+        return self.call("POST", _REPLY, {"replyToken": reply_token, **content})
 
     def push(self, to: str, content: Mapping[str, Any], retry_key: str) -> Response:
-        return self.call("POST", "/v2/bot/message/push", {"to": to, **content}, retry_key)
+        return self.call("POST", _PUSH, {"to": to, **content}, retry_key)
 
     def call(self, method: str, path: str, body: object = None, retry_key: str | None = None) -> Response:
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
@@ -65,9 +69,17 @@ class Client:
             headers["X-Line-Retry-Key"] = retry_key
         data = None if body is None else orjson.dumps(body)
         response = transport.send(method, self.api_url + path, headers, data, _TIMEOUT_SECONDS)
-        return Response(response.status_code, response.headers, transport.read(response, _MAX_RESPONSE_BYTES))
+        try:
+            content = transport.read(response, _MAX_RESPONSE_BYTES)
+        except transport.Interrupted:
+            # The status alone proves that LINE accepted the messages.
+            if not (path in (_REPLY, _PUSH) and response.status_code == 200):
+                raise
+            content = b""
+        return Response(response.status_code, response.headers, content)
 
     def content(self, message_id: str) -> requests.Response:
         """An attachment, still unread. Only ever from the data host: no redirect is followed."""
         url = f"{self.data_url}/v2/bot/message/{message_id}/content"
-        return transport.send("GET", url, {"Authorization": f"Bearer {self.token}"}, None, _TIMEOUT_SECONDS)
+        headers = {"Authorization": f"Bearer {self.token}"}
+        return transport.send("GET", url, headers, None, _DOWNLOAD_SECONDS, silence=_TIMEOUT_SECONDS)

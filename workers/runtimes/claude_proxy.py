@@ -45,6 +45,7 @@ class Proxy:
         self._usages: list[dict[str, Any]] = []
         self._places = threading.Semaphore(_AT_ONCE)
         self._closed = False
+        self._aborts: list[Callable[[], None]] = []
         self._port: socket.socket | None = None
         self._ours, self.launcher_end = socket.socketpair()
 
@@ -68,12 +69,20 @@ class Proxy:
 
     def close(self) -> None:
         self._closed = True
+        # However the run has ended, the model must not go on working for it.
+        for abort in self._aborts:
+            abort()
         self._ours.close()
         self.launcher_end.close()
         if self._port:
             # Wakes the accepting thread, which closes it.
             with suppress(OSError):
                 self._port.shutdown(socket.SHUT_RDWR)
+
+    def _on_close(self, abort: Callable[[], None]) -> None:
+        self._aborts.append(abort)
+        if self._closed:
+            abort()
 
     def _accept(self, port: socket.socket) -> None:
         with port, suppress(OSError):
@@ -104,7 +113,7 @@ class Proxy:
         headers = {name: value for name, value in request.headers.items() if _is(name, _REQUEST_HEADERS)}
         headers |= {"Accept-Encoding": "identity", "x-api-key": self._key}
         try:
-            response = http.send(self._turn, self._url + request.path, headers, body)
+            response = http.send(self._turn, self._url + request.path, headers, body, self._on_close)
         except RuntimeUnavailable as error:
             self._note_unavailable(error)
             return request.refuse(503, str(error))
@@ -126,7 +135,7 @@ class Proxy:
         return None
 
     def _note_unavailable(self, error: RuntimeUnavailable) -> None:
-        if not self.started:
+        if not (self.started or self._closed):
             self.unavailable = error
             self._give_up()
 

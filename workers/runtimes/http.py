@@ -34,16 +34,21 @@ def post(turn: Turn, url: str, headers: Mapping[str, str], body: bytes) -> bytes
             raise TurnFailed(f"response not read: {error}") from None
 
 
-def send(turn: Turn, url: str, headers: Mapping[str, str], body: bytes) -> requests.Response:
-    """The response, whatever its status, with its body unread."""
+def send(
+    turn: Turn, url: str, headers: Mapping[str, str], body: bytes, on_cancel: transport.OnCancel | None = None
+) -> requests.Response:
+    """The response, whatever its status, with its body unread. By default it is aborted with its turn."""
+    timeout = turn.employee.settings.runtime.timeout_seconds
     try:
-        return transport.send("POST", url, headers, body, turn.employee.settings.runtime.timeout_seconds)
+        return transport.send(
+            "POST", url, headers, body, timeout, on_cancel=on_cancel or turn.controls.on_cancel
+        )
+    except transport.Malformed:
+        raise RuntimeUnavailable("url or api_key holds a character that HTTP does not allow") from None
     except transport.NotSent as error:
         raise RuntimeUnavailable(f"cannot connect: {error}") from None
     except transport.Interrupted as error:
         raise TurnFailed(f"request interrupted: {error}") from None
-    except ValueError:
-        raise RuntimeUnavailable("url or api_key holds a character that HTTP does not allow") from None
 
 
 def unavailable(response: requests.Response) -> RuntimeUnavailable:
