@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import signal
 import sys
 from typing import Any
 
@@ -54,6 +55,11 @@ def main() -> None:
     """
     os.umask(0o077)
     command = click.get_current_context().invoked_subcommand
+    if command in _WITH_A_FILE:
+        # Like Ctrl-C, these let the command remove its copies of the data. Under nohup, SIGHUP stays ignored.
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
     # After an option, it may be that option's value.
     wants_help = sys.argv[-1] in ("-h", "--help") and not sys.argv[-2].startswith("--")
     if command not in _HOMELESS + _WITH_A_FILE and not wants_help:

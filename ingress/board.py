@@ -31,6 +31,8 @@ _COUNTERS = (
     "relay_connected",
     "has_room",
     "quick_at",
+    "stalled_until",
+    "settings_problem",
 )
 _COLUMNS = {name: column for column, name in enumerate(_COUNTERS)}
 
@@ -54,6 +56,7 @@ class Seat:
     def take(self) -> None:
         """Sit down, with a lease id of this life's own: a PID would come round again."""
         self["pid"], self["lease"], self["failing"] = os.getpid(), secrets.randbits(52) + 1, 0
+        self["stalled_until"] = 0
         self.beat()
 
     def vacate(self) -> None:
@@ -104,6 +107,15 @@ class Seat:
         self["failing"] = failed
         if failed:
             self["failed_at"] = clock.steady()
+
+    def note_stall(self, retry_seconds: float = 0) -> None:
+        """Its own work has failed, and will be tried again after that long."""
+        until = clock.steady() + retry_seconds + _FAILING_SECONDS
+        self["stalled_until"] = max(self["stalled_until"], until)
+
+    @property
+    def stalled(self) -> bool:
+        return clock.steady() < self["stalled_until"]
 
     @property
     def failed_lately(self) -> bool:

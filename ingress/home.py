@@ -1,5 +1,6 @@
 """The folder that holds one service's settings and data."""
 
+import fcntl
 import os
 import tempfile
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 
 class Home:
     def __init__(self, root: Path) -> None:
-        self.root = root = root.expanduser().resolve()
+        self.given_path = root.expanduser().absolute()
+        self.root = root = self.given_path.resolve()
         self.config = root / "config.toml"
         self.access = root / "access.toml"
         self.agents = root / "agents"
@@ -51,6 +53,20 @@ def write_private(path: Path, data: bytes) -> None:
     finally:
         Path(temporary).unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def lock_folder(folder: Path, kind: int = fcntl.LOCK_EX) -> int | None:
+    """The descriptor that holds the lock, or None if another has it.
+
+    The lock is on the folder itself, because a lock file could be deleted while it is held.
+    """
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
 
 
 def sync_folder(folder: Path) -> None:

@@ -24,7 +24,9 @@ class Process:
     def __init__(self, given: Birthright, *, urgent: bool = False) -> None:
         self.settings, self.board, self.seat = given
         self.home = self.settings.home
-        self.inbox = Inbox(self.home, urgent=urgent)
+        self.inbox = Inbox(self.home, urgent=urgent, even_if_moved=True)
+        # Opened now, while the home is there: a write must not fail on the way to its refusal.
+        self.inbox.lock  # noqa: B018
         self.inbox.ring = self.board.wake
         self.writer = Writer(self.inbox, self.seat)
         self.courier = Courier(self.writer, self.settings)

@@ -21,16 +21,45 @@ STORAGE_ERRORS = (
 
 def connect(path: Path, migrations: Sequence[str], *, read_only: bool = False) -> apsw.Connection:
     """Open `path`, creating or upgrading it unless `read_only`. Migration n makes schema n + 1."""
-    if read_only and not os.path.lexists(path):
-        # A database that was never made reads as an empty one.
-        connection = apsw.Connection(":memory:")
-        connection.execute("".join(migrations)).fetchall()
-        return connection
     try:
+        if cause := orphaned_wal(path):
+            raise Refused(f"{path.name} cannot be opened: {cause}", "storage_unavailable")
+        if read_only and not os.path.lexists(path):
+            # A database that was never made reads as an empty one.
+            return empty(migrations)
         return _open(path, migrations, read_only)
     except (OSError, apsw.BusyError, *STORAGE_ERRORS) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise Refused(f"{path.name} cannot be opened: {cause}", "storage_unavailable") from None
+
+
+def empty(migrations: Sequence[str]) -> apsw.Connection:
+    """A database with no rows, in memory."""
+    connection = apsw.Connection(":memory:")
+    connection.execute("".join(migrations)).fetchall()
+    return connection
+
+
+def files(path: Path) -> tuple[Path, Path, Path]:
+    """The database, its WAL, and the WAL's index."""
+    return path, Path(f"{path}-wal"), Path(f"{path}-shm")
+
+
+def orphaned_wal(path: Path) -> str | None:
+    """What to tell the operator if a WAL has lost its database. SQLite would delete it and start afresh."""
+    # The WAL first: a process that is creating the database writes its first page before it makes a WAL.
+    if not os.path.lexists(wal := files(path)[1]):
+        return None
+    try:
+        if path.lstat().st_size:
+            return None
+        state = "empty"
+    except FileNotFoundError:
+        state = "missing"
+    return (
+        f"it is {state}, but {wal.name} is there, so it once held data. Nothing was touched. Put the "
+        f"database back or restore a backup; to start with an empty one, move {path.name}* away"
+    )
 
 
 def refusal(error: Exception) -> Refused | None:
@@ -86,7 +115,7 @@ def _secure(path: Path, *, create: bool) -> None:
     if create:
         with suppress(FileExistsError):
             os.mknod(path, stat.S_IFREG | 0o600)
-    for file in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
+    for file in files(path):
         with suppress(FileNotFoundError):
             mode = file.lstat().st_mode
             if not stat.S_ISREG(mode):

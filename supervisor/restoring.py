@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from ingress import log
 from ingress.errors import Refused
-from ingress.inbox import restored
+from ingress.home import Home
+from ingress.inbox import identity, restored
 from ingress.inbox.store import Inbox
-from ingress.operations.backup import marker
+from ingress.operations.backup import leftovers, marker
 from ingress.policy.settings import Settings
 
 _AT_RISK = ("quarantined", "ready", "claimed", "dispatching", "failed_before_dispatch", "undelivered")
@@ -17,11 +18,29 @@ def swap(settings: Settings) -> None:
         # Imported here, to spare every ordinary start.
         from ingress.operations.backup import swapping
 
+        if (pinned := identity.pinned(settings.home)) and pinned.home_moved():
+            raise Refused(f"{settings.home.root} was replaced while the service ran: start the service again")
+        identity.unpin(settings.home)
         outcome = swapping.finish(settings.home, settings.language())
         if "error" in outcome:
             log.warning("restore_abandoned", cause=outcome["error"])
         else:
             (log.warning if outcome["left_waiting"] else log.info)("restore_applied", **outcome)
+
+
+def prepare_inbox(home: Home, pulse: Callable[[], None]) -> None:
+    """Migrate or refuse it before anything is forked, and bind the children to its files."""
+    if identity.moved(home):
+        # A reload must not replace a lost inbox with an empty one. The new children report the loss.
+        return
+    leftovers.remove(home)
+    existed = home.inbox.exists()
+    # No connection crosses a fork.
+    with Inbox(home) as inbox:
+        identity.pin(home)
+        if not existed:
+            log.info("inbox_created")
+        hold(inbox, pulse)
 
 
 def hold(inbox: Inbox, pulse: Callable[[], None]) -> None:

@@ -11,11 +11,15 @@ from ingress.policy.schema import Unreadable
 from ingress.process import Birthright, Process
 from ingress.tasks import spawn
 from supervisor.duties import alerting, backups, flow, forgetting, upkeep
+from supervisor.duties.inbox_watch import InboxWatch
 
 Duty = Callable[[Process], Awaitable[object]]
 
+# A duty that fails this many times in a row shows in /healthz.
+_FAILURES_TO_STALL = 3
 
-def _duties() -> list[tuple[float, Duty]]:
+
+def _duties(alerts: alerting.Alerts) -> list[tuple[float, Duty]]:
     """Seconds between passes, and the pass. The first is at start-up."""
     return [
         (0, flow.take_snapshots),
@@ -26,11 +30,12 @@ def _duties() -> list[tuple[float, Duty]]:
         (1, forgetting.erase_unsent),
         (5, forgetting.expire_payloads),
         (60, forgetting.apply_retention),
+        (5, forgetting.remove_leftovers),
         (2, upkeep.probe_inbox),
         (2, backups.Backups()),
         (0.25, upkeep.Checkpoints()),
         (2, upkeep.SettingsWatch()),
-        (1, alerting.Alerts()),
+        (1, alerts),
         (2, alerting.tend_approvals),
         (30, alerting.Quotas()),
     ]
@@ -39,21 +44,30 @@ def _duties() -> list[tuple[float, Duty]]:
 async def schedule(given: Birthright) -> None:
     process, stopped = Process(given), asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
-    for seconds, duty in _duties():
+    alerts = alerting.Alerts()
+    for seconds, duty in _duties(alerts):
         spawn(_repeat(process, seconds, duty))
+    spawn(_repeat(process, 0.25, InboxWatch(alerts), needs_inbox=False))
     await stopped.wait()
+    upkeep.rescue_wal(process)
 
 
-async def _repeat(process: Process, seconds: float, duty: Duty) -> None:
-    trouble = None
+async def _repeat(process: Process, seconds: float, duty: Duty, *, needs_inbox: bool = True) -> None:
+    trouble, failures = None, 0
     while True:
+        if needs_inbox and process.inbox.identity.moved():
+            # The home may be another service's by now, so nothing in it is erased, backed up or pruned.
+            await asyncio.sleep(1)
+            continue
         try:
             await duty(process)
-            trouble = None
+            trouble, failures = None, 0
         except (Unreadable, Unavailable, Withheld):
             # Unreadable settings and an unavailable inbox are reported where they are found.
             pass
         except Exception as error:
             if trouble != (trouble := log.describe(error)):
                 log.failure("duty_failed", error, duty=getattr(duty, "__name__", type(duty).__name__))
+            if (failures := failures + 1) >= _FAILURES_TO_STALL:
+                process.seat.note_stall(seconds)
         await asyncio.sleep(seconds)

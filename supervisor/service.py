@@ -23,7 +23,7 @@ from ingress.policy.config import Config
 from ingress.policy.schema import Unreadable
 from ingress.policy.settings import Settings
 from ingress.process import Birthright
-from supervisor import restoring
+from supervisor import restoring, stopping
 from supervisor.child import Child
 from supervisor.listeners import Listeners, address
 from supervisor.notify import Notifier
@@ -53,6 +53,7 @@ def run(home: Home) -> None:
         service.start()
         service.serve()
         service.stop()
+    stopping.finish_erasing(home)
     log.info("service_stopped")
 
 
@@ -72,9 +73,7 @@ class _Service:
             listeners.compare(self._config.gateway)
             settings.roster()
             settings.access.latest()
-        # Migrated, or refused, before anything is forked; no connection crosses a fork.
-        with Inbox(settings.home) as inbox:
-            restoring.hold(inbox, self._notifier.pulse)
+        restoring.prepare_inbox(settings.home, self._notifier.pulse)
 
         roles = _roles(self._config, listeners)
         board = Board(list(roles))

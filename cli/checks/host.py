@@ -10,8 +10,10 @@ from pathlib import Path
 
 from cli.checks.finding import Finding
 from cli.common import local_time
-from ingress import clock, disk, instance
+from ingress import clock, disk, instance, sqlite
+from ingress.digests import short
 from ingress.errors import Refused
+from ingress.inbox import integrity
 from ingress.inbox.store import Inbox
 from ingress.operations import reports
 from ingress.operations.backup import archives, databases, marker
@@ -62,6 +64,18 @@ _DAMAGED = Finding(
     Phrase(
         "若檔案損毀，用 duduclaw restore FILE 還原最近的備份",
         "if it is damaged, go back to the latest backup: duduclaw restore FILE",
+    ),
+)
+_UNREADABLE = Finding(
+    "database",
+    "problem",
+    Phrase(
+        "{name}：{count} 則事件的內容或保存的回覆已損毀：{ids}",
+        "{name}: the payload or the saved answer of {count} event(s) is damaged: {ids}",
+    ),
+    Phrase(
+        "用 duduclaw ops channel-ingress show <id> 查看並結案，再檢查磁碟",
+        "see duduclaw ops channel-ingress show <id>, close each of them, and check the disk",
     ),
 )
 _BLOCKED = Finding(
@@ -150,18 +164,34 @@ def room(settings: Settings) -> Iterator[Finding]:
 
 
 def database_files(settings: Settings) -> Iterator[Finding]:
-    sound = True
-    for path, migrations in databases.of(settings.home).items():
+    home = settings.home
+    for path, migrations in databases.of(home).items():
         if os.path.lexists(path):
             fault = "it is a symbolic link" if path.is_symlink() else databases.fault(path, migrations)
-            sound &= not fault
-            yield (_DAMAGED if fault else _SOUND)(name=path.name, cause=fault)
+        elif not (fault := sqlite.orphaned_wal(path)):
+            if path != home.inbox or not instance.is_running(home):
+                continue
+            fault = "it is missing, although the service is running"
+        if fault:
+            yield _DAMAGED(name=path.name, cause=fault)
+        elif path == home.inbox:
+            yield from _inbox_contents(settings)
+        else:
+            yield _SOUND(name=path.name)
+
+
+def _inbox_contents(settings: Settings) -> Iterator[Finding]:
+    name, damaged, blocked = settings.home.inbox.name, [], 0
     # One that awaits its upgrade cannot be read yet.
-    with suppress(Refused):
-        if sound:
-            with Inbox(settings.home, read_only=True) as inbox:
-                if count := reports.summary(inbox, settings)["blocked_chats"]:
-                    yield _BLOCKED(count=count)
+    with suppress(Refused), Inbox(settings.home, read_only=True) as inbox:
+        damaged = list(integrity.unreadable(inbox))
+        blocked = reports.summary(inbox, settings)["blocked_chats"]
+    if damaged:
+        yield _UNREADABLE(name=name, count=len(damaged), ids=", ".join(map(short, damaged[:5])))
+    else:
+        yield _SOUND(name=name)
+    if blocked:
+        yield _BLOCKED(count=blocked)
 
 
 def backups(settings: Settings) -> Iterator[Finding]:

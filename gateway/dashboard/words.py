@@ -68,6 +68,26 @@ PROBLEMS = {
     "inbox_unavailable": Phrase(
         "收件匣無法寫入；請檢查磁碟。", "The inbox cannot be written. Check the disk."
     ),
+    "inbox_moved": Phrase(
+        "收件匣的檔案被刪除、搬走或換掉了；請放回檔案或還原備份，再重啟服務。",
+        "The inbox's files were deleted, moved or replaced. Put them back or restore a backup, and restart.",
+    ),
+    "settings_incomplete": Phrase(
+        "有帳號或 AI 員工的設定無法使用；請執行 duduclaw doctor。",
+        "The settings of an account or an employee cannot be used. Run duduclaw doctor.",
+    ),
+    "claims_failing": Phrase(
+        "worker 無法領取事件；請在日誌找 claim_failed。",
+        "A worker cannot claim events. Look for claim_failed in the log.",
+    ),
+    "scheduler_failing": Phrase(
+        "排程器有一項工作一再失敗；請在日誌找 duty_failed。",
+        "A task of the scheduler keeps failing. Look for duty_failed in the log.",
+    ),
+    "webhook_down": Phrase("接收 webhook 的程序沒有在執行。", "The webhook process is not running."),
+    "admin_down": Phrase("管理程序沒有在執行。", "The admin process is not running."),
+    "relay_down": Phrase("relay 用戶端沒有在執行。", "The relay client is not running."),
+    "relay_disconnected": Phrase("relay 用戶端沒有連上。", "The relay client is not connected."),
     "workers_down": Phrase("沒有任何 worker 在執行。", "No worker is running."),
     "decision_down": Phrase("決策 worker 沒有在執行。", "The decision worker is not running."),
     "scheduler_down": Phrase("排程器沒有在執行。", "The scheduler is not running."),

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from ingress import clock, log, sqlite
 from ingress.board import Work
 from ingress.errors import Refused
 from ingress.home import Home
+from ingress.inbox import identity
 from ingress.inbox.lock import WriteLock
 
 # Migration n is the files of schema/n, in the order of their names.
@@ -29,7 +30,7 @@ _TALLY = """
 
 
 class Unavailable(Refused):
-    """Nothing was written."""
+    """Nothing was written to the inbox that the next start will open."""
 
     def __init__(self, cause: object) -> None:
         super().__init__(f"the inbox cannot be written: {cause}", "inbox_unavailable")
@@ -40,13 +41,28 @@ class Busy(Unavailable):
         super().__init__("another process holds its write lock")
 
 
+class Moved(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("its files were deleted, moved or replaced while it was open")
+
+
 class Inbox:
     """For one thread at a time. What a transaction logs, tallies or wakes happens only if it commits."""
 
-    def __init__(self, home: Home, *, read_only: bool = False, urgent: bool = False) -> None:
+    def __init__(
+        self, home: Home, *, read_only: bool = False, urgent: bool = False, even_if_moved: bool = False
+    ) -> None:
+        """Within the service it never opens other files than those that the service started with.
+
+        If they are gone it raises Moved. With `even_if_moved` it reads as empty and refuses every write
+        until they are back, so that a restarted process can still answer 503 and raise the alert.
+        """
         self.home = home
-        self.db = sqlite.connect(home.inbox, MIGRATIONS, read_only=read_only)
-        self.db.pragma("wal_autocheckpoint", _CHECKPOINT_PAGES)
+        self._connected = not identity.moved(home)
+        if not (self._connected or even_if_moved):
+            raise Moved
+        self.db = _connect(home, read_only) if self._connected else sqlite.empty(MIGRATIONS)
+        self.identity = identity.pinned(home) or identity.Identity(home)
         self.now = clock.now()
         self.tallies: defaultdict[str, float] = defaultdict(int)
         self._urgent = urgent
@@ -73,6 +89,7 @@ class Inbox:
         if not self.lock.acquire(patience):
             raise Busy
         try:
+            self._require_in_place()
             # Only a program from outside the service can make SQLite itself wait.
             self.db.set_busy_timeout(max(1, int((give_up_at - clock.steady()) * 1000)))
             with sqlite.immediate(self.db):
@@ -81,6 +98,8 @@ class Inbox:
                 if self.tallies:
                     minute = int(self.now // 60)
                     self.db.executemany(_TALLY, [(minute, *tally) for tally in self.tallies.items()])
+            # Again, because the caller will now act on the commit: answer 200, run a turn or send.
+            self._require_in_place()
         except apsw.BusyError:
             raise Busy from None
         except sqlite.STORAGE_ERRORS as error:
@@ -109,26 +128,37 @@ class Inbox:
     def checkpoint(self, *, truncate: bool = True) -> None:
         """Let the WAL start again; truncating it also removes the old copies of erased text.
 
-        It gives way to any reader or writer.
+        It gives way to any reader or writer, by raising Busy. Any other failure raises Unavailable.
         """
-        with suppress(apsw.BusyError, *sqlite.STORAGE_ERRORS):
+        try:
             # Nearly all the copying needs no lock: each pass leaves only what was written during it.
             for _ in range(2):
                 self.db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
-            if self.lock.acquire(0.1):
-                try:
-                    self.db.set_busy_timeout(5)
-                    self.db.wal_checkpoint(
-                        mode=apsw.SQLITE_CHECKPOINT_TRUNCATE if truncate else apsw.SQLITE_CHECKPOINT_RESTART
-                    )
-                finally:
-                    self._release()
+            if not self.lock.acquire(0.1):
+                raise Busy
+            try:
+                self.db.set_busy_timeout(5)
+                self.db.wal_checkpoint(
+                    mode=apsw.SQLITE_CHECKPOINT_TRUNCATE if truncate else apsw.SQLITE_CHECKPOINT_RESTART
+                )
+            finally:
+                self._release()
+        except apsw.BusyError:
+            raise Busy from None
+        except sqlite.STORAGE_ERRORS as error:
+            raise Unavailable(error) from None
 
     def log(self, level: log.Level, event: str, /, **fields: object) -> None:
         self._records.append((level, event, fields))
 
     def wake(self, work: Work, wanted: bool = True) -> None:
         (self._wanted.add if wanted else self._wanted.discard)(work)
+
+    def _require_in_place(self) -> None:
+        if self.identity.moved():
+            raise Moved
+        if not self._connected:
+            self.db, self._connected = _connect(self.home, read_only=False), True
 
     def _release(self) -> None:
         self.lock.release()
@@ -137,3 +167,9 @@ class Inbox:
     @cached_property
     def lock(self) -> WriteLock:
         return WriteLock(self.home, urgent=self._urgent)
+
+
+def _connect(home: Home, read_only: bool) -> apsw.Connection:
+    connection = sqlite.connect(home.inbox, MIGRATIONS, read_only=read_only)
+    connection.pragma("wal_autocheckpoint", _CHECKPOINT_PAGES)
+    return connection

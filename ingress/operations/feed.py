@@ -47,6 +47,10 @@ HEADLINES = {
         "{count} saved answer(s) erased, uncollected after 24 hours",
     ),
     "channel_ingress_capacity": Phrase("收件匣的空間需要注意", "The inbox needs room"),
+    "channel_ingress_unavailable": Phrase(
+        "收件匣無法寫入：webhook 會得到 503，也不會回覆任何訊息",
+        "The inbox cannot be written: webhooks get 503, and nobody is answered",
+    ),
     "channel_ingress_quota": Phrase("LINE 的 Push 額度需要注意", "LINE's Push quota needs attention"),
     "backup_failed": Phrase("排程備份失敗：{cause}", "The scheduled backup failed: {cause}"),
     "relay_line_rejected": Phrase(
@@ -63,6 +67,15 @@ CAUSES = {
     "disk_nearly_full": Phrase(
         "磁碟只剩 {megabytes} MB；用完後 webhook 會得到 503。",
         "The disk has {megabytes} MB left. When it is full, webhooks get 503.",
+    ),
+    "inbox_moved": Phrase(
+        "它的檔案在服務執行時被刪除、搬走或換掉了。請放回檔案或還原備份，再重啟服務。",
+        "Its files were deleted, moved or replaced while the service ran. "
+        "Put them back or restore a backup, and restart the service.",
+    ),
+    "inbox_unavailable": Phrase(
+        "可能被其他程式鎖住，或磁碟有問題。請執行 duduclaw doctor。",
+        "Another program may have locked it, or the disk may be failing. Run duduclaw doctor.",
     ),
     "quota_low": Phrase(
         "帳號 {account} 本月的 {limit} 則只剩 {remaining} 則。",

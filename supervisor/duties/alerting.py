@@ -63,6 +63,11 @@ class Alerts:
             else:
                 await process.writer.submit(partial(activity.mark_sent, entries=entries))
 
+    async def tell_directly(self, process: Process, text: str) -> bool:
+        """For an alert that the inbox cannot hold. Returns whether it needs no further try."""
+        unreadable = self._find_channel(process)
+        return await self._tell(text) if self._channel else unreadable is None
+
     def _find_channel(self, process: Process) -> Unreadable | None:
         try:
             # Settled: half a file would read as having no channel, and its alerts as needing no sending.

@@ -7,6 +7,7 @@ from ingress.delivery.clearance import patiently
 from ingress.inbox import retention, unsend
 from ingress.inbox.retention import DAY
 from ingress.inbox.store import Inbox
+from ingress.operations.backup import leftovers
 from ingress.process import Process
 from ingress.threads import aside
 
@@ -42,6 +43,10 @@ async def apply_retention(process: Process) -> None:
         after_seq = await process.writer.submit(step)
     await process.writer.submit(partial(retention.tidy, before=before))
     await aside(erasure.expire, process.home, before)
+
+
+async def remove_leftovers(process: Process) -> None:
+    await aside(leftovers.remove, process.home)
 
 
 async def _retention_days(process: Process) -> int:

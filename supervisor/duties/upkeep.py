@@ -1,9 +1,10 @@
 """Duties that look after the database and the settings."""
 
+from contextlib import suppress
 from functools import partial
 
 from ingress import clock, log
-from ingress.inbox.store import Inbox
+from ingress.inbox.store import Busy, Inbox, Unavailable
 from ingress.policy import soundness
 from ingress.policy.schema import Unreadable
 from ingress.policy.watched import Unsettled
@@ -20,6 +21,17 @@ async def probe_inbox(process: Process) -> None:
     await process.writer.submit(lambda _: None)
 
 
+def rescue_wal(process: Process) -> None:
+    """Copy a deleted or renamed WAL into the database, through the descriptors that are still open.
+
+    The events in it were acknowledged, and would be lost when the last process closes it.
+    """
+    inbox = process.inbox
+    if inbox.identity.moved() and inbox.identity.may_checkpoint():
+        with suppress(Busy):
+            inbox.checkpoint()
+
+
 class Checkpoints:
     """Keeps the WAL short, and empties it once the inbox falls quiet, or else once a minute."""
 
@@ -27,6 +39,8 @@ class Checkpoints:
         self._seen: object = None
         self._seen_at = self._emptied_at = clock.steady()
         self._inbox: Inbox | None = None
+        self._failing_since: float | None = None
+        self._failure_logged = False
 
     async def __call__(self, process: Process) -> None:
         wal, now = process.home.inbox.with_suffix(".db-wal").stat(), clock.steady()
@@ -36,10 +50,23 @@ class Checkpoints:
             self._seen, self._seen_at = wal.st_mtime_ns, now
         truncate = now - self._seen_at > _QUIET_SECONDS or now - self._emptied_at > _EMPTY_SECONDS
         if truncate or process.inbox.wal_pages() > _LONG_WAL_PAGES:
-            self._inbox = self._inbox or Inbox(process.home, urgent=True)
-            await aside(partial(self._inbox.checkpoint, truncate=truncate))
+            await self._checkpoint(process, truncate)
         if truncate:
             self._seen_at = self._emptied_at = now
+
+    async def _checkpoint(self, process: Process, truncate: bool) -> None:
+        self._inbox = self._inbox or Inbox(process.home, urgent=True)
+        try:
+            await aside(partial(self._inbox.checkpoint, truncate=truncate))
+        except Unavailable as error:
+            self._failing_since = self._failing_since or clock.steady()
+            # Giving way to a reader or a writer is routine, unless it goes on.
+            routine = isinstance(error, Busy) and clock.steady() - self._failing_since < _EMPTY_SECONDS
+            if not (routine or self._failure_logged):
+                self._failure_logged = True
+                log.failure("checkpoint_failed", error, database=process.home.inbox.name)
+        else:
+            self._failing_since, self._failure_logged = None, False
 
 
 class SettingsWatch:
@@ -60,3 +87,4 @@ class SettingsWatch:
             if self._said != str(error):
                 log.warning("settings_problem", cause=str(error))
             self._said = str(error)
+        process.seat["settings_problem"] = self._said is not None

@@ -12,7 +12,7 @@ from ingress import clock, log
 from ingress.errors import Refused
 from ingress.home import Home, sync_folder
 from ingress.operations import audit
-from ingress.operations.backup import packing, swapping
+from ingress.operations.backup import leftovers, packing, swapping
 from ingress.operations.backup.workbench import Progress, workbench
 from ingress.phrase import Language, Phrase
 
@@ -38,7 +38,7 @@ def create(home: Home, language: Language, kind: Kind, actor: str) -> dict[str, 
     path = home.backups / f"{kind}-{datetime.fromtimestamp(clock.now(), UTC):{_STAMP}}.tar.gz"
     with _explained(language):
         home.backups.mkdir(mode=0o700, exist_ok=True)
-        _sweep(home)
+        leftovers.remove_partial_archives(home.backups)
     with replacing(path, language) as out:
         report = write(home, language, out, actor, None)
     log.info("backup_created", name=path.name, **report)
@@ -48,8 +48,9 @@ def create(home: Home, language: Language, kind: Kind, actor: str) -> dict[str, 
 @contextmanager
 def replacing(path: Path, language: Language) -> Iterator[BinaryIO]:
     """A private file that gets this name only once it is whole."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = leftovers.partial_archive(path)
     with _explained(language):
+        leftovers.remove_partial_archives(path.parent, path.name)
         descriptor = os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
         try:
             with os.fdopen(descriptor, "r+b") as file:
@@ -76,13 +77,6 @@ def find(home: Home, language: Language, name: object) -> Path:
         if name in (path.name, str(path)):
             return path
     raise Refused(_UNKNOWN(language), "not_found")
-
-
-def _sweep(home: Home) -> None:
-    """What a process that is gone had begun."""
-    for partial in home.backups.glob(".*.*.partial"):
-        if not Path("/proc", partial.suffixes[-2].lstrip(".")).exists():
-            partial.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -43,6 +43,8 @@ def copy(live: Path, target: Path, bench: Workbench) -> None:
 
 def fault(path: Path, migrations: Sequence[str]) -> str | None:
     """Reads all of it, and changes nothing."""
+    if cause := sqlite.orphaned_wal(path):
+        return cause
     try:
         with closing(apsw.Connection(str(path), flags=_FLAGS)) as connection:
             connection.set_busy_timeout(sqlite.BUSY_SECONDS * 1000)
@@ -54,8 +56,16 @@ def fault(path: Path, migrations: Sequence[str]) -> str | None:
     return None if verdict == "ok" else verdict.rpartition("\n")[2]
 
 
+def refuse_orphaned_wals(home: Home) -> None:
+    """Copying such a database would discard its WAL, and give an archive that lacks its data."""
+    for path in of(home):
+        if cause := sqlite.orphaned_wal(path):
+            raise Refused(f"{path.name}: {cause}", "database_damaged")
+
+
 def check(home: Home, bench: Workbench) -> None:
     bench.progress("check", 0, None)
+    refuse_orphaned_wals(home)
     for path, migrations in of(home).items():
         if path.exists() and (found := fault(path, migrations)):
             raise Refused(f"{path.name}: {found}", "database_damaged")

@@ -33,6 +33,7 @@ def pack(bench: Workbench, out: BinaryIO) -> Packed:
     home, copies = bench.home, Home(bench.scratch)
     if not home.config.exists():
         raise Refused(f"{home.root} has no config.toml: run `duduclaw init`, or set DUDUCLAW_HOME")
+    databases.refuse_orphaned_wals(home)
     pairs = [pair for pair in zip(databases.of(home), databases.of(copies), strict=True) if pair[0].exists()]
     for live, twin in pairs:
         try:

@@ -24,7 +24,7 @@ from ingress.home import Home, sync_folder, write_private
 from ingress.inbox import restored
 from ingress.inbox.store import Inbox
 from ingress.operations import audit
-from ingress.operations.backup import contents, databases, marker, unpacking
+from ingress.operations.backup import contents, databases, leftovers, marker, unpacking
 from ingress.operations.backup.workbench import Progress, workbench
 from ingress.phrase import Language, Phrase
 
@@ -155,7 +155,7 @@ def _waiting(home: Home) -> int | None:
 def _abandon(home: Home, staged: Path, error: str) -> Outcome:
     _record(home, {"error": error})
     # Renamed first: half-erased, it must not pass for complete.
-    shutil.rmtree(discarded := home.restore / "discarded", ignore_errors=True)
+    shutil.rmtree(discarded := home.restore / leftovers.DISCARDED, ignore_errors=True)
     _rename(staged, discarded)
     shutil.rmtree(discarded, ignore_errors=True)
     if not marker.came_in(home):

@@ -1,15 +1,15 @@
 """What a backup or a restore works with: the one lock, a scratch folder, and an eye on the disk."""
 
-import fcntl
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Literal
 
 from ingress import disk
 from ingress.errors import Refused
-from ingress.home import Home
+from ingress.home import Home, lock_folder
+from ingress.operations.backup import leftovers
 from ingress.phrase import Language, Phrase
 
 Stage = Literal["copy", "check", "pack", "verify", "unpack"]
@@ -31,7 +31,7 @@ class Workbench:
     def __init__(self, home: Home, language: Language, progress: Progress) -> None:
         self.home, self.language, self.progress = home, language, progress
         # Beside the staged restore, so that one rename takes it there.
-        self.scratch = home.restore / "scratch"
+        self.scratch = home.restore / leftovers.SCRATCH
         self._unflushed = 0
 
     def need(self, size: int) -> None:
@@ -53,16 +53,13 @@ class Workbench:
 @contextmanager
 def workbench(home: Home, language: Language, progress: Progress | None) -> Iterator[Workbench]:
     bench = Workbench(home, language, progress or (lambda *_: None))
-    with os.fdopen(home.open_run_file("backup.lock")) as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Refused(_BUSY(language), "busy") from None
+    home.restore.mkdir(mode=0o700, exist_ok=True)
+    if (lock := lock_folder(home.restore)) is None:
+        raise Refused(_BUSY(language), "busy")
+    with ExitStack() as stack:
+        stack.callback(os.close, lock)
         # What a killed one left.
         shutil.rmtree(bench.scratch, ignore_errors=True)
-        home.restore.mkdir(mode=0o700, exist_ok=True)
+        stack.callback(shutil.rmtree, bench.scratch, ignore_errors=True)
         bench.scratch.mkdir(mode=0o700)
-        try:
-            yield bench
-        finally:
-            shutil.rmtree(bench.scratch, ignore_errors=True)
+        yield bench
