@@ -39,11 +39,7 @@ class _Scrape(Collector):
 
 
 def _from_board(call: Call) -> Iterator[Metric]:
-    seats = call.board.seats
-
-    def total(counter: str) -> float:
-        return sum(seat[counter] for seat in seats.values())
-
+    seats, total = call.board.seats, call.board.total
     yield _by(
         Counter("duduclaw_webhook_acks", "Webhook requests, by outcome.", labels=["outcome"]),
         {outcome: total(f"webhook:{outcome}") for outcome in ACK_OUTCOMES},
@@ -69,6 +65,9 @@ def _from_board(call: Call) -> Iterator[Metric]:
     yield _by(
         Counter("duduclaw_process_restarts", "Deaths that nobody asked for.", labels=["process"]),
         {name: seat["restarts"] for name, seat in seats.items()},
+    )
+    yield Counter(
+        "duduclaw_log_lines_dropped", "Log lines that nobody read in time.", total("log_lines_dropped")
     )
     yield Gauge("duduclaw_healthy", "What /healthz says.", not health.problems(call.settings, call.board))
 

@@ -35,7 +35,7 @@ async def relay(given: Birthright) -> None:
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
     frames = Frames(process)
     link = _Link(process, frames, Relay())
-    while not stopped.is_set():
+    while not stopped.is_set() and not process.seat.retiring:
         process.seat.beat()
         # Unreadable settings keep the connection, so that what they cost is counted.
         with suppress(Unreadable):

@@ -30,19 +30,25 @@ _COUNTERS = (
     *(f"ack_within:{bucket}" for bucket in ACK_BUCKETS),
     "relay_connected",
     "has_room",
+    "in_use",
+    "retiring",
+    "running_turns",
+    "log_lines_dropped",
     "quick_at",
     "stalled_until",
     "settings_problem",
 )
+_ERROR_BYTES = 512
 _COLUMNS = {name: column for column, name in enumerate(_COUNTERS)}
 
 
 class Seat:
     """One process's numbers, and the bell that wakes it. None needs a lock."""
 
-    def __init__(self, name: str, cells: "memoryview[float]") -> None:
+    def __init__(self, name: str, cells: "memoryview[float]", error: memoryview) -> None:
         self.name = name
         self._cells = cells
+        self._error = error
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._heard: asyncio.Event | None = None
         weakref.finalize(self, os.close, self._bell)
@@ -60,7 +66,7 @@ class Seat:
         self.beat()
 
     def vacate(self) -> None:
-        self["pid"] = self["lease"] = self["has_room"] = 0
+        self["pid"] = self["lease"] = self["has_room"] = self["running_turns"] = 0
 
     def beat(self) -> None:
         self["beat_at"] = clock.steady()
@@ -88,6 +94,20 @@ class Seat:
     @property
     def lease(self) -> int:
         return int(self["lease"])
+
+    @property
+    def retiring(self) -> bool:
+        """Whether a reload has asked the process to finish what it has, take nothing new, and exit."""
+        return bool(self["retiring"])
+
+    @property
+    def last_error(self) -> str:
+        """The latest error that the process logged, for the supervisor to name if it cannot start."""
+        return bytes(self._error).rstrip(b"\0").decode(errors="replace")
+
+    @last_error.setter
+    def last_error(self, error: str) -> None:
+        self._error[:] = error.encode(errors="replace")[:_ERROR_BYTES].ljust(_ERROR_BYTES, b"\0")
 
     @property
     def hung(self) -> bool:
@@ -123,24 +143,60 @@ class Seat:
 
 
 class Board:
+    """Shared memory cannot grow after a fork, so there is a seat for every process that a reload may add."""
+
     def __init__(self, names: Sequence[str]) -> None:
         width = len(_COUNTERS)
         cells = memoryview(mmap.mmap(-1, 8 * width * len(names))).cast("d")
-        self.seats = {
-            name: Seat(name, cells[row * width : (row + 1) * width]) for row, name in enumerate(names)
+        errors = memoryview(mmap.mmap(-1, _ERROR_BYTES * len(names)))
+        self.all_seats = {
+            name: Seat(
+                name,
+                cells[row * width : (row + 1) * width],
+                errors[row * _ERROR_BYTES : (row + 1) * _ERROR_BYTES],
+            )
+            for row, name in enumerate(names)
         }
-        workers = [seat for name, seat in self.seats.items() if name.startswith("worker")]
-        decision, scheduler = (
-            [self.seats[name]] if name in names else [] for name in ("decision", "scheduler")
-        )
+        # Counts the changes of which seats are in use, so that each process knows when its lists are old.
+        self._version = memoryview(mmap.mmap(-1, 8)).cast("q")
+        self._seen_version = -1
+        self._seats: dict[str, Seat] = {}
+        self._takers: dict[Work, list[Seat]] = {}
+        for seat in self.all_seats.values():
+            self.set_in_use(seat, True)
+
+    @property
+    def seats(self) -> dict[str, Seat]:
+        """Those of the processes that the service has now, retiring ones included."""
+        self._refresh()
+        return self._seats
+
+    def set_in_use(self, seat: Seat, in_use: bool) -> None:
+        """For the supervisor alone."""
+        if seat["in_use"] != in_use:
+            seat["in_use"] = in_use
+            self._version[0] += 1
+
+    def total(self, counter: str) -> float:
+        """Retired processes count too, so that a total never falls."""
+        return sum(seat[counter] for seat in self.all_seats.values())
+
+    def _refresh(self) -> None:
+        if (version := self._version[0]) == self._seen_version:
+            return
+        seats = {name: seat for name, seat in self.all_seats.items() if seat["in_use"]}
+        workers = [seat for name, seat in seats.items() if name.startswith("worker")]
+        decision, scheduler = ([seats[name]] if name in seats else [] for name in ("decision", "scheduler"))
         # A worker takes snapshots in the commit of its claim, which spares the event one.
         self._takers = {"ordinary": workers, "decision": decision, "snapshots": workers + scheduler}
+        self._seats, self._seen_version = seats, version
 
     def wake(self, work: Work) -> None:
         """Ring the first that has room for this work: always the same few, whose caches are warm.
 
         A ring that is lost costs a moment, since the scheduler looks for work too.
         """
+        self._refresh()
         for seat in self._takers[work]:
             if seat["has_room"]:
                 seat.ring()
@@ -148,6 +204,7 @@ class Board:
 
     def quick_before(self, seat: Seat) -> int:
         """How many of the workers ahead of this one have just run a very quick turn."""
+        self._refresh()
         workers, lately = self._takers["ordinary"], clock.steady() - _LATELY_SECONDS
         return sum(
             other["quick_at"] > lately for other in takewhile(lambda other: other is not seat, workers)

@@ -1,30 +1,29 @@
 """Structured log lines: a stable event name and a few fields, never message text or a LINE id.
 
-Under systemd they go to the journal, and otherwise to stderr, a commit's lines in one system call.
-There are several for every event: a general logging library would cost more than the SQL that they report.
+They go through the standard `logging`: to the journal under systemd, and otherwise to stderr.
 """
 
-import functools
 import logging
 import os
 import re
-import time
 import traceback
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal
-
-import orjson
 
 from ingress import journal
 from ingress.digests import mask_ids
 from ingress.errors import Refused
+from ingress.log_format import Level as Level
+from ingress.log_format import Line, LineFormatter
+from ingress.log_output import DroppingHandler
 
-Level = Literal["info", "warning", "error"]
-Record = tuple[Level, str, Mapping[str, object]]
+Record = Line
 
-_PRIORITIES = {"info": 6, "warning": 4, "error": 3}
+logger = logging.getLogger("duduclaw")
+# The root logger's handler is for libraries, and passes their records on to this logger.
+logger.propagate = False
+
+_LEVELS = {"info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
 
 
 def info(event: str, /, **fields: object) -> None:
@@ -51,52 +50,30 @@ def describe(error: BaseException) -> str:
     return " < ".join([kind, *(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))])
 
 
-def emit(records: Iterable[Record]) -> None:
-    if to_journal := _journal():
-        to_journal.write(map(_entry, records))
-        return
-    stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    lines = "".join([f"{stamp} {level} {line(event, fields)}\n" for level, event, fields in records])
-    # A full disk under the log must not stop the service.
-    with suppress(OSError):
-        os.write(2, lines.encode())
+def emit(lines: Sequence[Line]) -> None:
+    """A commit's lines share one LogRecord and one write: a LogRecord costs more than a line does."""
+    if lines:
+        # Logger.log would also search the stack for the caller, which no line shows.
+        logger.handle(_record(lines))
 
 
-def line(event: str, fields: Mapping[str, object]) -> str:
-    for key, value in fields.items():
-        if value is not None:
-            text = str(value)
-            if " " in text or not text.isprintable():
-                text = _quoted(text)
-            event += f" {key}={text}"
-    return event
+def _record(lines: Sequence[Line]) -> logging.LogRecord:
+    level = max([_LEVELS[level] for level, _, _ in lines])
+    return logging.LogRecord(logger.name, level, "", 0, lines, None, None)
 
 
-def _entry(record: Record) -> journal.Entry:
-    level, event, fields = record
-    named = f"EVENT={event}\n"
-    for key, value in fields.items():
-        if value is not None:
-            text = str(value)
-            named += f"{key.upper()}={text if text.isprintable() else _quoted(text)}\n"
-    # A field may be repeated, which puts an alert into the story of each event that it names.
-    if several := fields.get("ingress_ids"):
-        named += "".join(f"INGRESS_ID={one}\n" for one in re.findall(r"\w+", str(several)))
-    return _PRIORITIES[level], line(event, fields), named
+def _dropped_record(count: int) -> logging.LogRecord:
+    return _record([("warning", "log_lines_dropped", {"count": count})])
 
 
-def _quoted(text: str) -> str:
-    # A file's name may hold bytes that are not UTF-8.
-    return orjson.dumps(text.encode(errors="replace").decode()).decode()
+def start(on_drop: Callable[[int], object] = lambda _: None) -> None:
+    """Give this process a handler of its own. `on_drop` is told how many lines could not be written."""
+    handler = (journal.JournalHandler if journal.owns_stderr() else DroppingHandler)(_dropped_record, on_drop)
+    handler.setFormatter(LineFormatter())
+    logger.handlers = [handler]
 
 
-@functools.cache
-def _journal() -> journal.Journal | None:
-    return journal.Journal() if journal.owns_stderr() else None
-
-
-# Each process has a socket of its own, and so a send buffer of its own.
-os.register_at_fork(after_in_child=_journal.cache_clear)
+start()
 
 
 class Handler(logging.Handler):

@@ -10,7 +10,7 @@ from ingress import clock
 _STATUS_SECONDS = 3
 # A systemd that is busy reads its socket soon. One that is stuck must not hold up the supervisor.
 _SEND_SECONDS = 1
-# Asked for again and again between steady states: the supervisor bounds a drain itself.
+# Asked for again and again between steady states: the supervisor bounds each start and stop itself.
 _MORE_TIME = "EXTEND_TIMEOUT_USEC=30000000"
 
 

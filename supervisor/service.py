@@ -17,9 +17,10 @@ from ingress.board import Board
 from ingress.errors import Refused
 from ingress.home import Home
 from ingress.inbox.store import Inbox
+from ingress.log_output import make_stderr_nonblocking
 from ingress.operations.backup import marker
 from ingress.policy import triage
-from ingress.policy.config import Config
+from ingress.policy.config import MAX_WORKERS, Config
 from ingress.policy.schema import Unreadable
 from ingress.policy.settings import Settings
 from ingress.process import Birthright
@@ -36,6 +37,7 @@ Role = Callable[[Birthright], object]
 
 
 def run(home: Home) -> None:
+    make_stderr_nonblocking()
     notifier, settings = Notifier(), Settings(home)
     # A wrong DUDUCLAW_HOME is refused before anything is made in it.
     if not marker.pending(home):
@@ -58,7 +60,7 @@ def run(home: Home) -> None:
 
 
 class _Service:
-    """The supervisor outlives a reload, and with it the listeners and the home's lock."""
+    """The supervisor outlives a restore, and with it the listeners and the home's lock."""
 
     def __init__(self, settings: Settings, config: Config, listeners: Listeners, notifier: Notifier) -> None:
         self.tree = Tree(notifier.pulse)
@@ -75,21 +77,29 @@ class _Service:
             settings.access.latest()
         restoring.prepare_inbox(settings.home, self._notifier.pulse)
 
-        roles = _roles(self._config, listeners)
+        roles = _roles(listeners)
         board = Board(list(roles))
         self._status = partial(status_line, settings, board)
-        seats = board.seats
+        seats = board.all_seats
         tree.plant(
+            board,
             [
                 Child(seats[name], partial(roles[name], Birthright(settings, board, seats[name])))
                 for name in roles
-            ]
+            ],
         )
+        tree.keep(_wanted(self._config))
         # The collector would otherwise write to every inherited object, and so copy every page.
         gc.freeze()
         # A batch's objects all die with it, and at the usual threshold each is examined several times first.
         gc.set_threshold(10_000)
-        tree.tend_until(lambda: tree.stop_requested or all(seat.alive for seat in seats.values()), pause=0.01)
+        try:
+            tree.wait_until_ready()
+        except Refused:
+            # The workers that did start may have begun turns.
+            self._notifier.stopping()
+            self.stop()
+            raise
         log.info("service_ready", webhook=address(listeners.public), dashboard=address(listeners.private))
         self._notifier.ready(self._status)
 
@@ -109,8 +119,7 @@ class _Service:
                 tree.stop(doors, server.STOP_SECONDS + 2)
                 return
             self._notifier.reloading("Reloading")
-            if self._needs_other_children():
-                return
+            self._reload()
             self._notifier.ready(self._status)
 
     def stop(self) -> None:
@@ -128,28 +137,43 @@ class _Service:
         with suppress(Refused), Inbox(self._settings.home) as inbox:
             triage.take_last_snapshots(inbox, self._settings)
 
-    def _needs_other_children(self) -> bool:
-        """Every other setting is read again by itself."""
+    def _reload(self) -> None:
+        """Add and retire processes, while the rest go on. Every other setting is read again by itself."""
         try:
             config = self._settings.latest().config
         except Unreadable as error:
             log.warning("reload_refused", cause=str(error))
-            return False
+            return
         self._listeners.compare(config.gateway)
-        changed = list(_roles(config, self._listeners)) != [child.name for child in self.tree.children]
-        log.info("service_reloading", new_processes=changed)
-        return changed
+        log.info("service_reloading", new_processes=self.tree.keep(_wanted(config)))
 
 
-def _roles(config: Config, listeners: Listeners) -> dict[str, Role]:
+def _worker_names(count: int) -> list[str]:
+    return [f"worker-{number + 1}" for number in range(count)]
+
+
+def _wanted(config: Config) -> list[str]:
+    relay = ["relay"] if config.relay.enabled else []
+    return [
+        "webhook",
+        "scheduler",
+        "decision",
+        "admin",
+        *relay,
+        *_worker_names(config.channel_ingress.line_workers),
+    ]
+
+
+def _roles(listeners: Listeners) -> dict[str, Role]:
+    """Every process that some settings would want."""
     worker = partial(_on_loop, partial(work, lane="ordinary"))
     return {
         "webhook": partial(server.serve, listeners.public, make_app=public_app),
         "scheduler": partial(_on_loop, schedule),
         "decision": partial(_on_loop, partial(work, lane="decision")),
         "admin": partial(server.serve, listeners.private, make_app=private_app),
-        **({"relay": partial(_on_loop, _relay)} if config.relay.enabled else {}),
-        **{f"worker-{number + 1}": worker for number in range(config.channel_ingress.line_workers)},
+        "relay": partial(_on_loop, _relay),
+        **dict.fromkeys(_worker_names(MAX_WORKERS), worker),
     }
 
 

@@ -10,8 +10,7 @@ from ingress.policy.settings import Settings
 
 def status_line(settings: Settings, board: Board) -> str:
     def total(outcome: str) -> int:
-        seats = board.seats.values()
-        return int(sum(seat[f"webhook:{outcome}"] + seat[f"relay:{outcome}"] for seat in seats))
+        return int(board.total(f"webhook:{outcome}") + board.total(f"relay:{outcome}"))
 
     state = "Running"
     with suppress(Unreadable):

@@ -3,13 +3,20 @@
 import os
 import select
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from ingress import clock, log
+from ingress.board import Board
+from ingress.errors import Refused
 from supervisor.child import Child
 
 _STOP = (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT)
 _HANDLED = (*_STOP, signal.SIGCHLD, signal.SIGHUP)
+# At start-up, the limits on how long a child may take to become ready, and on how often it may fail.
+_START_SECONDS = 30
+_START_FAILURES = 5
+# SIGKILL does not end a process that is stuck in the kernel, as on a disk that does not answer.
+_KILL_SECONDS = 10
 
 
 class Tree:
@@ -17,21 +24,53 @@ class Tree:
         self.children: Sequence[Child] = ()
         self.stop_requested = self.reload_requested = False
         self._pulse = pulse
-        self._leaving: set[Child] = set()
+        self._board: Board
         self._heard, self._ring = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(self._ring, warn_on_full_buffer=False)
         for number in _HANDLED:
             signal.signal(number, lambda *_: None)
 
-    def plant(self, children: Sequence[Child]) -> None:
-        """Any earlier children have been stopped."""
-        self.children = children
-        self._leaving.clear()
+    def plant(self, board: Board, children: Sequence[Child]) -> None:
+        """`children` are all that may ever be wanted. Any earlier children have been stopped."""
+        self._board, self.children = board, children
+
+    def keep(self, names: Collection[str]) -> bool:
+        """Run these children, and let the others finish their work and exit. True if that is a change."""
+        changed = False
+        for child in self.children:
+            wanted = child.name in names
+            changed |= wanted != child.wanted
+            child.wanted = wanted
+            child.asked_to_end |= not wanted
+            child.seat["retiring"] = not wanted
+            self._board.set_in_use(child.seat, wanted or bool(child.pid))
+        return changed
+
+    def wait_until_ready(self) -> None:
+        """Returns early if a stop is requested. Raises Refused if a child cannot start."""
+        give_up_at = clock.steady() + _START_SECONDS
+
+        def not_ready() -> list[Child]:
+            return [child for child in self.children if child.wanted and not child.seat.alive]
+
+        def failed() -> list[Child]:
+            late = clock.steady() > give_up_at
+            return [child for child in not_ready() if late or child.seat["restarts"] >= _START_FAILURES]
+
+        self.tend_until(lambda: self.stop_requested or not not_ready() or bool(failed()), pause=0.01)
+        if children := failed():
+            child = children[0]
+            cause = child.cause_of_failure
+            if clock.steady() > give_up_at:
+                cause = f"not ready after {_START_SECONDS} s" + (f"; {cause}" if cause else "")
+            raise Refused(f"the {child.name} process cannot start: {cause}")
 
     def tend_until(self, done: Callable[[], bool], pause: float = 1) -> None:
         self._tend()
         while not done():
-            due = [child.start_at - clock.steady() for child in self.children if self._wanted(child)]
+            due = [
+                child.start_at - clock.steady() for child in self.children if child.wanted and not child.pid
+            ]
             if select.select([self._heard], [], [], max(0, min([pause, *due])))[0]:
                 heard = set(os.read(self._heard, 4096))
                 self.stop_requested |= not heard.isdisjoint(_STOP)
@@ -40,33 +79,42 @@ class Tree:
 
     def stop(self, children: Sequence[Child], patience: float) -> None:
         """The others are kept alive meanwhile."""
-        self._leaving.update(children)
         for child in children:
+            child.wanted, child.asked_to_end = False, True
             child.signal(signal.SIGTERM)
             child.signal(signal.SIGCONT)
-        give_up_at = clock.steady() + patience
-        self.tend_until(lambda: clock.steady() > give_up_at or not any(child.pid for child in children), 0.2)
+        self._wait_for_exit(children, patience)
         for child in children:
             child.signal(signal.SIGKILL)
-        self.tend_until(lambda: not any(child.pid for child in children))
+        self._wait_for_exit(children, _KILL_SECONDS)
+        if stuck := [child.name for child in children if child.pid]:
+            raise Refused(f"SIGKILL did not end {', '.join(stuck)}: check whether the disk answers")
 
-    def _wanted(self, child: Child) -> bool:
-        return not child.pid and child not in self._leaving
+    def _wait_for_exit(self, children: Sequence[Child], seconds: float) -> None:
+        give_up_at = clock.steady() + seconds
+        self.tend_until(lambda: clock.steady() > give_up_at or not any(child.pid for child in children), 0.2)
 
     def _tend(self) -> None:
         self._pulse()
         for child in self.children:
             if child.pid and (ended := os.waitpid(child.pid, os.WNOHANG))[0]:
-                child.reaped()
-                if child not in self._leaving:
-                    child.seat["restarts"] += 1
-                    log.warning("process_died", process=child.name, exit=os.waitstatus_to_exitcode(ended[1]))
+                self._reap(child, os.waitstatus_to_exitcode(ended[1]))
             if child.pid and child.seat.hung:
                 log.warning("process_hung", process=child.name)
                 child.signal(signal.SIGKILL)
                 child.seat.beat()
-            if self._wanted(child) and clock.steady() >= child.start_at:
+            if child.wanted and not child.pid and clock.steady() >= child.start_at:
                 self._start(child)
+
+    def _reap(self, child: Child, exit_code: int) -> None:
+        child.reaped()
+        child.exit_code = exit_code
+        if child.seat.retiring:
+            self._board.set_in_use(child.seat, False)
+            log.info("process_retired", process=child.name, exit=exit_code)
+        elif child.wanted and (exit_code or not child.asked_to_end):
+            child.seat["restarts"] += 1
+            log.warning("process_died", process=child.name, exit=exit_code)
 
     def _start(self, child: Child) -> None:
         # Blocked across the fork, or a signal meant for the child would be written to our pipe.
@@ -76,6 +124,8 @@ class Tree:
             log.info("process_started", process=child.name, pid=child.pid)
         except OSError as error:
             log.failure("fork_failed", error, process=child.name)
+            child.seat.last_error = log.describe(error)
+            child.seat["restarts"] += 1
             child.reaped()
         finally:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _HANDLED)

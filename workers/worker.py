@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
-from ingress import clock, log
+from ingress import clock, log, sqlite
 from ingress.digests import short
 from ingress.inbox import claims, isolation, recovery
 from ingress.inbox.events import Event, Stale
@@ -56,9 +56,11 @@ class _Slot:
     @contextmanager
     def lent(self) -> Iterator[None]:
         self.worker.free(self)
+        self.worker.open_cards += 1
         try:
             yield
         finally:
+            self.worker.open_cards -= 1
             if self.turn:
                 self.worker.busy.add(self)
 
@@ -68,6 +70,7 @@ class Worker:
         self.process = process
         self.busy: set[_Slot] = set()
         self.sending: set[_Slot] = set()
+        self.open_cards = 0
         self._lane = lane
         self._loop = asyncio.get_running_loop()
         self._slots: set[_Slot] = set()
@@ -81,7 +84,7 @@ class Worker:
         spawn(self._answer_bell())
         self._claim_soon()
         renewed_at = clock.steady()
-        while self._stopped_at is None or self._draining(self._stopped_at):
+        while self._goes_on():
             self.process.seat.beat()
             with suppress(Unreadable):
                 view = self.process.settings.latest()
@@ -118,9 +121,27 @@ class Worker:
         self.process.seat["has_room"] = False
         self._stir.set()
 
+    def _goes_on(self) -> bool:
+        if self._stopped_at is not None:
+            return self._draining(self._stopped_at)
+        # Nobody waits for a retiring worker, so its turns take as long as their own timeouts allow.
+        return not self.process.seat.retiring or bool(self._slots or self._claiming)
+
+    def _only_cards_hold_the_stop(self) -> bool:
+        """Whether every turn left in the service waits for a person, while another chat's message waits."""
+        process = self.process
+        process.seat["running_turns"] = len(self._slots) > self.open_cards
+        if not self.open_cards or self._switches.line_paused or process.board.total("running_turns"):
+            return False
+        with suppress(*sqlite.STORAGE_ERRORS):
+            return claims.any_claimable(process.inbox, "ordinary")
+        return False
+
     def _draining(self, since: float) -> bool:
         overdue = clock.steady() - since - self._switches.drain_seconds
-        if overdue >= 0:
+        # After one tick, every worker has shown whether it is running a turn.
+        only_cards = self._only_cards_hold_the_stop() and clock.steady() - since > _TICK_SECONDS
+        if overdue >= 0 or only_cards:
             for slot in self._slots:
                 if slot.turn:
                     slot.turn.interrupt("the service was stopped", repeatable=True)
@@ -129,7 +150,7 @@ class Worker:
     def _room(self, view: View) -> int:
         """How many events may be taken now."""
         self._switches = switches = view.config.channel_ingress
-        if self._stopped_at or not switches.line_enabled:
+        if self._stopped_at or self.process.seat.retiring or not switches.line_enabled:
             return 0
         if self._lane == "decision":
             return _DECISION_SLOTS - len(self.busy)

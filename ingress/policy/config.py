@@ -7,6 +7,8 @@ from attrs import field, frozen
 from ingress.phrase import Language
 from ingress.policy.schema import between, http_url
 
+MAX_WORKERS = 64
+
 
 @frozen
 class General:
@@ -48,7 +50,7 @@ class Channels:
 class ChannelIngress:
     line_enabled: bool = True
     line_late_reply: Literal["push", "fail", "button"] = "push"
-    line_workers: int = field(default=8, validator=between(1, 64))
+    line_workers: int = field(default=8, validator=between(1, MAX_WORKERS))
     retention_days: int = field(default=90, validator=between(1, 36500))
     stuck_alert_minutes: int = field(default=15, validator=between(0, 10**6))
     capacity_alert_mb: int = field(default=512, validator=between(0, 10**9))

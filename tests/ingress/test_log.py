@@ -14,7 +14,7 @@ def test_a_value_cannot_add_a_line_or_a_journal_field(capfd):
     record = ("warning", "settings_problem", {"cause": "x\nPRIORITY=0 \udcff", "absent": None})
     log.emit([record])
     assert capfd.readouterr().err.count("\n") == 1
-    assert log._entry(record)[2] == 'EVENT=settings_problem\nCAUSE="x\\nPRIORITY=0 ?"\n'
+    assert journal.named_fields(*record[1:]) == 'EVENT=settings_problem\nCAUSE="x\\nPRIORITY=0 ?"\n'
 
 
 def test_an_inherited_variable_does_not_send_a_terminals_lines_to_the_journal(monkeypatch):
@@ -23,5 +23,5 @@ def test_an_inherited_variable_does_not_send_a_terminals_lines_to_the_journal(mo
 
 
 def test_an_alert_is_in_the_story_of_each_event_that_it_names():
-    fields = log._entry(("warning", "channel_ingress_uncertain", {"ingress_ids": "a1,b2"}))[2]
+    fields = journal.named_fields("channel_ingress_uncertain", {"ingress_ids": "a1,b2"})
     assert fields.endswith("INGRESS_ID=a1\nINGRESS_ID=b2\n")

@@ -131,10 +131,10 @@ def test_a_reload_restarts_only_for_what_needs_it(service, systemd, line, user):
     service.switch(line_workers=3)
     service.wait(event := service.say(user, "hold:a"), "dispatching")
     service.process.send_signal(signal.SIGHUP)
-    wait_for(lambda: service.logged("service_stopping"))
+    wait_for(lambda: len(systemd.having(READY="1")) == 4 and len(service.pids("worker")) == 3)
+    assert service.pids("worker")[:2] == workers
     service.open_gate("a")
-    wait_for(lambda: len(systemd.having(READY="1")) == 4)
-    assert len(service.pids("worker")) == 3 and service.row(event)["status"] == "completed"
+    service.wait(event, "completed")
     assert service.ask(user, "again") == "re: again"
     assert not service.logged("process_died")
 

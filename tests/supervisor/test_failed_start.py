@@ -1,0 +1,42 @@
+"""A service whose child cannot start exits and says why."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.service import wait_for
+
+# Runs the service with a fault in the named child, at the moment when it would become ready.
+LAUNCH = """
+import errno, os, sys, time
+from ingress.board import Seat
+name, fault, take = sys.argv.pop(1), sys.argv.pop(1), Seat.take
+Seat.take = lambda seat: exec(fault) if seat.name == name else take(seat)
+import tests.launch
+"""
+NO_FILES = "raise OSError(errno.EMFILE, 'too many')"
+
+
+@pytest.mark.parametrize(
+    ("child", "fault", "cause"),
+    [
+        ("worker-2", NO_FILES, "Too many open files"),
+        ("webhook", NO_FILES, "Too many open files"),
+        ("scheduler", "os.kill(os.getpid(), 9)", "SIGKILL"),
+        ("decision", "time.sleep(600)", "not ready after"),
+    ],
+)
+def test_the_service_exits_with_the_cause(service, child, fault, cause):
+    with (output := service.folder / "output").open("w") as file:
+        service.process = subprocess.Popen(
+            [sys.executable, "-c", LAUNCH, child, fault, "run"],
+            env=service.environment,
+            cwd=service.folder,
+            stderr=file,
+        )
+    wait_for(lambda: "process=worker-2" in output.read_text())
+    wait_for(lambda: service.advance_steady(0.05) or service.process.poll() is not None, 40)
+    last = output.read_text().splitlines()[-1]
+    assert service.process.returncode == 1
+    assert last.startswith(f"Error: the {child} process cannot start") and cause in last
