@@ -72,7 +72,8 @@ def test_a_message_unsent_during_its_turn_is_not_remembered(server, turn_of, can
 
     def unsend(_):
         if cancelled:
-            turn.controls.cancel()
+            # Once the answer has been read. Any earlier, and the request itself would be aborted.
+            turn.controls.spend = lambda *_: turn.controls.cancel()
         else:
             with History(turn.home) as history:
                 history.erase_messages(["m"])
