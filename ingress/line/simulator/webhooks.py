@@ -27,8 +27,8 @@ class Webhooks(Chats):
         self.token = self.account.token
         self.destination = self.account.destination
 
-    def add_account(self) -> Account:
-        account = Account()
+    def add_account(self, account: Account | None = None) -> Account:
+        account = account or Account()
         self._accounts[f"Bearer {account.token}"] = account
         return account
 
