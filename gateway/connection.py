@@ -40,7 +40,9 @@ class Connection(asyncio.Protocol):
     """
 
     def __init__(self, **arguments: Any) -> None:
-        self._uvicorn: Any = HttpToolsProtocol(**arguments | {"app_state": {"connection": self}})
+        # Uvicorn copies this into each request's `scope["state"]`, where the middleware finds it.
+        arguments["app_state"] = {"connection": self}
+        self._uvicorn: Any = HttpToolsProtocol(**arguments)
         self._parser = httptools.HttpRequestParser(self)
         self._header_bytes = self._headers = self.unanswered = 0
         self._closed = self.last_request = False
