@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from gateway.signer_search import Overloaded, SignerSearch
 from ingress import clock, log
 from ingress.errors import Refused
 from ingress.inbox import intake
-from ingress.line.signature import verify
 from ingress.line.webhook import MAX_BODY_BYTES, parse_envelope
 from ingress.policy.schema import Unreadable
 from ingress.process import Process
@@ -26,6 +26,7 @@ _ACCEPTED, _DUPLICATE = Verdict("accepted"), Verdict("duplicate")
 class Acceptance:
     def __init__(self, process: Process) -> None:
         self._process = process
+        self._signers = SignerSearch()
         self._warned_at: dict[str, float] = {}
 
     async def accept(self, body: bytes, signature: str | None) -> Verdict:
@@ -34,18 +35,19 @@ class Acceptance:
             view = self._process.settings.latest()
             if not view.intake.enabled:
                 return Verdict("not_accepted", "line_enabled is false")
-            accounts, trouble = view.accounts
+            accounts = view.accounts
         except Unreadable as error:
             return Verdict("not_accepted", str(error))
-        if not accounts:
-            return Verdict("not_accepted", str(trouble or "config.toml has no LINE credentials"))
+        if not (accounts.recent().usable or accounts.usable):
+            return Verdict("not_accepted", str(accounts.trouble or "config.toml has no LINE credentials"))
         if not signature:
             return Verdict("bad_request", "there is no x-line-signature")
-        for account in accounts:
-            if verify(account.secret, body, signature):
-                break
-        else:
-            if trouble:
+        try:
+            account = await self._signers.find(accounts, body, signature)
+        except Overloaded:
+            return Verdict("not_accepted", "too many requests are waiting for their signatures to be checked")
+        if account is None:
+            if trouble := accounts.recent().trouble:
                 return Verdict("not_accepted", str(trouble))
             return Verdict("bad_signature", "the signature matches no channel secret")
         try:

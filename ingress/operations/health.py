@@ -36,7 +36,7 @@ def _settings_problems(settings: Settings, board: Board) -> list[str]:
         view = settings.latest()
         if not view.config.channel_ingress.line_enabled:
             found.append("line_disabled")
-        if not view.accounts.usable:
+        if not view.accounts.any_usable:
             found.append("no_credentials")
         view.access  # noqa: B018
     except Unreadable:

@@ -40,7 +40,7 @@ def channel(settings: Settings, *, settled: bool = False) -> Channel | None:
         return partial(_post, url)
     if not re.fullmatch(r"\w[\w-]*", chat_id := settings.secret(proactive.notify_chat_id)):
         raise Unreadable(f"{where}.notify_chat_id: must be a LINE id, as /whoami gives it")
-    accounts, trouble = view.accounts
+    accounts, trouble = view.accounts.usable, view.accounts.trouble
     if not accounts:
         raise trouble or Unreadable("config.toml has no LINE credentials")
     own = (account for account in accounts if account.agent_id.casefold() == employee.id.casefold())

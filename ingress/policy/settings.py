@@ -120,7 +120,7 @@ class View:
 
     @cached_property
     def accounts(self) -> Accounts:
-        return self.intake.accounts(partial(self._settings.secret, settled=self._settled))
+        return Accounts(self.intake, partial(self._settings.secret, settled=self._settled))
 
     @cached_property
     def access(self) -> Access:

@@ -8,7 +8,7 @@ from ingress.policy.settings import View
 def check(view: View) -> None:
     """Raises Unreadable."""
     default_agent = view.config.general.default_agent
-    accounts, trouble = view.accounts
+    accounts, trouble = view.accounts.usable, view.accounts.trouble
     if trouble or not accounts:
         raise trouble or Unreadable("config.toml has no LINE credentials")
     for named in sorted(
