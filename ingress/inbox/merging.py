@@ -22,7 +22,7 @@ def merge(
 ) -> tuple[Payload, float]:
     """Take in the plain messages right behind `leader`. Returns its payload and its new reply deadline."""
     merged, deadline = [], leader.deadline
-    for (seq,) in inbox.db.execute(_FOLLOWERS, (leader.chat, leader.seq)).fetchall():
+    for (seq,) in list(inbox.db.execute(_FOLLOWERS, (leader.chat, leader.seq))):
         try:
             follower, own = events.get(inbox, seq), payloads.get(inbox, seq)
         except UnicodeDecodeError:

@@ -153,7 +153,7 @@ def _ignored(
 def _is_for_an_employee(
     inbox: Inbox, event: Event, line_event: LineEvent, wanted: Intent, bot: Employee
 ) -> bool:
-    """Whether a decision or a switch, in a chat that belongs to a bot, is meant for another employee's turn."""
+    """Whether a decision or a switch, in a chat that belongs to a bot, is for another employee."""
     if wanted.kind == "decision":
         # Only our own cards have this postback data.
         return line_event.type == "postback" or decisions.exists(inbox, wanted.request_id)

@@ -109,8 +109,8 @@ def test_an_admin_halts_and_resumes_a_conversation(service, line, user):
 
 def test_cards_on_one_worker_count_against_the_whole_service(service, line):
     service.scripted()
-    service.switch(line_workers=2, line_worker_slots=20, line_paused=True)
-    users = [line.user() for _ in range(18)]
+    service.switch(line_workers=2, line_worker_slots=32, line_paused=True)
+    users = [line.user() for _ in range(24)]
     service.start().post(*(turns := [line.text(user, APPROVE) for user in users]))
     service.wait_for_snapshot(turns[-1])
     service.switch(line_paused=False)
