@@ -7,7 +7,7 @@ from ingress.errors import Refused
 from ingress.home import Home
 from ingress.inbox import identity, restored
 from ingress.inbox.store import Inbox
-from ingress.operations.backup import leftovers, marker
+from ingress.operations.backup import databases, leftovers, marker
 from ingress.policy.settings import Settings
 
 _AT_RISK = ("quarantined", "ready", "claimed", "dispatching", "failed_before_dispatch", "undelivered")
@@ -33,6 +33,8 @@ def prepare_inbox(home: Home, pulse: Callable[[], None]) -> None:
     if identity.moved(home):
         # A reload must not replace a lost inbox with an empty one. The new children report the loss.
         return
+    if not identity.pinned(home):
+        databases.refuse_orphaned_wals(home)
     leftovers.remove(home)
     existed = home.inbox.exists()
     # No connection crosses a fork.

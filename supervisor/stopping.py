@@ -18,7 +18,7 @@ _FAILURES = (OSError, apsw.Error, Refused)
 
 def finish_erasing(home: Home) -> None:
     """Leave no erased text on the disk, since nothing else will remove it while the service is down."""
-    if identity.moved(home):
+    if (pinned := identity.pinned(home)) and not pinned.may_checkpoint():
         log.failure("checkpoint_failed", store.Moved(), database=home.inbox.name)
         return
     identity.unpin(home)

@@ -72,6 +72,10 @@ PROBLEMS = {
         "收件匣的檔案被刪除、搬走或換掉了；請放回檔案或還原備份，再重啟服務。",
         "The inbox's files were deleted, moved or replaced. Put them back or restore a backup, and restart.",
     ),
+    "database_missing": Phrase(
+        "sessions.db 或 users.db 不見了；請執行 duduclaw doctor。",
+        "sessions.db or users.db is gone. Run duduclaw doctor.",
+    ),
     "settings_incomplete": Phrase(
         "有帳號或 AI 員工的設定無法使用；請執行 duduclaw doctor。",
         "The settings of an account or an employee cannot be used. Run duduclaw doctor.",

@@ -1,5 +1,6 @@
 """Whether work can move. A pause is the operator's own choice, and is healthy."""
 
+from ingress import sqlite
 from ingress.board import Board
 from ingress.inbox import identity
 from ingress.policy import soundness
@@ -15,6 +16,8 @@ def problems(settings: Settings, board: Board) -> list[str]:
     living = [seat for seat in seats.values() if seat.alive]
     if identity.moved(settings.home):
         found.append("inbox_moved")
+    if any(map(sqlite.orphaned_wal, (settings.home.sessions, settings.home.users))):
+        found.append("database_missing")
     if any(seat.failing for seat in living):
         found.append("inbox_unavailable")
     if not any(seat.name.startswith("worker") for seat in living):

@@ -38,7 +38,9 @@ class InboxWatch:
     def _trouble(self, process: Process) -> str | None:
         if process.inbox.identity.moved():
             return "inbox_moved"
-        if not any(seat.failing for seat in process.board.seats.values() if seat.alive):
+        # The scheduler probes the inbox, so its own latest result is never out of date.
+        others = any(seat.failing for seat in process.board.seats.values() if seat.alive)
+        if not (process.seat["failing"] or others):
             self._writable_at = clock.steady()
         # A full disk has an alert of its own.
         if clock.steady() - self._writable_at < _PATIENCE_SECONDS or disk.nearly_full(process.home.root):

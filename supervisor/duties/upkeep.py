@@ -27,7 +27,7 @@ def rescue_wal(process: Process) -> None:
     The events in it were acknowledged, and would be lost when the last process closes it.
     """
     inbox = process.inbox
-    if inbox.identity.moved() and inbox.identity.may_checkpoint():
+    if inbox.identity.moved() and inbox.identity.may_checkpoint() and inbox.wal_pages():
         with suppress(Busy):
             inbox.checkpoint()
 

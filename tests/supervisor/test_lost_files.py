@@ -155,4 +155,5 @@ def test_a_wal_without_any_other_database_is_refused_too(service):
     (service.home.root / "sessions.db-wal").write_bytes(b"frames")
     with pytest.raises(Refused, match="it is empty"):
         sqlite.connect(service.home.sessions, history.MIGRATIONS)
+    assert "sessions.db: it is empty" in service.cli("run").stderr
     assert database_files(service) == {"sessions.db": b"", "sessions.db-wal": b"frames"}

@@ -57,7 +57,7 @@ def fault(path: Path, migrations: Sequence[str]) -> str | None:
 
 
 def refuse_orphaned_wals(home: Home) -> None:
-    """Copying such a database would discard its WAL, and give an archive that lacks its data."""
+    """Opening such a database would discard its WAL, and leaving it out would hide the loss."""
     for path in of(home):
         if cause := sqlite.orphaned_wal(path):
             raise Refused(f"{path.name}: {cause}", "database_damaged")
