@@ -22,7 +22,9 @@ from ingress.threads import aside
 
 # LINE's own limit.
 _MAX_BODY_BYTES = 2 << 20
-_TIMEOUT_SECONDS = 60
+# A bot may download a long video through here.
+_TIMEOUT_SECONDS = 600
+_SILENCE_SECONDS = 60
 _REPLY = "/v2/bot/message/reply"
 # For a bot that points its SDK's blob client here too.
 _DATA_HOST = re.compile(r"/v2/bot/((message|richmenu)/[^/]+/content(/\w+)?|audienceGroup/upload/byFile)")
@@ -111,7 +113,9 @@ async def _pass_through(
     )
     headers = {name: value for name in _REQUEST_HEADERS if (value := request.get_header(name))}
     sent = body if body or request.method in ("POST", "PUT") else None
-    upstream = await aside(transport.send, request.method, url, headers, sent, _TIMEOUT_SECONDS)
+    upstream = await aside(
+        lambda: transport.send(request.method, url, headers, sent, _TIMEOUT_SECONDS, silence=_SILENCE_SECONDS)
+    )
     response.status = upstream.status_code
     response.set_headers(
         {name: upstream.headers[name] for name in _RESPONSE_HEADERS if name in upstream.headers}

@@ -12,6 +12,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+import requests
+
 from ingress import log, transport
 from ingress.home import Home
 from ingress.line.api import Client
@@ -20,6 +22,9 @@ from ingress.line.webhook import LineEvent, string
 MAX_BYTES = 20 << 20
 _MESSAGE_ID = re.compile(r"[\w-]{1,100}", re.ASCII)
 _SUFFIX = re.compile(r"\.[A-Za-z0-9]{1,10}")
+_CONTENT_RANGE = re.compile(r"bytes \d+-\d+/(\d{1,18})", re.ASCII)
+# The last bytes of a whole JPEG and of a whole PNG.
+_IMAGE_ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")
 
 
 class NotFetched(Exception):
@@ -34,11 +39,14 @@ def fetch(client: Client, event: LineEvent, employee_folder: Path, chat: str) ->
     too_large = NotFetched(f"over {MAX_BYTES >> 20} MiB", "attachment_too_large")
     if not _MESSAGE_ID.fullmatch(event.message_id):
         raise NotFetched("the message has no usable id")
-    if isinstance(size := event.message.get("fileSize"), int) and size > MAX_BYTES:
+    size = event.message.get("fileSize")
+    if not isinstance(size, int) or size < 0:
+        size = None
+    elif size > MAX_BYTES:
         raise too_large
     with client.content(event.message_id) as response:
         if (status := response.status_code) != 200:
-            raise NotFetched(f"HTTP {status}", passing=status in (202, 429) or status >= 500)
+            raise NotFetched(f"HTTP {status}", passing=200 < status < 300 or status == 429 or status >= 500)
         media_type = (
             response.headers.get("Content-Type", "application/octet-stream").partition(";")[0].strip()
         )
@@ -51,7 +59,7 @@ def fetch(client: Client, event: LineEvent, employee_folder: Path, chat: str) ->
                 os.unlink(name, dir_fd=folder)
             try:
                 with open(name, "xb", opener=partial(os.open, mode=0o600, dir_fd=folder)) as file:
-                    for chunk in transport.chunks(response):
+                    for chunk in _whole(response, size):
                         if file.tell() + len(chunk) > MAX_BYTES:
                             raise too_large
                         file.write(chunk)
@@ -60,6 +68,24 @@ def fetch(client: Client, event: LineEvent, employee_folder: Path, chat: str) ->
                     os.unlink(name, dir_fd=folder)
                 raise
     return employee_folder / "attachments" / chat / name, media_type
+
+
+def _whole(response: requests.Response, size: int | None) -> Iterator[bytes]:
+    """The body in chunks. After the last one, raises unless something shows that it is the whole file."""
+    if size is None and (part := _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))):
+        size = int(part[1])
+    known_end = transport.has_known_end(response)
+    received, ending = 0, b""
+    for chunk in transport.chunks(response):
+        received, ending = received + len(chunk), (ending + chunk[-8:])[-8:]
+        yield chunk
+    if size is not None:
+        if received < size:
+            raise NotFetched(f"only {received} of {size} bytes came", passing=True)
+    elif not received:
+        raise NotFetched("the download is empty", passing=True)
+    elif not (known_end or ending.endswith(_IMAGE_ENDINGS)):
+        raise NotFetched("the download has no length, and may have been cut short", passing=True)
 
 
 def erase(home: Home, chat: str, message_ids: set[str]) -> None:

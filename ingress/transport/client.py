@@ -138,7 +138,9 @@ def read(response: requests.Response, limit: int) -> bytes:
 
 
 def has_known_end(response: requests.Response) -> bool:
-    """False if the body ends when the connection does, so that one that was cut short looks whole."""
+    """False if a body that was cut short would look whole: it ends with its connection, or is compressed."""
+    if response.headers.get("Content-Encoding", "identity") != "identity":
+        return False
     return bool(response.raw.chunked) or response.raw.length_remaining is not None
 
 

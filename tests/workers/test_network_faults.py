@@ -134,3 +134,16 @@ def test_a_relay_on_this_machine_is_reached_directly(service, proxy):
         service.start()
         wait_for(lambda: relay.connected, 15)
     assert not proxy.connected
+
+
+@pytest.mark.parametrize("handshake_breaks", [False, True])
+def test_an_alert_behind_a_proxy_says_whether_it_may_have_arrived(service, tls, proxy, handshake_breaks):
+    with listening(network.hang_up, tls) as channel:
+        channel.greet = network.reset if handshake_breaks else None
+        url = channel.url(f"shop:sesame@{FAR}")
+        service.employee(proactive={"notify_channel": "webhook", "notify_url": url})
+        done = service.cli("doctor", "--test-alert")
+    said = done.stdout + done.stderr
+    assert ("cannot connect" if handshake_breaks else "did not answer") in said
+    assert len(channel.requests) == (0 if handshake_breaks else 1)
+    assert "sesame" not in said
