@@ -214,6 +214,7 @@ class Worker:
             # The scheduler rings again for as long as there is work.
             if not isinstance(error, Unavailable):
                 log.failure("claim_failed", error)
+                self.process.seat.note_stall()
         elif (admitted := claim.result()) is None:
             self._loop.call_later(_SETTLE_PAUSE, self._claim_soon)
         else:
