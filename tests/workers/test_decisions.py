@@ -115,6 +115,8 @@ def test_cards_on_one_worker_count_against_the_whole_service(service, line):
     service.wait_for_snapshot(turns[-1])
     service.switch(line_paused=False)
     wait_for(lambda: len(line.sent) >= len(users), 90)
+    # A turn that outlasts the cards' polling, after which any that was going to lapse has done so.
+    assert service.ask(line.user(), "sh:sleep 0.3; echo done") == "done"
     service.post(*(line.text(user, f"approve {request_id(line, user)}") for user in users))
     for turn in turns:
         service.wait(turn, "completed")
