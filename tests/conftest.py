@@ -4,12 +4,19 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.judge import assert_sdk_accepts
+from tests.programs import closing_lines
 from tests.service import Service
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_terminal_summary(terminalreporter):
+    for line in closing_lines(terminalreporter.stats.get("skipped", [])):
+        terminalreporter.write_line(line, yellow=True)
 
 
 @pytest.fixture

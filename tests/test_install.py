@@ -8,6 +8,7 @@ import venv
 
 import pytest
 
+from tests.programs import need
 from tests.service import ROOT
 
 _PASSED_ON = (
@@ -24,6 +25,8 @@ _PASSED_ON = (
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installation_runs_the_demo(tmp_path, source):
+    if source == "git":
+        need("git")
     bare = {"HOME": str(tmp_path), "PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
     for_pip = bare | {
         name: value for name, value in os.environ.items() if name.upper().startswith(_PASSED_ON)

@@ -10,6 +10,7 @@ import uvloop
 from tests.bench import Broken, disks, report, runner
 from tests.bench.measures import speed
 from tests.bench.system import System
+from tests.programs import need
 
 # A bot in a few lines, with one fault of the test's choosing in its handling of one message.
 BOT = """
@@ -92,6 +93,7 @@ def test_a_broken_system_has_no_score(measure, fault, why, tmp_path):
 
 
 def test_the_slow_disk_still_syncs_and_reports_errors(tmp_path):
+    need("cc")
     script = """
 import os, pytest
 assert "slow_disk.so" in open("/proc/self/maps").read()

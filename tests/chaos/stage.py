@@ -14,6 +14,7 @@ import psutil
 from tests.chaos.ledger import Ledger, Shown, now
 from tests.chaos.runtime import Runtime
 from tests.chaos.settings import Settings
+from tests.programs import need
 from tests.service import Service
 
 _CHATS = 40
@@ -51,7 +52,7 @@ class Stage(Service):
 
     def __enter__(self):
         shim, source = self.folder / "disk.so", Path(__file__).with_name("disk.c")
-        subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-o", shim, source], check=True)
+        subprocess.run([need("cc"), "-O2", "-shared", "-fPIC", "-o", shim, source], check=True)
         (self.folder / "disk").write_text("-")
         self.environment |= {"LD_PRELOAD": str(shim), "CHAOS_DISK": str(self.folder / "disk")}
         # Bound and never listening: while the service is dead, its ports are still nobody else's.

@@ -4,6 +4,7 @@ import re
 from ingress.inbox.store import Inbox
 from ingress.line.simulator import Fault
 from tests.dashboard import add_user
+from tests.programs import need
 
 
 def doctor(service, *flags):
@@ -24,6 +25,7 @@ def doctor(service, *flags):
 
 
 def test_a_sound_service_leaves_only_what_no_api_shows(service, line, user):
+    need("bwrap")
     service.employee(proactive={"notify_channel": "line", "notify_chat_id": user})
     service.employee(
         "boxed", runtime={"provider": "command", "command": ["cat"]}, container={"sandbox_enabled": True}

@@ -1,9 +1,7 @@
 """An existing bot behind the service."""
 
 import json
-import os
 import queue
-import shutil
 import socket
 import subprocess
 import sys
@@ -17,6 +15,7 @@ import pytest
 from ingress.line.signature import sign
 from ingress.line.simulator import Fault
 from ingress.policy.intent import PICKUP_DATA
+from tests.programs import missing, need
 from tests.service import ROOT, wait_for
 
 BOTS = Path(__file__).with_name("bots")
@@ -31,9 +30,9 @@ class SdkBot:
         self.service, self.process, self.output = service, None, service.folder / "bot.out"
         self.command = [sys.executable, BOTS / "echo_bot.py"]
         if language == "node":
-            if not (shutil.which("node") and NODE_MODULES.exists()):
-                (pytest.fail if os.environ.get("CI") else pytest.skip)("needs node, and `make .venv/node`")
-            self.command = [shutil.which("node"), BOTS / "echo_bot.js"]
+            self.command = [need("node"), BOTS / "echo_bot.js"]
+            if not (NODE_MODULES / "@line" / "bot-sdk").exists():
+                missing("npm", "`make test` uses it to install LINE's SDK")
         self.socket = socket.socket()
         self.socket.bind(("127.0.0.1", 0))
         service.employee(

@@ -1,12 +1,10 @@
 """The dashboard in Chromium, as an operator meets it."""
 
-import os
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.dashboard import EMAIL, PASSWORD, add_user
+from tests.programs import need
 from tests.service import wait_for
 
 expect.set_options(timeout=30_000)
@@ -15,8 +13,7 @@ expect.set_options(timeout=30_000)
 @pytest.fixture
 def page(tmp_path):
     """It fails its test on a script error, a breach of the content security policy, or a foreign request."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    chromium = need("chromium", "chromium-browser")
     complaints, requested = [], []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(

@@ -10,6 +10,7 @@ import tomlkit
 from ingress.home import Home
 from ingress.policy.employee import AgentFile, Employee
 from ingress.policy.schema import structure
+from tests.programs import need
 from workers.runtimes.base import Decision, Turn
 
 SESSION = "5" * 32
@@ -54,9 +55,12 @@ def make_turn(root, text="hello", *, ids=(), attachment=None, session=SESSION, d
     folder = home.agents / "assistant"
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "agent.toml").write_text(tomlkit.dumps(settings))
+    employee = Employee("assistant", folder, structure("agent.toml", settings, AgentFile))
+    if employee.sandboxed:
+        need("bwrap")
     return Turn(
         home=home,
-        employee=Employee("assistant", folder, structure("agent.toml", settings, AgentFile)),
+        employee=employee,
         language="en",
         run_id="run-1",
         session_id=session,
