@@ -251,12 +251,13 @@ def test_users_pairings_halts_calls_history_and_spending_hold(released, service,
     assert service.json("pair", "list")["paired"] == FACTS["paired"]
     assert service.ask(CHATS["paired"], "still paired") == "re: still paired"
     service.wait(service.say(CHATS["unpaired"], "let me in"), "completed", "pairing_required")
-    service.ask(CHATS["unpaired"], f"/pair {FACTS['pairing_code']}")
-    assert service.ask(CHATS["unpaired"], "now paired") == "re: now paired"
+    service.wait(service.say(CHATS["unpaired"], f"/pair {FACTS['pairing_code']}"), "completed")
+    service.ask(CHATS["unpaired"], "now paired")
+    assert "re: now paired" in released.texts("unpaired")
 
     group, member = CHATS["halted_group"], CHATS["halted"]
     service.wait(service.say(member, "hello?", group=group), "failed_before_dispatch", "conversation_halted")
-    service.ask(CHATS["admin"], "!RESUME", group=group)
+    service.wait(service.say(CHATS["admin"], "!RESUME", group=group), "completed")
     service.wait(service.say(member, "resumed", group=group), "completed")
     assert "re: resumed" in line.texts(group)
 
