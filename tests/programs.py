@@ -1,4 +1,4 @@
-"""Optional programs that a test needs. Without one it is skipped, except in CI, where that would hide a check."""
+"""Optional programs. Without one a test is skipped, except in CI, where that would hide a check."""
 
 import functools
 import os
