@@ -22,8 +22,8 @@ STORAGE_ERRORS = (
 def connect(path: Path, migrations: Sequence[str], *, read_only: bool = False) -> apsw.Connection:
     """Open `path`, creating or upgrading it unless `read_only`. Migration n makes schema n + 1."""
     try:
-        if cause := orphaned_wal(path):
-            raise Refused(f"{path.name} cannot be opened: {cause}", "storage_unavailable")
+        if orphaned := orphaned_wal(path):
+            raise Refused(f"{path.name} cannot be opened: {orphaned}", "storage_unavailable")
         if read_only and not os.path.lexists(path):
             # A database that was never made reads as an empty one.
             return empty(migrations)

@@ -125,17 +125,17 @@ class Inbox:
         _, written, copied = self.db.execute("PRAGMA wal_checkpoint(NOOP)").get
         return int(written - copied)
 
-    def checkpoint(self, *, truncate: bool = True) -> None:
+    def checkpoint(self, *, truncate: bool = True) -> Unavailable | None:
         """Let the WAL start again; truncating it also removes the old copies of erased text.
 
-        It gives way to any reader or writer, by raising Busy. Any other failure raises Unavailable.
+        Returns why it failed, if it did. Busy means that it gave way to a reader or a writer.
         """
         try:
             # Nearly all the copying needs no lock: each pass leaves only what was written during it.
             for _ in range(2):
                 self.db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
             if not self.lock.acquire(0.1):
-                raise Busy
+                return Busy()
             try:
                 self.db.set_busy_timeout(5)
                 self.db.wal_checkpoint(
@@ -144,9 +144,10 @@ class Inbox:
             finally:
                 self._release()
         except apsw.BusyError:
-            raise Busy from None
+            return Busy()
         except sqlite.STORAGE_ERRORS as error:
-            raise Unavailable(error) from None
+            return Unavailable(error)
+        return None
 
     def log(self, level: log.Level, event: str, /, **fields: object) -> None:
         self._records.append((level, event, fields))

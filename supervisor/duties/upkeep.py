@@ -1,10 +1,9 @@
 """Duties that look after the database and the settings."""
 
-from contextlib import suppress
 from functools import partial
 
 from ingress import clock, log
-from ingress.inbox.store import Busy, Inbox, Unavailable
+from ingress.inbox.store import Busy, Inbox
 from ingress.policy import soundness
 from ingress.policy.schema import Unreadable
 from ingress.policy.watched import Unsettled
@@ -28,8 +27,7 @@ def rescue_wal(process: Process) -> None:
     """
     inbox = process.inbox
     if inbox.identity.moved() and inbox.identity.may_checkpoint() and inbox.wal_pages():
-        with suppress(Busy):
-            inbox.checkpoint()
+        inbox.checkpoint()
 
 
 class Checkpoints:
@@ -56,9 +54,7 @@ class Checkpoints:
 
     async def _checkpoint(self, process: Process, truncate: bool) -> None:
         self._inbox = self._inbox or Inbox(process.home, urgent=True)
-        try:
-            await aside(partial(self._inbox.checkpoint, truncate=truncate))
-        except Unavailable as error:
+        if error := await aside(partial(self._inbox.checkpoint, truncate=truncate)):
             self._failing_since = self._failing_since or clock.steady()
             # Giving way to a reader or a writer is routine, unless it goes on.
             routine = isinstance(error, Busy) and clock.steady() - self._failing_since < _EMPTY_SECONDS
