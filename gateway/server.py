@@ -18,7 +18,7 @@ from ingress.process import Birthright
 STOP_SECONDS = 6
 # Longer than Caddy's and nginx's idle timeouts, so that a proxy never writes to a connection as we close it.
 _KEEPALIVE_SECONDS = 150
-_WATCH_SECONDS = 0.1
+_WATCH_SECONDS = 0.25
 
 
 def serve(listener: socket.socket, given: Birthright, make_app: Callable[[Birthright], Any]) -> None:
