@@ -111,8 +111,9 @@ class Tree:
         child.exit_code = exit_code
         if child.seat.retiring:
             self._board.set_in_use(child.seat, False)
-            log.info("process_retired", process=child.name, exit=exit_code)
-        elif child.wanted and (exit_code or not child.asked_to_end):
+        if child.seat.retiring and not exit_code:
+            log.info("process_retired", process=child.name)
+        elif (child.wanted or child.seat.retiring) and (exit_code or not child.asked_to_end):
             child.seat["restarts"] += 1
             log.warning("process_died", process=child.name, exit=exit_code)
 
