@@ -1,4 +1,4 @@
-"""What happens to a restored home before any worker exists."""
+"""What happens to the home before any child exists: a pending restore, and opening the inbox."""
 
 from collections.abc import Callable
 
@@ -30,11 +30,7 @@ def swap(settings: Settings) -> None:
 
 def prepare_inbox(home: Home, pulse: Callable[[], None]) -> None:
     """Migrate or refuse it before anything is forked, and bind the children to its files."""
-    if identity.moved(home):
-        # A reload must not replace a lost inbox with an empty one. The new children report the loss.
-        return
-    if not identity.pinned(home):
-        databases.refuse_orphaned_wals(home)
+    databases.refuse_orphaned_wals(home)
     leftovers.remove(home)
     existed = home.inbox.exists()
     # No connection crosses a fork.

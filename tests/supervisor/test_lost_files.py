@@ -65,9 +65,9 @@ def test_new_children_make_no_new_inbox(service, line, user):
     wait_for(lambda: earlier.isdisjoint(service.pids("")))
     assert line.post(line.text(user, "after the crashes")) == 503
 
-    service.switch(line_workers=1)
+    service.switch(line_workers=3)
     service.process.send_signal(signal.SIGHUP)
-    wait_for(lambda: len(service.logged("service_ready")) == 2)
+    wait_for(lambda: service.pids("worker-3"))
     assert line.post(line.text(user, "after the reload")) == 503
     service.stop()
     assert database_files(service) == {}
