@@ -1,6 +1,5 @@
 """LINE's API, for a forwarded bot: its replies take our delivery path, and its other calls pass through."""
 
-import hmac
 import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
@@ -61,11 +60,8 @@ class LineProxy:
     def _account(self, authorization: str) -> tuple[Client, str]:
         view = self._process.settings.latest()
         scheme, _, token = authorization.partition(" ")
-        for account in view.accounts.usable:
-            if scheme.lower() == "bearer" and hmac.compare_digest(
-                account.token.encode(), token.strip().encode()
-            ):
-                return view.client(account), account.credential
+        if scheme.lower() == "bearer" and (account := view.accounts.with_token(token.strip())):
+            return view.client(account), account.credential
         raise _Error(401, "Authentication failed: this is not a channel token that duduclaw-ingress has")
 
     async def _reply(self, credential: str, body: bytes, response: falcon.asgi.Response) -> bool:

@@ -33,9 +33,10 @@ class Reading(NamedTuple):
     usable: tuple[Account, ...]
     # Why some account's credentials could not be had: it may be the one that is looked for.
     trouble: Unreadable | None
-    # The number of the first account with each secret, and with each credential.
+    # The number of the first account with each secret, each credential, and each token's digest.
     by_secret: dict[str, int]
     by_credential: dict[str, int]
+    by_token: dict[str, int]
     # By time.monotonic.
     began_at: float
 
@@ -73,6 +74,14 @@ class Accounts:
         if self.trouble:
             raise type(self.trouble)(str(self.trouble))
         return None
+
+    def with_token(self, token: str) -> Account | None:
+        # Only digests are compared, so the time taken says nothing about a token.
+        wanted = digest(token)
+        likely = self._one(self.recent().by_token.get(wanted))
+        if likely and digest(likely.token) == wanted:
+            return likely
+        return self._one(self._current.by_token.get(wanted))
 
     def with_secret(self, secret: str) -> Account | None:
         """The account that recently had this secret. If its file was replaced, it has another now."""
@@ -142,15 +151,17 @@ class Intake:
         began_at, usable, trouble = time.monotonic(), [], None
         by_secret: dict[str, int] = {}
         by_credential: dict[str, int] = {}
+        by_token: dict[str, int] = {}
         for number in range(len(self._entries)):
             try:
                 if account := self.read_one(number, resolve):
                     usable.append(account)
                     by_secret.setdefault(account.secret, number)
                     by_credential.setdefault(account.credential, number)
+                    by_token.setdefault(digest(account.token), number)
             except Unreadable as error:
                 trouble = error
-        return Reading(tuple(usable), trouble, by_secret, by_credential, began_at)
+        return Reading(tuple(usable), trouble, by_secret, by_credential, by_token, began_at)
 
 
 @lru_cache(maxsize=4096)

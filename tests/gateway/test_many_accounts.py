@@ -73,6 +73,13 @@ def test_a_known_account_costs_one_signature_and_one_file(gateway):
     asyncio.run(scenario())
 
 
+def test_a_bots_token_is_found_with_one_file(gateway):
+    assert gateway.settings.latest().accounts.with_token("no account's token") is None
+    gateway.work.clear()
+    assert gateway.settings.latest().accounts.with_token("t499").name == "a499"
+    assert gateway.work["files"] <= 1
+
+
 def test_an_accounts_first_webhook_passes_large_wrong_ones(gateway):
     async def scenario():
         large = body(499, (4 << 20) - 200)

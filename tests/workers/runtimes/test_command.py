@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.programs import need
 from tests.service import is_alive, wait_for
 from tests.workers.runtimes.turns import SESSION, make_turn, shell
 from workers.runtimes import command
@@ -18,6 +19,8 @@ pytestmark = pytest.mark.parametrize("sandboxed", [False, True], ids=["plain", "
 
 @pytest.fixture
 def turn_of(tmp_path, sandboxed, monkeypatch):
+    if sandboxed:
+        need("bwrap")
     monkeypatch.setenv("HOME", str(tmp_path))
 
     def make(script, text="hello", root=tmp_path, **more):
