@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 import click
 import orjson
 
-from ingress.errors import Refused
-from ingress.home import Home
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
 
 EMPLOYEE_VARIABLES = ("DUDUCLAW_AGENT_ID", "DUDUCLAW_TURN_ID", "DUDUCLAW_SESSION_ID")
 

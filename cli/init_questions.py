@@ -4,13 +4,13 @@ from typing import Any, get_args
 
 import click
 
-from cli.user import read_password
-from ingress.errors import Refused
-from ingress.home import Home
+from cli.commands.user import read_password
+from ingress.config.employee import Provider
 from ingress.operations import first_run
 from ingress.operations.users import Users
-from ingress.phrase import Language, Phrase
-from ingress.policy.employee import Provider
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
+from ingress.platform.translations import Language, Phrase
 
 _QUESTIONS = {
     "language": Phrase("語言 / Language", "語言 / Language"),

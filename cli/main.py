@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from ingress import owner
-from ingress.errors import Refused
-from ingress.home import Home
+from ingress.platform import owner
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
 
 COMMANDS = (
     *("init", "run", "demo", "simulate", "status", "doctor", "pause", "resume", "ops"),
@@ -28,7 +28,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(importlib.import_module(f"cli.{cmd_name}"), cmd_name)
+        command: click.Command = getattr(importlib.import_module(f"cli.commands.{cmd_name}"), cmd_name)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -37,7 +37,7 @@ class Commands(click.Group):
         except Exception as error:
             # Imported here, to spare the hook, which runs before every tool call.
             from cli.common import print_json
-            from ingress import sqlite
+            from ingress.platform import sqlite
 
             if not (refused := error if isinstance(error, Refused) else sqlite.refusal(error)):
                 raise

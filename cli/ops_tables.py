@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from cli.common import local_time, print_table
-from ingress.digests import short
-from ingress.phrase import Language, Phrase
+from ingress.platform.digests import short
+from ingress.platform.translations import Language, Phrase
 
 Report = dict[str, Any]
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ingress.phrase import Language, Phrase
+from ingress.platform.translations import Language, Phrase
 
 if TYPE_CHECKING:
-    from ingress.operations.backup.workbench import Progress, Stage
+    from ingress.operations.backup.work_area import Progress, Stage
 
 _STAGES = {
     "copy": Phrase("複製資料庫", "Copying a database"),

@@ -8,8 +8,8 @@ from typing import Any
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from ingress import clock
 from ingress.line.webhook import MAX_BODY_BYTES
+from ingress.platform import clock
 
 # LINE itself gives up after 2 s.
 REQUEST_SECONDS = 10

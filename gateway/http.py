@@ -4,7 +4,7 @@ from typing import Any
 
 import falcon.asgi
 
-from ingress import log
+from ingress.platform import log
 
 App = falcon.asgi.App[falcon.asgi.Request, falcon.asgi.Response]
 

@@ -12,7 +12,7 @@ from gunicorn.glogging import Logger
 from uvicorn_worker import UvicornWorker
 
 from gateway import connection
-from ingress import log
+from ingress.platform import log
 from ingress.process import Birthright
 
 STOP_SECONDS = 6

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from ingress.board import Board, Seat
-from ingress.delivery.courier import Courier
+from ingress.config.settings import Settings
 from ingress.delivery.notices import Notices
-from ingress.inbox.store import Inbox
-from ingress.inbox.writer import Writer
-from ingress.policy.settings import Settings
+from ingress.delivery.sender import Courier
+from ingress.inbox.storage.connection import Inbox
+from ingress.inbox.storage.writer import Writer
+from ingress.platform.registry import Board, Seat
 
 
 class Birthright(NamedTuple):

@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from setproctitle import setproctitle
 
-from ingress import clock, log
-from ingress.board import Seat
-from ingress.lifeline import Lifeline
-from ingress.log_format import lines_of
+from ingress.platform import clock, log
+from ingress.platform.log_format import lines_of
+from ingress.platform.process_group import Lifeline
+from ingress.platform.registry import Seat
 
 _MAX_BACKOFF_SECONDS = 30
 # A life this long shows that the child can start, so its death is not part of a crash loop.

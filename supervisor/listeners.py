@@ -3,9 +3,9 @@
 import os
 import socket
 
-from ingress import log
-from ingress.errors import Refused
-from ingress.policy.config import Gateway
+from ingress.config.service import Gateway
+from ingress.platform import log
+from ingress.platform.errors import Refused
 
 _FIRST_PASSED = 3
 

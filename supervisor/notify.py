@@ -5,7 +5,7 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
-from ingress import clock
+from ingress.platform import clock
 
 _STATUS_SECONDS = 3
 # A systemd that is busy reads its socket soon. One that is stuck must not hold up the supervisor.

@@ -4,14 +4,14 @@ import asyncio
 import signal
 from collections.abc import Awaitable, Callable
 
-from ingress import log
-from ingress.delivery.clearance import Withheld
-from ingress.inbox.store import Unavailable
-from ingress.policy.schema import Unreadable
+from ingress.config.schema import Unreadable
+from ingress.delivery.revalidation import Withheld
+from ingress.inbox.storage.connection import Unavailable
+from ingress.platform import log
+from ingress.platform.tasks import spawn
 from ingress.process import Birthright, Process
-from ingress.tasks import spawn
-from supervisor.duties import alerting, backups, flow, forgetting, upkeep
-from supervisor.duties.inbox_watch import InboxWatch
+from supervisor.periodic import alerting, backups, dispatch, maintenance, retention
+from supervisor.periodic.inbox_watch import InboxWatch
 
 Duty = Callable[[Process], Awaitable[object]]
 
@@ -22,19 +22,19 @@ _FAILURES_TO_STALL = 3
 def _duties(alerts: alerting.Alerts) -> list[tuple[float, Duty]]:
     """Seconds between passes, and the pass. The first is at start-up."""
     return [
-        (0, flow.take_snapshots),
-        (0.25, flow.keep_moving),
-        (1, flow.ClockWatch()),
-        (1, flow.void_requests),
-        (1, flow.offer_buttons),
-        (1, forgetting.erase_unsent),
-        (5, forgetting.expire_payloads),
-        (60, forgetting.apply_retention),
-        (5, forgetting.remove_leftovers),
-        (2, upkeep.probe_inbox),
+        (0, dispatch.take_snapshots),
+        (0.25, dispatch.keep_moving),
+        (1, dispatch.ClockWatch()),
+        (1, dispatch.void_requests),
+        (1, dispatch.offer_buttons),
+        (1, retention.erase_unsent),
+        (5, retention.expire_payloads),
+        (60, retention.apply_retention),
+        (5, retention.remove_leftovers),
+        (2, maintenance.probe_inbox),
         (2, backups.Backups()),
-        (0.25, upkeep.Checkpoints()),
-        (2, upkeep.SettingsWatch()),
+        (0.25, maintenance.Checkpoints()),
+        (2, maintenance.SettingsWatch()),
         (1, alerts),
         (2, alerting.tend_approvals),
         (30, alerting.Quotas()),
@@ -49,7 +49,7 @@ async def schedule(given: Birthright) -> None:
         spawn(_repeat(process, seconds, duty))
     spawn(_repeat(process, 0.25, InboxWatch(alerts), needs_inbox=False))
     await stopped.wait()
-    upkeep.rescue_wal(process)
+    maintenance.rescue_wal(process)
 
 
 async def _repeat(process: Process, seconds: float, duty: Duty, *, needs_inbox: bool = True) -> None:

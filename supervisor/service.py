@@ -10,21 +10,21 @@ from typing import Any
 import uvloop
 
 from gateway import server
-from gateway.admin import private_app
-from gateway.webhook import public_app
-from ingress import instance, log
-from ingress.board import Board
-from ingress.errors import Refused
-from ingress.home import Home
-from ingress.inbox.store import Inbox
-from ingress.log_output import make_stderr_nonblocking
+from gateway.admin.app import private_app
+from gateway.public.app import public_app
+from ingress.config.schema import Unreadable
+from ingress.config.service import MAX_WORKERS, Config
+from ingress.config.settings import Settings
+from ingress.inbox.storage.connection import Inbox
 from ingress.operations.backup import marker
-from ingress.policy import triage
-from ingress.policy.config import MAX_WORKERS, Config
-from ingress.policy.schema import Unreadable
-from ingress.policy.settings import Settings
+from ingress.platform import instance, log
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
+from ingress.platform.log_output import make_stderr_nonblocking
+from ingress.platform.registry import Board
 from ingress.process import Birthright
-from supervisor import restoring, stopping
+from ingress.routing import triage
+from supervisor import restore, stopping
 from supervisor.child import Child
 from supervisor.listeners import Listeners, address
 from supervisor.notify import Notifier
@@ -43,7 +43,7 @@ def run(home: Home) -> None:
     if not marker.pending(home):
         settings.latest().config  # noqa: B018
     instance.claim(home)
-    restoring.swap(settings)
+    restore.swap(settings)
     config = settings.latest().config
     listeners = Listeners(config.gateway)
     # Each of up to 256 slots holds sockets and pipes.
@@ -51,7 +51,7 @@ def run(home: Home) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(ceiling, 65536), ceiling))
     service = _Service(settings, config, listeners, notifier)
     while not service.tree.stop_requested:
-        restoring.swap(settings)
+        restore.swap(settings)
         service.start()
         service.serve()
         service.stop()
@@ -75,7 +75,7 @@ class _Service:
             listeners.compare(self._config.gateway)
             settings.roster()
             settings.access.latest()
-        restoring.prepare_inbox(settings.home, self._notifier.pulse)
+        restore.prepare_inbox(settings.home, self._notifier.pulse)
 
         roles = _roles(listeners)
         board = Board(list(roles))
@@ -179,7 +179,7 @@ def _roles(listeners: Listeners) -> dict[str, Role]:
 
 async def _relay(given: Birthright) -> None:
     # Imported here, so that only a service that uses the relay pays for its libraries.
-    from gateway.relay import relay
+    from gateway.relay.client import relay
 
     await relay(given)
 

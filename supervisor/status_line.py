@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from ingress.board import Board
+from ingress.config.schema import Unreadable
+from ingress.config.settings import Settings
 from ingress.operations import health
-from ingress.policy.schema import Unreadable
-from ingress.policy.settings import Settings
+from ingress.platform.registry import Board
 
 
 def status_line(settings: Settings, board: Board) -> str:

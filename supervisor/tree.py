@@ -5,9 +5,9 @@ import select
 import signal
 from collections.abc import Callable, Collection, Sequence
 
-from ingress import clock, log
-from ingress.board import Board
-from ingress.errors import Refused
+from ingress.platform import clock, log
+from ingress.platform.errors import Refused
+from ingress.platform.registry import Board
 from supervisor.child import Child
 
 _STOP = (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT)

@@ -49,9 +49,9 @@ install -d -o duduclaw -g duduclaw -m 700 $home $home-user
 if [ -e $home/config.toml ] && systemctl is-active --quiet duduclaw.service; then
     (cd / && runuser -u duduclaw -- "$release/bin/python" -I -c '
 import pathlib, sys
-from ingress.errors import Refused
-from ingress.home import Home
-from ingress.policy.settings import Settings
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
+from ingress.config.settings import Settings
 try:
     Settings(Home(pathlib.Path(sys.argv[1]))).latest().config
 except Refused as error:

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from cli.main import main
-from ingress import clock
+from ingress.platform import clock
 
 with Path(os.environ["TEST_CLOCK"]).open("r+b") as file:
     ahead = memoryview(mmap.mmap(file.fileno(), 16)).cast("d")

@@ -17,9 +17,9 @@ import psutil
 import requests
 import tomlkit
 
-from ingress.digests import digest
-from ingress.home import Home
-from ingress.line.simulator import Simulator
+from ingress.platform.digests import digest
+from ingress.platform.home import Home
+from simulator.line import Simulator
 
 ROOT = Path(__file__).parents[1]
 

@@ -5,9 +5,9 @@ import re
 import attrs
 import pytest
 
-from ingress.policy.access import Conversation
-from ingress.policy.config import AccountEntry, Config
-from ingress.policy.employee import AgentFile
+from ingress.config.access import Conversation
+from ingress.config.employee import AgentFile
+from ingress.config.service import AccountEntry, Config
 from tests.service import ROOT
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]

@@ -2,7 +2,10 @@
 
 from functools import partial
 
-from ingress import clock
+from ingress.config.accounts import Account
+from ingress.config.calls import Names, has_at
+from ingress.config.schema import Unreadable
+from ingress.config.settings import View
 from ingress.delivery.sending import send
 from ingress.inbox import claims, events, marks, merging, runs, tokens
 from ingress.inbox.answers import Answer
@@ -10,17 +13,14 @@ from ingress.inbox.events import Event
 from ingress.inbox.payloads import Payload
 from ingress.inbox.retention import DAY
 from ingress.inbox.states import CHANGED
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.line.messages import texts
-from ingress.phrase import Phrase
-from ingress.policy import intent, waiting
-from ingress.policy.accounts import Account
-from ingress.policy.calls import Names, has_at
-from ingress.policy.intent import Intent
-from ingress.policy.schema import Unreadable
-from ingress.policy.settings import View
-from ingress.policy.snapshot import CallLost, Changed, Paused, revalidate
-from ingress.threads import aside
+from ingress.platform import clock
+from ingress.platform.threads import aside
+from ingress.platform.translations import Phrase
+from ingress.routing import intent, waiting
+from ingress.routing.intent import Intent
+from ingress.routing.snapshot import CallLost, Changed, Paused, revalidate
 from workers import attachments, commands, decision_lane, forwarding, limits, turn
 from workers.job import Job, Slot, Work, deliver
 

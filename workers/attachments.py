@@ -2,19 +2,20 @@
 
 from functools import partial
 
-from ingress import attachment_files, disk, transport
-from ingress.attachment_files import MAX_BYTES, NotFetched
-from ingress.delivery.clearance import Withheld, patiently
+from ingress.config.employee import Employee
+from ingress.conversations import attachments
+from ingress.conversations.attachments import MAX_BYTES, NotFetched
+from ingress.delivery.revalidation import Withheld, patiently
 from ingress.inbox import events, marks
 from ingress.inbox.answers import Answer
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event, Stale
 from ingress.inbox.retention import DAY
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import string, table
-from ingress.phrase import Phrase
-from ingress.policy.employee import Employee
-from ingress.threads import aside
+from ingress.platform import disk, transport
+from ingress.platform.threads import aside
+from ingress.platform.translations import Phrase
 from workers import turn
 from workers.job import Job, Slot, settle
 from workers.runtimes.base import Attachment
@@ -44,7 +45,7 @@ async def run(slot: Slot, job: Job) -> None:
     except Stale:
         # An unsend during the download found no file to erase yet.
         if (now := events.get(slot.process.inbox, job.event.seq)) and now.status == "closed":
-            await aside(attachment_files.erase, job.grant.view.home, now.chat, {job.payload.event.message_id})
+            await aside(attachments.erase, job.grant.view.home, now.chat, {job.payload.event.message_id})
         raise
 
 
@@ -94,7 +95,7 @@ def _fetch(job: Job) -> Attachment:
         raise NotFetched("the disk is nearly full")
     try:
         return Attachment(
-            *attachment_files.fetch(view.client(account), line_event, employee.folder, job.event.chat)
+            *attachments.fetch(view.client(account), line_event, employee.folder, job.event.chat)
         )
     except (transport.NotSent, transport.Interrupted) as error:
         raise NotFetched(f"LINE's data host: {error}", passing=True) from None

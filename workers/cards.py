@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from ingress import clock
 from ingress.inbox import decisions
 from ingress.inbox.decisions import Kind
 from ingress.inbox.events import Stale
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.line.messages import PER_REQUEST, Message, texts, with_buttons
-from ingress.phrase import Phrase
-from ingress.policy.intent import decision_data
+from ingress.platform import clock
+from ingress.platform.translations import Phrase
+from ingress.routing.intent import decision_data
 from workers.job import Job, Slot
 from workers.runtimes.base import Decision
 

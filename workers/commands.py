@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
-from ingress import attachment_files
-from ingress.history import History
+from ingress.conversations import attachments
+from ingress.conversations.history import History
 from ingress.inbox import usage
 from ingress.inbox.answers import Answer
 from ingress.inbox.events import Event
-from ingress.inbox.store import Inbox
-from ingress.phrase import Phrase
-from ingress.policy import pairing
-from ingress.policy.triage import ARMED_SECONDS
-from ingress.threads import aside
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform.threads import aside
+from ingress.platform.translations import Phrase
+from ingress.routing import pairing
+from ingress.routing.triage import ARMED_SECONDS
 from workers.job import Job, Slot, deliver
 
 _HELP = {
@@ -73,7 +73,7 @@ def _help(_inbox: Inbox, job: Job, _: str) -> str:
 
 
 def _forget(job: Job) -> None:
-    attachment_files.erase_conversation(job.grant.employee.folder, job.event.chat)
+    attachments.erase_conversation(job.grant.employee.folder, job.event.chat)
     with History(job.grant.view.home) as history:
         history.erase_session(job.event.chat, job.grant.employee.id)
 

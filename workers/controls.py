@@ -8,17 +8,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 
-from ingress import clock, log, transport
-from ingress.delivery.clearance import Withheld
-from ingress.digests import short
+from ingress.config.schema import Unreadable
+from ingress.delivery.revalidation import Withheld
 from ingress.inbox import usage
 from ingress.inbox.decisions import Kind
 from ingress.inbox.events import Stale
 from ingress.line.messages import texts
 from ingress.line.signature import sign
-from ingress.policy.schema import Unreadable
-from ingress.tasks import spawn
-from ingress.threads import aside
+from ingress.platform import clock, log, transport
+from ingress.platform.digests import short
+from ingress.platform.tasks import spawn
+from ingress.platform.threads import aside
 from workers import cards, decision_lane
 from workers.job import Job, Slot
 from workers.runtimes.base import Attachment, Decision, Runtime, RuntimeUnavailable, Turn, TurnFailed

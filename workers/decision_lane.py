@@ -5,9 +5,9 @@ from typing import cast
 
 from ingress.delivery import button
 from ingress.inbox import decisions, events, marks, tokens
-from ingress.inbox.store import Inbox
-from ingress.phrase import Phrase
-from ingress.policy.intent import Intent
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform.translations import Phrase
+from ingress.routing.intent import Intent
 from workers.job import Job, Work
 
 _SAID = {

@@ -3,12 +3,12 @@
 import asyncio
 from functools import partial
 
-from ingress import clock
 from ingress.inbox import alert_queue, answers, claims, events, runs
 from ingress.inbox.answers import Answer
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform import clock
 from workers import turn
 from workers.controls import RunningTurn
 from workers.job import Job, Slot

@@ -12,12 +12,12 @@ from ingress.inbox.answers import Answer
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event
 from ingress.inbox.payloads import Payload
-from ingress.inbox.store import Inbox
-from ingress.inbox.writer import Step
+from ingress.inbox.storage.connection import Inbox
+from ingress.inbox.storage.writer import Step
 from ingress.line.messages import texts
-from ingress.phrase import Phrase
-from ingress.policy.snapshot import Grant
+from ingress.platform.translations import Phrase
 from ingress.process import Process
+from ingress.routing.snapshot import Grant
 
 T = TypeVar("T")
 

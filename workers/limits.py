@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from ingress.config.employee import Employee
 from ingress.inbox import alert_queue, marks, usage
 from ingress.inbox.retention import DAY
-from ingress.inbox.store import Inbox
-from ingress.phrase import Phrase
-from ingress.policy.employee import Employee
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform.translations import Phrase
 from workers.job import Job
 
 

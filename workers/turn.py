@@ -4,12 +4,13 @@ import random
 from contextlib import suppress
 from functools import partial
 
+from ingress.conversations import delivered_files
 from ingress.inbox import answers, claims, downloads, runs
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event, Stale
-from ingress.inbox.store import Inbox
-from ingress.phrase import Phrase
-from ingress.policy import delivered_files, intent
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform.translations import Phrase
+from ingress.routing import intent
 from workers.controls import RunningTurn, TurnInterrupted
 from workers.job import Job, Slot, settle
 from workers.runtimes.base import Attachment, RuntimeUnavailable, TurnFailed

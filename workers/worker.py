@@ -7,20 +7,20 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
-from ingress import clock, log, sqlite
-from ingress.digests import short
+from ingress.config.schema import Unreadable
+from ingress.config.service import ChannelIngress
+from ingress.config.settings import View
+from ingress.config.watched import Unsettled
 from ingress.inbox import claims, isolation, recovery
 from ingress.inbox.events import Event, Stale
 from ingress.inbox.states import Lane
-from ingress.inbox.store import Inbox, Unavailable
-from ingress.inbox.writer import Step
-from ingress.policy import triage
-from ingress.policy.config import ChannelIngress
-from ingress.policy.schema import Unreadable
-from ingress.policy.settings import View
-from ingress.policy.watched import Unsettled
+from ingress.inbox.storage.connection import Inbox, Unavailable
+from ingress.inbox.storage.writer import Step
+from ingress.platform import clock, log, sqlite
+from ingress.platform.digests import short
+from ingress.platform.tasks import spawn
 from ingress.process import Birthright, Process
-from ingress.tasks import spawn
+from ingress.routing import triage
 from workers.admission import admit
 from workers.job import Running, Work
 

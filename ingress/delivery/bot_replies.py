@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from ingress.delivery.courier import Courier
+from ingress.delivery.sender import Courier
 from ingress.inbox import alert_queue, answers, claims, events, tokens, unsend
 from ingress.inbox.answers import Answer
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event, Stale
-from ingress.inbox.store import Inbox, Unavailable
-from ingress.tasks import spawn
+from ingress.inbox.storage.connection import Inbox, Unavailable
+from ingress.platform.tasks import spawn
 
 
 class Spent(Exception):

@@ -3,10 +3,10 @@
 from ingress.delivery.notices import Notices
 from ingress.inbox import payloads, tokens
 from ingress.inbox.events import Event
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.line.messages import Message, button_card, texts
-from ingress.phrase import Language, Phrase
-from ingress.policy.intent import PICKUP_DATA
+from ingress.platform.translations import Language, Phrase
+from ingress.routing.intent import PICKUP_DATA
 
 MARGIN_SECONDS = 10
 _BATCH = 256

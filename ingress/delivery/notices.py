@@ -4,17 +4,17 @@ import uuid
 from functools import partial
 from typing import Literal
 
-from ingress import clock
+from ingress.config.settings import Settings
 from ingress.delivery import pickup
-from ingress.delivery.clearance import Withheld, clear, patiently
+from ingress.delivery.revalidation import Withheld, clear, patiently
 from ingress.delivery.sending import Sent, send
 from ingress.inbox import answers
 from ingress.inbox.events import Event, Stale
-from ingress.inbox.writer import Writer
+from ingress.inbox.storage.writer import Writer
 from ingress.line.api import Client
 from ingress.line.messages import PER_REQUEST, Message
-from ingress.policy.settings import Settings
-from ingress.threads import aside
+from ingress.platform import clock
+from ingress.platform.threads import aside
 
 Result = Literal["sent", "failed", "unknown", "withheld"]
 

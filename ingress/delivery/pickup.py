@@ -3,17 +3,17 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from ingress.delivery.clearance import Withheld, clear
+from ingress.config.schema import Unreadable
+from ingress.config.settings import View
+from ingress.delivery.revalidation import Withheld, clear
 from ingress.delivery.sending import Sent
 from ingress.inbox import answers, claims, events
 from ingress.inbox.answers import Answer
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event, Stale
 from ingress.inbox.payloads import Damaged
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.line.messages import Message
-from ingress.policy.schema import Unreadable
-from ingress.policy.settings import View
 
 
 class Rider(NamedTuple):

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from ingress import transport
 from ingress.line.api import Client
+from ingress.platform import transport
 
 Kind = Literal["accepted", "token_invalid", "quota_exceeded", "rejected", "not_sent", "unknown"]
 

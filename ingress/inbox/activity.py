@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 
 
 class Entry(NamedTuple):

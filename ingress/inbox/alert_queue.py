@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ingress.inbox.states import LATE, Status
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 
 WINDOW_SECONDS = 600
 

@@ -8,7 +8,7 @@ import orjson
 from ingress.inbox import events, marks
 from ingress.inbox.events import Event
 from ingress.inbox.payloads import Damaged
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 
 # "pickup" is a Reply with another event's token.
 Route = Literal["reply", "push", "pickup"]

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 
 Status = Literal["pending", "approved", "denied", "applied", "withdrawn", "voided", "expired"]
 

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from ingress import clock
 from ingress.inbox import answers, events, merging, payloads, unsend
 from ingress.inbox.answers import Answer
 from ingress.inbox.events import COLUMNS, WIDTH, Event
 from ingress.inbox.payloads import Payload
 from ingress.inbox.states import PARKED, Lane, Status
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform import clock
 
 LEASE_SECONDS = 90
 RENEW_SECONDS = 20

@@ -5,7 +5,7 @@ from typing import Literal
 
 from ingress.inbox import answers, events
 from ingress.inbox.events import Event
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 
 Kind = Literal["approve", "ask"]
 Verdict = Literal["approved", "denied", "answered"]

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ingress.inbox.events import Event
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 
 _FILES = """
     SELECT f.id, e.id, f.agent, f.path, f.bytes, f.at

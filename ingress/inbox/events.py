@@ -3,10 +3,10 @@
 import functools
 from typing import Any, NamedTuple
 
-from ingress.digests import short
 from ingress.inbox import alert_queue
 from ingress.inbox.states import EXPECTED, PARKED, RUNNING, Lane, Status
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform.digests import short
 
 
 class Event(NamedTuple):

@@ -9,8 +9,8 @@ import os
 import struct
 from pathlib import Path
 
-from ingress import sqlite
-from ingress.home import Home
+from ingress.platform import sqlite
+from ingress.platform.home import Home
 
 # A struct flock for a read lock on the bytes that SQLite locks for SHARED: https://sqlite.org/fileformat.html
 _SHARED_LOCK = struct.pack("hhqqi4x", fcntl.F_RDLCK, os.SEEK_SET, 0x40000002, 510, 0)

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ingress import clock
-from ingress.digests import event_id, session_id, short
 from ingress.inbox import unsend
 from ingress.inbox.events import COLUMNS, WIDTH, Event
 from ingress.inbox.payloads import Payload
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import LineEvent, string, table
+from ingress.platform import clock
+from ingress.platform.digests import event_id, session_id, short
 
 _INSERT = """
     INSERT OR FAIL INTO ingress_events

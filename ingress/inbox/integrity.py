@@ -6,7 +6,7 @@ import orjson
 
 from ingress.inbox import answers
 from ingress.inbox.payloads import Damaged, Payload
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 
 
 def unreadable(inbox: Inbox) -> Iterator[str]:

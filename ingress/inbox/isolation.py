@@ -5,11 +5,11 @@ from typing import TypeVar
 
 import apsw
 
-from ingress import log, sqlite
-from ingress.digests import short
 from ingress.inbox import answers, events, payloads
 from ingress.inbox.payloads import Damaged
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform import log, sqlite
+from ingress.platform.digests import short
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from ingress.inbox import events
 from ingress.inbox.events import COLUMNS, WIDTH, Event
 from ingress.inbox.retention import PAYLOAD_SECONDS
 from ingress.inbox.states import STATUSES
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 
 Row = dict[str, Any]
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 
 Value = str | int | float
 _LIVE = "(expires_at IS NULL OR expires_at > ?)"

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from ingress.digests import event_id
 from ingress.inbox import events, payloads
 from ingress.inbox.events import Event
 from ingress.inbox.payloads import Payload
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import LineEvent
+from ingress.platform.digests import event_id
 
 MAX_MESSAGES = 5
 

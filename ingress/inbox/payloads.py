@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import orjson
 
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import LineEvent
 
 

@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 import orjson
 
-from ingress import clock
 from ingress.inbox import answers, claims, events, isolation, runs
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform import clock
 
 _FAULTS = 5
 

@@ -5,7 +5,7 @@ from ingress.inbox.answers import FOR_PICKUP
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event
 from ingress.inbox.states import RETRYABLE
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 
 REASON = "restored_from_backup"
 _BATCH = 1000

@@ -1,9 +1,9 @@
 """Forgetting on time. Each pass does at most `limit` rows, so that webhooks get the lock between passes."""
 
-from ingress.digests import short
 from ingress.inbox import activity, answers, events, merging
 from ingress.inbox.events import Event
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform.digests import short
 
 DAY = 86400
 PAYLOAD_SECONDS = DAY

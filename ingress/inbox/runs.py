@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from ingress.inbox import answers, claims, events
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 
 MAX_REPEATS = 2
 

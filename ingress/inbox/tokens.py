@@ -1,11 +1,11 @@
 """Reply tokens that are wanted by someone other than their event's worker."""
 
-from ingress.digests import digest
 from ingress.inbox import events, lookup
 from ingress.inbox.events import Event
 from ingress.inbox.states import RUNNING
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import REPLY_SECONDS
+from ingress.platform.digests import digest
 
 
 def token_digest(credential: str, reply_token: str) -> str:

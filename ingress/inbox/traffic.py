@@ -1,6 +1,6 @@
 """Reading the tallies that transactions leave in ingress_traffic."""
 
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 
 
 def totals(inbox: Inbox) -> dict[str, float]:

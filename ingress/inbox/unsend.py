@@ -3,7 +3,7 @@
 from ingress.inbox import answers, events, merging, payloads
 from ingress.inbox.events import Event
 from ingress.inbox.states import PARKED, RUNNING
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 
 
 def record(inbox: Inbox, chat: str, message_id: str) -> None:

@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from ingress.inbox.events import Event
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 
 
 class Usage(NamedTuple):

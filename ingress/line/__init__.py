@@ -1,1 +1,1 @@
-"""LINE's wire formats, the API client and the simulator."""
+"""LINE's wire formats and the API client."""

@@ -7,7 +7,7 @@ import orjson
 import requests
 from attrs import field, frozen
 
-from ingress import transport
+from ingress.platform import transport
 
 _TIMEOUT_SECONDS = 15
 # Enough for the largest attachment at 1.5 Mbit/s.

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from ingress.errors import Refused
+from ingress.platform.errors import Refused
 
 MAX_BODY_BYTES = 4 << 20
 REPLY_SECONDS = 60

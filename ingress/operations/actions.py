@@ -4,15 +4,15 @@ import unicodedata
 from contextlib import suppress
 from typing import Literal, NamedTuple, get_args
 
-from ingress.digests import short
-from ingress.errors import Refused
+from ingress.config.schema import Unreadable
+from ingress.config.settings import Settings
 from ingress.inbox import events, payloads
 from ingress.inbox.lookup import Held
 from ingress.inbox.states import PARKED, RETRYABLE
-from ingress.inbox.store import Inbox
-from ingress.phrase import Language, Phrase
-from ingress.policy.schema import Unreadable
-from ingress.policy.settings import Settings
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform.digests import short
+from ingress.platform.errors import Refused
+from ingress.platform.translations import Language, Phrase
 
 Action = Literal["close", "retry", "rerun", "resend"]
 ACTIONS: tuple[Action, ...] = get_args(Action)

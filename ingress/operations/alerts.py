@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from ingress.digests import short
 from ingress.inbox import activity, alert_queue, marks, merging
 from ingress.inbox.activity import Entry
 from ingress.inbox.alert_queue import WINDOW_SECONDS, Group
 from ingress.inbox.retention import DAY
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.operations.quota import Reading
+from ingress.platform.digests import short
 
 CAPACITY = "channel_ingress_capacity"
 _NAMED = 5

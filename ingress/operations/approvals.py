@@ -4,17 +4,17 @@ from typing import Any
 
 import orjson
 
-from ingress.digests import short
-from ingress.errors import Refused
+from ingress.config.settings import Settings
 from ingress.inbox import approvals, lookup
 from ingress.inbox.approvals import Approval, Status
 from ingress.inbox.retention import DAY
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.operations import actions, audit
 from ingress.operations.masking import masked
 from ingress.operations.resolve import Target
-from ingress.phrase import Language, Phrase
-from ingress.policy.settings import Settings
+from ingress.platform.digests import short
+from ingress.platform.errors import Refused
+from ingress.platform.translations import Language, Phrase
 
 USABLE_SECONDS = 1800
 

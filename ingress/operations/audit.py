@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import orjson
 
-from ingress import clock, log
-from ingress.home import Home
 from ingress.operations.masking import masked
+from ingress.platform import clock, log
+from ingress.platform.home import Home
 
 
 def record(

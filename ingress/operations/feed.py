@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ingress.operations.reasons import REASONS
-from ingress.phrase import Language, Phrase
+from ingress.platform.translations import Language, Phrase
 
 HEADLINES = {
     "channel_ingress_uncertain": Phrase(

@@ -8,12 +8,12 @@ from string import Template
 import attrs
 import tomlkit
 
-from ingress.errors import Refused
-from ingress.home import Home, write_private
-from ingress.phrase import Language, Phrase
-from ingress.policy import schema
-from ingress.policy.config import Config, Gateway
-from ingress.policy.employee import AgentFile
+from ingress.config import schema
+from ingress.config.employee import AgentFile
+from ingress.config.service import Config, Gateway
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home, write_private
+from ingress.platform.translations import Language, Phrase
 
 _STARTER = Path(__file__).with_name("starter")
 _NAME = Phrase("小助手", "Assistant")

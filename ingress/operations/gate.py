@@ -5,18 +5,18 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from ingress.errors import Refused
-from ingress.home import Home
+from ingress.config.settings import Settings
 from ingress.inbox import approvals as stored
 from ingress.inbox.approvals import Approval
 from ingress.inbox.retention import DAY
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.operations import approvals, audit, resolve
 from ingress.operations.actions import Order, Rules
 from ingress.operations.backup import marker
 from ingress.operations.resolve import Filter, Target
-from ingress.phrase import Phrase
-from ingress.policy.settings import Settings
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
+from ingress.platform.translations import Phrase
 
 MAX_PENDING = 20
 MAX_PENDING_FOR_SUBJECT = 3

@@ -1,11 +1,11 @@
 """Whether work can move. A pause is the operator's own choice, and is healthy."""
 
-from ingress import sqlite
-from ingress.board import Board
+from ingress.config.schema import Unreadable
+from ingress.config.settings import Settings
 from ingress.inbox import identity
-from ingress.policy import soundness
-from ingress.policy.schema import Unreadable
-from ingress.policy.settings import Settings
+from ingress.platform import sqlite
+from ingress.platform.registry import Board
+from ingress.routing import validation
 
 _SINGLE_PROCESSES = ("webhook", "decision", "scheduler", "admin", "relay")
 
@@ -47,7 +47,7 @@ def _settings_problems(settings: Settings, board: Board) -> list[str]:
     # The full check reads every employee, so it is repeated here only while the scheduler finds a problem.
     if not found and board.seats["scheduler"]["settings_problem"]:
         try:
-            soundness.check(view)
+            validation.check(view)
         except Unreadable:
             found.append("settings_incomplete")
     return found

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ingress.digests import mask_ids
+from ingress.platform.digests import mask_ids
 
 # A stretch of an event's id may look like a group's: "c" and 32 digits.
 _INGRESS_ID = re.compile(r"\b([0-9a-f]{64})\b", re.ASCII)

@@ -8,14 +8,14 @@ from functools import partial
 import orjson
 from requests.utils import requote_uri
 
-from ingress import transport
+from ingress.config.employee import Employee
+from ingress.config.schema import Unreadable
+from ingress.config.settings import Settings, View
 from ingress.delivery.sending import send
-from ingress.errors import Refused
 from ingress.line.api import Client
 from ingress.line.messages import texts
-from ingress.policy.employee import Employee
-from ingress.policy.schema import Unreadable
-from ingress.policy.settings import Settings, View
+from ingress.platform import transport
+from ingress.platform.errors import Refused
 
 Channel = Callable[[str], None]
 _TIMEOUT_SECONDS = 10

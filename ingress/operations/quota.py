@@ -4,11 +4,11 @@ from typing import Any
 
 import orjson
 
-from ingress import transport
 from ingress.inbox import marks
 from ingress.inbox.retention import DAY
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.line.api import Client
+from ingress.platform import transport
 
 Reading = dict[str, Any]
 

@@ -1,6 +1,6 @@
 """What each state and reason code means, in plain words."""
 
-from ingress.phrase import Language, Phrase
+from ingress.platform.translations import Language, Phrase
 
 STATES = {
     "ready": Phrase("已收下，等待處理。", "Accepted, and waiting for its turn."),

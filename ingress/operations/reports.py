@@ -7,20 +7,20 @@ from typing import Any
 import attrs
 import orjson
 
-from ingress.digests import mask
-from ingress.home import Home
+from ingress.config.schema import Unreadable
+from ingress.config.settings import Settings
 from ingress.inbox import activity as entries
 from ingress.inbox import events, lookup, merging
 from ingress.inbox.events import Event
 from ingress.inbox.lookup import Held, Row
 from ingress.inbox.states import BLOCKING, STATUSES
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.operations import actions, feed, quota, reasons, resolve
 from ingress.operations.actions import Order, Rules
 from ingress.operations.masking import masked
-from ingress.phrase import Language
-from ingress.policy.schema import Unreadable
-from ingress.policy.settings import Settings
+from ingress.platform.digests import mask
+from ingress.platform.home import Home
+from ingress.platform.translations import Language
 
 PAGE = 200
 _RECENT = 50

@@ -7,18 +7,19 @@ from typing import Any, NamedTuple
 
 import apsw
 
-from ingress import erasure, log
-from ingress.digests import short
-from ingress.errors import Refused
+from ingress.config.settings import Settings
+from ingress.conversations import erasure
 from ingress.inbox import lookup, marks, merging, runs
 from ingress.inbox.events import Event
 from ingress.inbox.lookup import Held
 from ingress.inbox.states import PARKED
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.operations import actions, audit
 from ingress.operations.actions import Order, Rules
-from ingress.phrase import Language, Phrase
-from ingress.policy.settings import Settings
+from ingress.platform import log
+from ingress.platform.digests import short
+from ingress.platform.errors import Refused
+from ingress.platform.translations import Language, Phrase
 
 DEFAULT_BATCH, MAX_BATCH = 200, 500
 _ID_OR_PREFIX = re.compile("[0-9a-f]{12,64}")

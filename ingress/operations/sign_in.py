@@ -3,12 +3,12 @@
 import math
 import secrets
 
-from ingress import clock, sqlite
-from ingress.digests import digest
-from ingress.errors import Refused
 from ingress.operations import audit, passwords
 from ingress.operations.users import User, Users, address
-from ingress.phrase import Phrase
+from ingress.platform import clock, sqlite
+from ingress.platform.digests import digest
+from ingress.platform.errors import Refused
+from ingress.platform.translations import Phrase
 
 TOKEN_SECONDS = 12 * 3600
 FREE_ATTEMPTS = 5

@@ -8,15 +8,15 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from ingress import instance
-from ingress.errors import Refused
-from ingress.home import Home, write_private
+from ingress.config import schema
+from ingress.config.schema import Unreadable
+from ingress.config.settings import Settings
 from ingress.inbox import lookup
-from ingress.inbox.store import Inbox
-from ingress.phrase import Phrase
-from ingress.policy import schema
-from ingress.policy.schema import Unreadable
-from ingress.policy.settings import Settings
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform import instance
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home, write_private
+from ingress.platform.translations import Phrase
 
 _POLL_SECONDS = 0.05
 _RESUMED = Phrase("等待期間暫停被解除了", "the pause was lifted while waiting")

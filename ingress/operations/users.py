@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple, get_args
 
-from ingress import clock, sqlite
-from ingress.digests import digest
-from ingress.errors import Refused
-from ingress.home import Home
 from ingress.operations import audit, passwords
-from ingress.phrase import Language, Phrase
+from ingress.platform import clock, sqlite
+from ingress.platform.digests import digest
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
+from ingress.platform.translations import Language, Phrase
 
 Role = Literal["admin", "manager", "employee"]
 # Each may do all that the later ones may.

@@ -6,10 +6,10 @@ from itertools import product
 
 import orjson
 
-from ingress.digests import digest, session_id
-from ingress.home import Home
 from ingress.inbox.claims import ANSWER_BUCKETS
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform.digests import digest, session_id
+from ingress.platform.home import Home
 from tests.bench import traffic
 from tests.bench.service import INBOX
 

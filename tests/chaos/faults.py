@@ -11,7 +11,7 @@ from itertools import count
 import apsw
 import psutil
 
-from ingress.line.simulator import Fault
+from simulator.line import Fault
 from tests.chaos.ledger import now
 from tests.chaos.settings import EMPLOYEES, MODELS
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 import orjson
 import requests
 
-from ingress.line.simulator.records import Answer, answer
-from ingress.line.simulator.server import Server
+from simulator.line.records import Answer, answer
+from simulator.line.server import Server
 from tests.chaos.checker import BOT
 from tests.chaos.ledger import TAG, Turn, now
 

@@ -4,8 +4,9 @@ import importlib
 import secrets
 import sys
 
-from ingress.inbox import answers, events, intake, store
-from ingress.policy.snapshot import Authority
+from ingress.inbox import answers, events, intake
+from ingress.inbox.storage import connection
+from ingress.routing.snapshot import Authority
 
 
 def dedup():
@@ -25,7 +26,7 @@ def dedup():
 
 def ordering():
     """The newest message that is waiting in a chat is taken next."""
-    store.MIGRATIONS[0] = store.MIGRATIONS[0].replace("SELECT min(seq)", "SELECT max(seq)")
+    connection.MIGRATIONS[0] = connection.MIGRATIONS[0].replace("SELECT min(seq)", "SELECT max(seq)")
 
 
 def fencing():

@@ -5,7 +5,7 @@ import random
 import time
 from itertools import count
 
-from ingress.policy.intent import PICKUP_DATA
+from ingress.routing.intent import PICKUP_DATA
 from tests.chaos.ledger import Message, now
 
 _MEAN_PAUSE = 0.6

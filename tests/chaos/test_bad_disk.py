@@ -1,6 +1,6 @@
 import pytest
 
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from tests.chaos.stage import Stage
 
 

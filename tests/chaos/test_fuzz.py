@@ -7,12 +7,12 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from ingress.errors import Refused
-from ingress.line.simulator.records import answer
-from ingress.line.simulator.server import Server
+from ingress.config.calls import Names, mention_span
 from ingress.line.webhook import parse_envelope
-from ingress.policy import intent
-from ingress.policy.calls import Names, mention_span
+from ingress.platform.errors import Refused
+from ingress.routing import intent
+from simulator.line.records import answer
+from simulator.line.server import Server
 from tests.service import wait_for
 
 UUID = "0f8fad5b-d9cb-469f-a165-70867728950e"

@@ -7,15 +7,16 @@ from contextlib import suppress
 import apsw
 import pytest
 
-from gateway.acceptance import Acceptance
-from ingress import sqlite
-from ingress.board import Board
-from ingress.delivery import courier
-from ingress.inbox import events, runs, writer
-from ingress.inbox.store import Inbox, Unavailable
-from ingress.policy.settings import Settings
+from gateway.public.acceptance import Acceptance
+from ingress.config.settings import Settings
+from ingress.delivery import sender
+from ingress.inbox import events, runs
+from ingress.inbox.storage import writer
+from ingress.inbox.storage.connection import Inbox, Unavailable
+from ingress.platform import sqlite
+from ingress.platform.registry import Board
 from ingress.process import Birthright, Process
-from supervisor.duties import flow
+from supervisor.periodic import dispatch
 from tests.chaos.checker import check
 from tests.chaos.ledger import TAG, Act, Authority, Ledger, Message, Shown, Turn, now
 from tests.chaos.volatile_disk import VolatileDisk
@@ -84,7 +85,7 @@ class Scenario:
         while not self.disk.dead and now() < give_up_at:
             if events.select(process.inbox, "WHERE blocking"):
                 with suppress(Unavailable):
-                    await flow.keep_moving(process)
+                    await dispatch.keep_moving(process)
                     await self._rerun_uncertain(process)
                 await asyncio.sleep(0)
             elif self.unacknowledged:
@@ -121,9 +122,9 @@ def scenario(service, monkeypatch):
     scenario = Scenario(service, disk := VolatileDisk(), service.home.inbox.read_bytes())
     monkeypatch.setattr(controls, "_call", scenario.turn)
     monkeypatch.setattr(controls, "aside", at_once)
-    monkeypatch.setattr(courier, "aside", at_once)
+    monkeypatch.setattr(sender, "aside", at_once)
     monkeypatch.setattr(writer, "_RETRY_SECONDS", 0)
-    monkeypatch.setattr(flow, "_SNAPSHOT_GRACE_SECONDS", 0)
+    monkeypatch.setattr(dispatch, "_SNAPSHOT_GRACE_SECONDS", 0)
     try:
         assert scenario.play() == []
         assert [sent.via for sent in service.line.sent] == ["reply", "reply", "push"]

@@ -16,7 +16,7 @@ NOBODY = 65534
 # This checkout and its Python may be closed to that user, as an installed release is not.
 PRELOAD = """
 import encodings.utf_8_sig, encodings.idna, _strptime, importlib, pkgutil, os
-for package in ("cli", "ingress"):
+for package in ("cli", "simulator", "ingress"):
     for found in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
         if found.name != "cli.__main__":
             importlib.import_module(found.name)

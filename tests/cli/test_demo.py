@@ -6,9 +6,9 @@ import subprocess
 import psutil
 import pytest
 
-from cli import tour
-from cli.rehearsal import rehearse
-from ingress.errors import Refused
+from ingress.platform.errors import Refused
+from simulator import demo as demo_module
+from simulator.scratch_service import rehearse
 from tests.service import is_alive
 
 
@@ -46,6 +46,6 @@ def test_at_a_terminal_it_ends_on_a_populated_dashboard_and_leaves_nothing(servi
 def test_a_claim_that_does_not_hold_ends_the_demo(service, monkeypatch):
     monkeypatch.setattr(os, "environ", service.environment)
     monkeypatch.setattr("signal.signal", lambda *_: None)
-    monkeypatch.setattr(tour, "_EMPLOYEE", "echo something else")
+    monkeypatch.setattr(demo_module, "_EMPLOYEE", "echo something else")
     with pytest.raises(Refused, match='did not hold: "Hello"'), rehearse() as rehearsal:
-        tour.Tour(rehearsal).show()
+        demo_module.Tour(rehearsal).show()

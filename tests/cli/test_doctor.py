@@ -1,8 +1,8 @@
 import json
 import re
 
-from ingress.inbox.store import Inbox
-from ingress.line.simulator import Fault
+from ingress.inbox.storage.connection import Inbox
+from simulator.line import Fault
 from tests.dashboard import add_user
 from tests.programs import need
 

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
+from ingress.config.settings import Settings
 from ingress.operations.users import Users
-from ingress.policy.settings import Settings
 from tests import dashboard
 
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from ingress.digests import mask
+from ingress.platform.digests import mask
 from tests import dashboard
 from tests.operating import OPS, Pager, approved, audited, crash, request
 from tests.service import wait_for

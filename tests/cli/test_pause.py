@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from ingress.digests import mask
-from ingress.errors import Refused
+from ingress.config.settings import Settings
 from ingress.operations.switches import set_paused
-from ingress.policy.settings import Settings
+from ingress.platform.digests import mask
+from ingress.platform.errors import Refused
 from tests.operating import crash
 
 

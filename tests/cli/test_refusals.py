@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from tests.operating import OPS, park
 
 

@@ -5,8 +5,8 @@ import subprocess
 import psutil
 import pytest
 
-from ingress.line.simulator.records import answer
-from ingress.line.simulator.server import Server
+from simulator.line.records import answer
+from simulator.line.server import Server
 from tests.service import is_alive, wait_for
 
 

@@ -12,11 +12,11 @@ from contextlib import contextmanager, suppress
 import attrs
 import pytest
 
-from ingress.inbox.store import Inbox
+from ingress.config.service import Config
+from ingress.config.settings import Settings
+from ingress.inbox.storage.connection import Inbox
 from ingress.operations import quota
-from ingress.policy import soundness
-from ingress.policy.config import Config
-from ingress.policy.settings import Settings
+from ingress.routing import validation
 from tests.programs import need
 from tests.service import ROOT, wait_for
 
@@ -56,7 +56,7 @@ def test_the_settings_load_and_config_shows_every_default(service):
         service.write(f"secrets/{name}", name)
     shutil.copy(ETC / "access.toml", service.home.access)
     shutil.copy(ETC / "agent.toml", service.home.agents / "assistant")
-    soundness.check(view := Settings(service.home).latest())
+    validation.check(view := Settings(service.home).latest())
     assert view.accounts.usable[0].name == "shop" and view.employee("assistant").is_model
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from ingress.line.simulator import Fault
-from ingress.line.simulator.records import Account
-from ingress.policy.intent import PICKUP_DATA
+from ingress.routing.intent import PICKUP_DATA
+from simulator.line import Fault
+from simulator.line.records import Account
 from tests import dashboard, operating
 from tests.operating import OPS
 from tests.released.backend import Backend

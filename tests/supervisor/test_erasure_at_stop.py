@@ -2,7 +2,7 @@
 
 import apsw
 
-from ingress.history import Exchange, History
+from ingress.conversations.history import Exchange, History
 from tests.service import wait_for
 
 

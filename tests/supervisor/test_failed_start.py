@@ -10,7 +10,7 @@ from tests.service import wait_for
 # Runs the service with a fault in the named child, at the moment when it would become ready.
 LAUNCH = """
 import errno, os, sys, time
-from ingress.board import Seat
+from ingress.platform.registry import Seat
 name, fault, take = sys.argv.pop(1), sys.argv.pop(1), Seat.take
 Seat.take = lambda seat: exec(fault) if seat.name == name else take(seat)
 import tests.launch

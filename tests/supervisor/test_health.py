@@ -5,7 +5,7 @@ import signal
 import apsw
 import pytest
 
-from ingress.history import Exchange, History
+from ingress.conversations.history import Exchange, History
 from tests.operating import Pager
 from tests.service import Service, wait_for
 

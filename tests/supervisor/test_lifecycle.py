@@ -8,7 +8,7 @@ import apsw
 import psutil
 import pytest
 
-from ingress.line.simulator import Fault
+from simulator.line import Fault
 from tests.service import is_alive, wait_for
 
 

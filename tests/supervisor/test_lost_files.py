@@ -6,9 +6,10 @@ import subprocess
 
 import pytest
 
-from ingress import history, instance, sqlite
-from ingress.errors import Refused
-from ingress.inbox.store import Inbox, Unavailable
+from ingress.conversations import history
+from ingress.inbox.storage.connection import Inbox, Unavailable
+from ingress.platform import instance, sqlite
+from ingress.platform.errors import Refused
 from tests.operating import Pager
 from tests.service import wait_for
 

@@ -15,7 +15,9 @@ from tests.service import wait_for
 
 # As systemd does it: the socket is descriptor 3, and LISTEN_PID names the process that is executed.
 PASSING = 'exec 3<&"$0"; export LISTEN_PID=$$; exec "$@"'
-LAUNCH = "import sys, ingress.journal as j; j.ADDRESS = chr(0) + sys.argv.pop(1); import tests.launch"
+LAUNCH = (
+    "import sys, ingress.platform.journal as j; j.ADDRESS = chr(0) + sys.argv.pop(1); import tests.launch"
+)
 
 
 class Datagrams:

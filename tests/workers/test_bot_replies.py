@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import requests
 
-from ingress.line.simulator import Fault
+from simulator.line import Fault
 from tests.service import wait_for
 from tests.workers.test_forwarding import bot, reply  # noqa: F401 (a fixture)
 

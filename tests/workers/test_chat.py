@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from ingress.line.simulator import Fault
+from simulator.line import Fault
 from tests.service import wait_for
 
 

@@ -1,6 +1,6 @@
 """Who may use which chat command, and what becomes of photos."""
 
-from ingress.history import Exchange, History
+from ingress.conversations.history import Exchange, History
 
 
 def photos(service):

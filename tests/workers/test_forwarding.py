@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from ingress.line.signature import sign
-from ingress.line.simulator import Fault
-from ingress.policy.intent import PICKUP_DATA
+from ingress.routing.intent import PICKUP_DATA
+from simulator.line import Fault
 from tests.programs import missing, need
 from tests.service import ROOT, wait_for
 

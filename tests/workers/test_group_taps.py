@@ -2,7 +2,7 @@
 
 import pytest
 
-from ingress.policy.intent import PICKUP_DATA
+from ingress.routing.intent import PICKUP_DATA
 from tests.workers.test_decisions import APPROVE
 
 

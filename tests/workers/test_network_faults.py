@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from ingress.line.simulator import Fault
-from ingress.line.simulator.relay import Relay
+from simulator.line import Fault
+from simulator.line.relay import Relay
 from tests import network
 from tests.network import FAR, Authority, listening
 from tests.service import wait_for

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from ingress.line.simulator import Fault
+from simulator.line import Fault
 from tests.service import wait_for
 
 

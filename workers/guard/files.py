@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from ingress.home import Home
+from ingress.platform.home import Home
 
 _NAMES = ("agent.toml", "soul.md", "preset.toml", "access.toml", ".mcp.json")
 _FOLDERS = {".claude", "agent_resolved"}

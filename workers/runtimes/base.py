@@ -10,9 +10,9 @@ from typing import Any, Protocol
 
 from attrs import frozen
 
-from ingress.home import Home
-from ingress.phrase import Language
-from ingress.policy.employee import Employee
+from ingress.config.employee import Employee
+from ingress.platform.home import Home
+from ingress.platform.translations import Language
 
 # Some 200 LINE messages: anything longer is a runaway program, not an answer.
 MAX_ANSWER_BYTES = 1 << 20

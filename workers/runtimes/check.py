@@ -8,9 +8,9 @@ from pathlib import Path
 
 from attrs import evolve
 
-from ingress import transport
-from ingress.home import Home
-from ingress.policy.employee import Employee
+from ingress.config.employee import Employee
+from ingress.platform import transport
+from ingress.platform.home import Home
 from workers.runtimes import child, claude, model, openai_compat, sandbox
 from workers.runtimes.base import RuntimeUnavailable
 from workers.runtimes.claude_tools import Tools

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from ingress.lifeline import Lifeline
-from ingress.policy.employee import Employee
+from ingress.config.employee import Employee
+from ingress.platform.process_group import Lifeline
 from workers.runtimes import turn_socket
 from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
 from workers.runtimes.sandbox import Sandbox, is_offline

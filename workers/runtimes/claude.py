@@ -10,10 +10,10 @@ from typing import Any
 
 import orjson
 
-from ingress import clock
-from ingress.history import Exchange
-from ingress.phrase import Phrase
-from ingress.policy.employee import Employee
+from ingress.config.employee import Employee
+from ingress.conversations.history import Exchange
+from ingress.platform import clock
+from ingress.platform.translations import Phrase
 from workers.runtimes import child, claude_launcher, model
 from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
 from workers.runtimes.claude_proxy import Proxy

@@ -16,7 +16,7 @@ from typing import Any, cast
 import orjson
 import requests
 
-from ingress import transport
+from ingress.platform import transport
 from workers.runtimes import http, model
 from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
 from workers.runtimes.sandbox import is_offline

@@ -7,8 +7,8 @@ from typing import Any
 
 import orjson
 
-from ingress.phrase import Phrase
-from ingress.policy.employee import Capabilities
+from ingress.config.employee import Capabilities
+from ingress.platform.translations import Phrase
 from workers.runtimes.base import RuntimeUnavailable, Turn
 
 # Only for putting right a name's letter case and catching a typo: any other tool may be named too.

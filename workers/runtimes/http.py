@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import requests
 
-from ingress import clock, transport
+from ingress.platform import clock, transport
 from workers.runtimes.base import MAX_ANSWER_BYTES, RuntimeUnavailable, Turn, TurnFailed
 
 # JSON may spell one byte of an answer with six, and a model's reasoning comes along with it.

@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.tree import SyntaxTreeNode
 
-from ingress.policy import delivered_files
+from ingress.conversations import delivered_files
 from workers.runtimes import markdown_inline
 
 _MAX_CHARACTERS = 100_000

@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 import apsw
 
-from ingress import log
-from ingress.digests import event_id, short
-from ingress.errors import Refused
-from ingress.history import Exchange, History
-from ingress.policy.employee import Employee
+from ingress.config.employee import Employee
+from ingress.conversations.history import Exchange, History
+from ingress.platform import log
+from ingress.platform.digests import event_id, short
+from ingress.platform.errors import Refused
 from workers.runtimes import reasoning
 from workers.runtimes.base import MAX_ANSWER_BYTES, RuntimeUnavailable, Turn, TurnFailed
 from workers.runtimes.markdown import flatten

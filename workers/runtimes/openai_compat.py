@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from ingress.history import Exchange
-from ingress.policy.employee import Employee
+from ingress.config.employee import Employee
+from ingress.conversations.history import Exchange
 from workers.runtimes import http, model, openai_usage
 from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
 

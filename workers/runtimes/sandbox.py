@@ -13,8 +13,8 @@ from pathlib import Path
 import attrs
 import tomlkit
 
-from ingress.home import Home
-from ingress.policy.employee import Employee
+from ingress.config.employee import Employee
+from ingress.platform.home import Home
 from workers.runtimes.base import RuntimeUnavailable, TurnFailed
 
 # Of /etc only these: it is also where secrets are kept.
@@ -130,7 +130,7 @@ def refuse_links(folder: Path) -> None:
 
 def _installation() -> list[Path]:
     """What `duduclaw` needs to run inside. An editable install keeps its packages outside the prefix."""
-    specs = filter(None, map(importlib.util.find_spec, ("cli", "workers", "ingress")))
+    specs = filter(None, map(importlib.util.find_spec, ("cli", "simulator", "workers", "ingress")))
     packages = [folder for spec in specs for folder in spec.submodule_search_locations or ()]
     # A virtual environment's interpreter is a link, which may reach the base installation by another name.
     interpreter = os.path.realpath(sys.base_prefix)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ingress.home import Home
+from ingress.platform.home import Home
 
 
 @contextmanager

@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
-from ingress import clock, log
-from ingress.errors import Refused
-from ingress.home import Home, sync_folder
 from ingress.operations import audit
 from ingress.operations.backup import leftovers, packing, swapping
-from ingress.operations.backup.workbench import Progress, workbench
-from ingress.phrase import Language, Phrase
+from ingress.operations.backup.work_area import Progress, workbench
+from ingress.platform import clock, log
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home, sync_folder
+from ingress.platform.translations import Language, Phrase
 
 Kind = Literal["manual", "scheduled"]
 

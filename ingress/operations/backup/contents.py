@@ -8,9 +8,9 @@ from contextlib import ExitStack
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from ingress.errors import Refused
-from ingress.home import Home
 from ingress.operations.backup import databases
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
 
 _MAX_DEPTH = 100
 

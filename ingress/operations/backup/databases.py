@@ -8,19 +8,24 @@ from pathlib import Path
 
 import apsw
 
-from ingress import history, sqlite
-from ingress.errors import Refused
-from ingress.home import Home
-from ingress.inbox import store
+from ingress.conversations import history
+from ingress.inbox.storage import connection as connection_module
 from ingress.operations import users
-from ingress.operations.backup.workbench import CHUNK, Workbench
+from ingress.operations.backup.work_area import CHUNK, Workbench
+from ingress.platform import sqlite
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
 
 _FLAGS = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_NOFOLLOW
 
 
 def of(home: Home) -> dict[Path, Sequence[str]]:
     """Each with its migrations."""
-    return {home.inbox: store.MIGRATIONS, home.users: users.MIGRATIONS, home.sessions: history.MIGRATIONS}
+    return {
+        home.inbox: connection_module.MIGRATIONS,
+        home.users: users.MIGRATIONS,
+        home.sessions: history.MIGRATIONS,
+    }
 
 
 def copy(live: Path, target: Path, bench: Workbench) -> None:

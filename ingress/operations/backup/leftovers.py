@@ -6,8 +6,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from ingress import log
-from ingress.home import Home, lock_folder
+from ingress.platform import log
+from ingress.platform.home import Home, lock_folder
 
 # The folders in restore/ that only a running backup or restore has a use for.
 SCRATCH, DISCARDED = "scratch", "discarded"

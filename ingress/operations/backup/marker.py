@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from ingress.home import Home, sync_folder, write_private
+from ingress.platform.home import Home, sync_folder, write_private
 
 TEXT = b"This home came from a backup. At its next start the service holds what was waiting.\n"
 # The archive's own marker takes its place. While this one stands, no data has come in.

@@ -14,11 +14,11 @@ from typing import BinaryIO, NamedTuple
 
 import apsw
 
-from ingress import clock
-from ingress.errors import Refused
-from ingress.home import Home
 from ingress.operations.backup import contents, databases, marker, unpacking
-from ingress.operations.backup.workbench import CHUNK, Workbench
+from ingress.operations.backup.work_area import CHUNK, Workbench
+from ingress.platform import clock
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
 
 
 class Packed(NamedTuple):

@@ -18,15 +18,15 @@ from typing import Any, BinaryIO
 import apsw
 import orjson
 
-from ingress import clock
-from ingress.errors import Refused
-from ingress.home import Home, sync_folder, write_private
 from ingress.inbox import restored
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.operations import audit
 from ingress.operations.backup import contents, databases, leftovers, marker, unpacking
-from ingress.operations.backup.workbench import Progress, workbench
-from ingress.phrase import Language, Phrase
+from ingress.operations.backup.work_area import Progress, workbench
+from ingress.platform import clock
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home, sync_folder, write_private
+from ingress.platform.translations import Language, Phrase
 
 Outcome = dict[str, Any]
 

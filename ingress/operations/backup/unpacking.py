@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from ingress.errors import Refused
-from ingress.home import Home, sync_folder
+from ingress.config.schema import Unreadable
+from ingress.config.settings import Settings
 from ingress.operations.backup import contents, databases
-from ingress.operations.backup.workbench import CHUNK, Stage, Workbench
-from ingress.phrase import Phrase
-from ingress.policy.schema import Unreadable
-from ingress.policy.settings import Settings
+from ingress.operations.backup.work_area import CHUNK, Stage, Workbench
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home, sync_folder
+from ingress.platform.translations import Phrase
 
 _DAMAGED = Phrase("備份檔已損毀，或不是備份檔：{cause}", "the archive is damaged, or is no archive: {cause}")
 _UNSAFE = Phrase(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ingress.line.simulator import Fault
-from ingress.policy.intent import PICKUP_DATA
+from ingress.routing.intent import PICKUP_DATA
+from simulator.line import Fault
 from tests.service import wait_for
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 from ingress.inbox import events, isolation
-from ingress.inbox.store import Inbox
-from ingress.line.simulator import Fault
+from ingress.inbox.storage.connection import Inbox
+from simulator.line import Fault
 from tests.operating import OPS, park
 from tests.service import wait_for
 

@@ -11,14 +11,14 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from ingress import clock, sqlite
-from ingress.home import Home
 from ingress.inbox import answers, claims, events, intake, merging, recovery, runs
 from ingress.inbox.answers import Answer
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Stale
-from ingress.inbox.store import MIGRATIONS, Inbox
+from ingress.inbox.storage.connection import MIGRATIONS, Inbox
 from ingress.line.webhook import LineEvent
+from ingress.platform import clock, sqlite
+from ingress.platform.home import Home
 
 BLOCKING = ("ready", "dispatching", "uncertain")
 

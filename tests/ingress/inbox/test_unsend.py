@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from ingress.inbox import events, runs
-from ingress.inbox.store import Inbox
-from ingress.line.simulator import Fault
+from ingress.inbox.storage.connection import Inbox
+from simulator.line import Fault
 from tests.service import wait_for
 
 

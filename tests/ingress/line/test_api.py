@@ -3,7 +3,7 @@ import uuid
 import pytest
 
 from ingress.line.api import Response
-from ingress.line.simulator import Fault
+from simulator.line import Fault
 from tests.judge import assert_sdk_accepts
 
 HELLO = {"messages": [{"type": "text", "text": "hello"}]}

@@ -1,8 +1,8 @@
 import pytest
 
-from ingress import clock
-from ingress.inbox.store import Inbox
-from ingress.policy.settings import Settings
+from ingress.config.settings import Settings
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform import clock
 from tests.operating import Pager
 
 

@@ -6,14 +6,14 @@ import shutil
 
 import pytest
 
-from ingress import disk
-from ingress.board import Board
-from ingress.errors import Refused
 from ingress.inbox import alert_queue, events
-from ingress.line.simulator import Fault
 from ingress.operations import notify, reports
+from ingress.platform import disk
+from ingress.platform.errors import Refused
+from ingress.platform.registry import Board
 from ingress.process import Birthright, Process
-from supervisor.duties import alerting
+from simulator.line import Fault
+from supervisor.periodic import alerting
 from tests.operating import crash, park
 from tests.service import wait_for
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from ingress.errors import Refused
 from ingress.inbox import events
 from ingress.operations import actions, approvals, gate
 from ingress.operations.resolve import Filter
+from ingress.platform.errors import Refused
 from tests.operating import audited, park
 
 BATCH = Filter("undelivered", None, 200)

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from ingress.errors import Refused
-from ingress.history import Exchange, History
+from ingress.conversations.history import Exchange, History
 from ingress.inbox import activity, events
 from ingress.operations import actions, reports, resolve
 from ingress.operations.resolve import Filter, Target
+from ingress.platform.errors import Refused
 from tests.operating import audited, park
 
 

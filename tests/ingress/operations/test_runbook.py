@@ -1,6 +1,6 @@
 """The runbook's procedures do what it says."""
 
-from ingress.digests import mask
+from ingress.platform.digests import mask
 
 
 def test_rotating_credentials_strands_nothing_while_the_old_pair_is_kept(service, line, user):

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from ingress import clock
-from ingress.errors import Refused
-from ingress.home import Home
 from ingress.operations import passwords, sign_in
 from ingress.operations.users import Users
+from ingress.platform import clock
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
 
 BOSS, PASSWORD = "boss@example.com", "a long password"
 

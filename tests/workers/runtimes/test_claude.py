@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from ingress.policy.employee import Capabilities
+from ingress.config.employee import Capabilities
 from tests.workers.runtimes.messages_api import stream
 from tests.workers.runtimes.turns import make_turn, serving
 from workers.runtimes import claude

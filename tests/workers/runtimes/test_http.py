@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from ingress import clock
+from ingress.platform import clock
 from tests.workers.runtimes.turns import make_turn, serving
 from workers.runtimes import http
 from workers.runtimes.base import RuntimeUnavailable, TurnFailed

@@ -1,6 +1,6 @@
 import pytest
 
-from ingress.history import History
+from ingress.conversations.history import History
 from tests.workers.runtimes.turns import completion, make_turn, serving
 from workers.runtimes import openai_compat
 from workers.runtimes.base import Attachment, RuntimeUnavailable, TurnFailed

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from ingress.history import History
+from ingress.conversations.history import History
 from tests.workers.runtimes.turns import SESSION, completion, make_turn, serving
 from workers.runtimes import claude, openai_compat
 from workers.runtimes.base import TurnFailed

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ingress.home import write_private
+from ingress.platform.home import write_private
 from tests.service import wait_for
 from tests.workers.runtimes.turns import SESSION, make_turn, serving, shell
 from workers.runtimes import check, command

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import tomlkit
 
-from ingress.home import Home
-from ingress.policy.employee import AgentFile, Employee
-from ingress.policy.schema import structure
+from ingress.config.employee import AgentFile, Employee
+from ingress.config.schema import structure
+from ingress.platform.home import Home
 from tests.programs import need
 from workers.runtimes.base import Decision, Turn
 

@@ -13,11 +13,11 @@ from pathlib import Path
 import apsw
 import pytest
 
-from ingress import disk
-from ingress.errors import Refused
-from ingress.inbox.store import Inbox
+from ingress.inbox.storage.connection import Inbox
 from ingress.operations.backup import archives, swapping
-from ingress.operations.backup.workbench import workbench
+from ingress.operations.backup.work_area import workbench
+from ingress.platform import disk
+from ingress.platform.errors import Refused
 from tests.service import wait_for
 
 

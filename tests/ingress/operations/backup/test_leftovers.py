@@ -7,8 +7,8 @@ import subprocess
 import apsw
 import pytest
 
-from ingress.inbox.store import Inbox
-from ingress.operations.backup.workbench import workbench
+from ingress.inbox.storage.connection import Inbox
+from ingress.operations.backup.work_area import workbench
 from tests.service import wait_for
 
 

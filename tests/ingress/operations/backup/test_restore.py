@@ -7,11 +7,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ingress.home import Home
-from ingress.inbox.store import Inbox
+from ingress.config.settings import Settings
+from ingress.inbox.storage.connection import Inbox
 from ingress.operations.backup import marker, swapping
-from ingress.policy.settings import Settings
-from supervisor import restoring
+from ingress.platform.home import Home
+from supervisor import restore as restore_module
 from tests.dashboard import admin
 from tests.service import wait_for
 
@@ -209,9 +209,9 @@ def test_a_half_done_restore_keeps_other_commands_out(service):
 
 
 def start_up(home):
-    restoring.swap(Settings(home))
+    restore_module.swap(Settings(home))
     with Inbox(home) as inbox:
-        restoring.hold(inbox, lambda: None)
+        restore_module.hold(inbox, lambda: None)
 
 
 def restore_and_start(home, archive):

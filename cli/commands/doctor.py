@@ -1,0 +1,55 @@
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+
+import click
+
+from cli.common import existing_home, json_option, print_json, refuse_employee
+from cli.doctor.finding import Finding
+from ingress.config.schema import Unreadable
+from ingress.config.settings import Settings
+from ingress.platform.translations import Phrase
+
+_COLOURS = {"ok": "green", "note": "cyan", "warning": "yellow", "problem": "red"}
+_FIX = Phrase("處理：", "Fix: ")
+_TOTAL = Phrase("{problems} 個問題，{warnings} 個警告。", "{problems} problem(s), {warnings} warning(s).")
+
+
+@click.command()
+@click.option("--test-alert", is_flag=True, help="Also send a test alert to the alert target.")
+@json_option
+def doctor(test_alert: bool, as_json: bool) -> None:
+    """Check this home, its runtimes and its LINE accounts. Exits 1 if there is a problem."""
+    if test_alert:
+        refuse_employee()
+    settings = Settings(existing_home())
+    language, findings = settings.language(), []
+    for finding in _findings(settings, test_alert):
+        findings.append(worded := finding.worded(language))
+        if not as_json:
+            level = click.style(f"{finding.level:7}", fg=_COLOURS[finding.level])
+            click.echo(f"{level}  {finding.check:12}  {worded['message']}")
+            if worded["fix"]:
+                click.echo(f"{'':23}{_FIX(language)}{worded['fix']}")
+    levels = [finding["level"] for finding in findings]
+    if as_json:
+        print_json({"ok": "problem" not in levels, "findings": findings})
+    else:
+        click.echo(
+            "\n" + _TOTAL(language, problems=levels.count("problem"), warnings=levels.count("warning"))
+        )
+    sys.exit(int("problem" in levels))
+
+
+def _findings(settings: Settings, test_alert: bool) -> Iterator[Finding]:
+    from cli.doctor import host, line, setup
+
+    checks: list[Callable[[Settings], Iterator[Finding]]] = [
+        *(setup.files, host.permissions, host.room, host.database_files, host.service, setup.runtimes),
+        *(line.accounts, setup.admin, partial(setup.alerts, send=test_alert), host.backups, line.redelivery),
+    ]
+    for check in checks:
+        # The first check has said what cannot be read, and the second what cannot be opened.
+        with suppress(Unreadable, PermissionError):
+            yield from check(settings)

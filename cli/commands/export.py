@@ -1,0 +1,67 @@
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import click
+
+from cli.common import existing_home, json_option, print_json, refuse_employee
+from cli.progress import bars
+from ingress.platform import owner
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
+from ingress.platform.translations import Phrase
+
+_DONE = Phrase(
+    "已寫入並驗證 {path}（{files} 個檔案，{megabytes:.1f} MB）。裡面有憑證與訊息，請妥善保管。",
+    "Wrote and verified {path} ({files} files, {megabytes:.1f} MB). "
+    "It holds credentials and messages: keep it private.",
+)
+_SKIPPED = Phrase(
+    "AI 員工資料夾裡有 {skipped} 個項目讀不到，沒有備份。",
+    "{skipped} unreadable item(s) in employees' folders were left out.",
+)
+_TAKEN = Phrase(
+    "{path} 已存在而且不是備份檔：請換一個檔名", "{path} exists and is not an archive: choose another name"
+)
+_GZIP = b"\x1f\x8b"
+
+
+@click.command()
+@click.option(
+    "--out",
+    required=True,
+    metavar="FILE",
+    type=click.Path(dir_okay=False, resolve_path=True, path_type=Path),
+    help="The archive to write, a .tar.gz. An earlier archive of that name is replaced.",
+)
+@json_option
+def export(out: Path, as_json: bool) -> None:
+    """Back up settings, employees and databases. Safe while the service runs."""
+    from ingress.config.settings import Settings
+    from ingress.operations.backup import archives
+
+    with ExitStack() as stack:
+        refuse_employee()
+        with owner.acting(Home.find()):
+            language = Settings(home := existing_home()).language()
+        if out.exists() and not _replaceable(out):
+            raise Refused(_TAKEN(language, path=out), "exists")
+        if out.is_relative_to(home.root):
+            stack.enter_context(owner.acting(home))
+        progress = stack.enter_context(bars(language))
+        file = stack.enter_context(archives.replacing(out, language))
+        with owner.acting(home):
+            report = {"path": str(out), **archives.write(home, language, file, "command line", progress)}
+    if as_json:
+        print_json(report)
+        return
+    click.echo(_DONE(language, **report, megabytes=report["bytes"] / (1 << 20)))
+    if report["skipped"]:
+        click.echo(_SKIPPED(language, **report), err=True)
+
+
+def _replaceable(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(2) in (_GZIP, b"")
+    return False

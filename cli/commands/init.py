@@ -1,0 +1,189 @@
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, get_args
+
+import click
+
+from cli import init_questions
+from cli.commands.user import password_option, read_password
+from cli.common import refuse_employee
+from ingress.config.employee import Provider
+from ingress.config.schema import Unreadable
+from ingress.config.service import Config
+from ingress.config.settings import Settings
+from ingress.operations import first_run, notify
+from ingress.operations.first_run import Choices
+from ingress.operations.users import Users
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
+from ingress.platform.translations import Language, Phrase
+
+_FOR_CONFIG = {"language", "channel_token", "channel_secret", "plan", "port", "admin_port"}
+
+_EXISTS = Phrase(
+    "{what} 已經存在，init 不會覆寫；沒有變更任何東西，請直接編輯",
+    "{what} exists already, and init never overwrites: nothing was changed; edit it instead",
+)
+_HAS_ADMIN = Phrase(
+    "已經有管理者；沒有變更任何東西，請在儀表板管理使用者",
+    "there is an Admin already: nothing was changed; manage users in the dashboard",
+)
+_WROTE = Phrase("已建立 {path}", "Wrote {path}")
+_KEPT = Phrase("設定檔都已存在，沒有覆寫。", "The settings files exist already, and were kept.")
+_ADMIN = Phrase("已建立管理者 {email}", "Created the Admin {email}")
+_NEXT = Phrase("接下來：", "What is left to do:")
+_CREDENTIALS = Phrase(
+    "在 {path} 填入 line_channel_token 與 line_channel_secret。",
+    "Put line_channel_token and line_channel_secret in {path}.",
+)
+_FIX = Phrase("啟動服務前請處理：{cause}", "Before you start the service: {cause}")
+_NO_ADMIN = Phrase(
+    "建立管理者，才能核准對卡住對話的處理：duduclaw user add EMAIL",
+    "Create an Admin, without whom no blocked chat can be freed: duduclaw user add EMAIL",
+)
+_NO_ALERTS = Phrase(
+    "告警目前只進日誌與儀表板。要收到通知，請填 agent.toml 的 [proactive]。",
+    "Alerts go only to the log and the dashboard. To be told, fill in [proactive] in agent.toml.",
+)
+_RUN = Phrase(
+    "執行 `duduclaw doctor` 檢查，再執行 `duduclaw run`（systemd：`systemctl start duduclaw`）。"
+    "儀表板：{private}",
+    "Check with `duduclaw doctor`, then start `duduclaw run` (under systemd, `systemctl start duduclaw`). "
+    "The dashboard: {private}",
+)
+_CONSOLE = Phrase(
+    "讓 TLS proxy 轉到 {public}/webhook/line，"
+    "在 LINE Developers Console 填入它的網址，並開啟 Webhook redelivery。",
+    "Point your TLS proxy at {public}/webhook/line, give its address to the LINE Developers Console, "
+    "and turn on Webhook redelivery there.",
+)
+_SDK = Phrase(
+    "要讓逾期的回覆也送得到，在 bot 改一行：",
+    "To have late answers delivered too, change one line in your bot:",
+)
+_SDK_LINES = """
+     Python, on the MessagingApi object:
+       line_bot_api.line_base_path = "{private}"
+     Node.js:
+       new messagingApi.MessagingApiClient({{ channelAccessToken, baseURL: "{private}" }})"""
+
+
+def _one_of(*choices: str) -> click.Choice[str]:
+    return click.Choice(choices, case_sensitive=False)
+
+
+@click.command()
+@click.option(
+    "--language", type=_one_of(*get_args(Language)), help="Of notices and alerts.  [default: zh-TW]"
+)
+@click.option("--channel-token", metavar="SECRET", help="LINE's channel access token.")
+@click.option("--channel-secret", metavar="SECRET", help="LINE's channel secret.")
+@click.option(
+    "--plan", type=_one_of("small", "large"), help="small: late answers use a button, and no quota."
+)
+@click.option("--port", type=click.IntRange(0, 65535), metavar="PORT", help="Of the public listener.")
+@click.option("--admin-port", type=click.IntRange(0, 65535), metavar="PORT", help="Of the private listener.")
+@click.option("--provider", type=_one_of(*get_args(Provider)), help="What answers.  [default: echo]")
+@click.option(
+    "--forward-to", metavar="URL", help="The webhook of an existing LINE bot, to stand behind this."
+)
+@click.option("--command", metavar="LINE", help="For the command provider: the program and its arguments.")
+@click.option("--url", metavar="URL", help="For openai_compat: the server.")
+@click.option("--model", help="For a model provider.")
+@click.option("--api-key", metavar="SECRET", help="For a model provider.")
+@click.option("--notify-url", metavar="URL", help="Post alerts to this address.")
+@click.option("--notify-chat-id", metavar="ID", help="Push alerts to this LINE user or group.")
+@click.option("--admin-email", metavar="EMAIL", help="Create the first Admin.")
+@password_option
+@click.option("--no-input", is_flag=True, help="Ask nothing, even on a terminal.")
+def init(admin_email: str | None, password_stdin: bool, no_input: bool, **flags: Any) -> None:
+    """Set up a home. On a terminal it asks for what the flags leave open. It never overwrites.
+
+    Other users can see a command's flags, so give a SECRET as secret://env/NAME or secret://file/PATH.
+    """
+    refuse_employee()
+    home, asking = Home.find(), sys.stdin.isatty() and not (no_input or password_stdin)
+    given = _given(flags)
+    if (password_stdin and not admin_email) or (admin_email and not (password_stdin or asking)):
+        raise click.UsageError("without a terminal, --admin-email and --password-stdin go together")
+    language = Settings(home).language()
+    _refuse_overwriting(home, language, given)
+    if first_run.has_config(home):
+        given["language"] = language
+    if asking:
+        init_questions.ask_settings(home, given)
+    choices = Choices(**given)
+    language = choices.language
+    _check(choices)
+    files = first_run.draft(home, choices)
+    with Users(home, language) as users:
+        if users.has_admin() and admin_email:
+            raise Refused(_HAS_ADMIN(language), "exists")
+        # Before the files, so that a refused password leaves the command good to run again.
+        if asking and not users.has_admin():
+            admin_email = init_questions.ask_admin(users, admin_email)
+        elif admin_email:
+            users.add(admin_email, read_password(True))
+        first_run.write(files)
+        said = [_WROTE(language, path=path) for path in files] or [_KEPT(language)]
+        click.echo("\n".join(said + ([_ADMIN(language, email=admin_email)] if admin_email else [])))
+        click.echo(f"\n{_NEXT(language)}")
+        for number, step in enumerate(_steps(Settings(home), choices, users.has_admin()), 1):
+            click.echo(f"  {number}. {step}")
+
+
+def _given(flags: dict[str, Any]) -> dict[str, Any]:
+    given = {name: value.strip() if isinstance(value, str) else value for name, value in flags.items()}
+    given = {name: value for name, value in given.items() if value is not None}
+    if "forward_to" in given:
+        if given.setdefault("provider", "webhook") != "webhook" or "url" in given:
+            raise click.UsageError("--forward-to takes the place of --provider and --url")
+        given["url"] = given.pop("forward_to")
+    if "command" in given:
+        given.setdefault("provider", "command")
+    return given
+
+
+def _refuse_overwriting(home: Home, language: Language, given: dict[str, Any]) -> None:
+    if first_run.has_config(home) and given.keys() & _FOR_CONFIG:
+        raise Refused(_EXISTS(language, what=home.config), "exists")
+    if first_run.has_employee(home) and given.keys() - _FOR_CONFIG:
+        raise Refused(_EXISTS(language, what=home.agents), "exists")
+
+
+def _check(choices: Choices) -> None:
+    needed = {"command": "command", "openai_compat": "url", "webhook": "url"}.get(choices.provider)
+    if needed and not getattr(choices, needed):
+        raise click.UsageError(f"the {choices.provider} provider needs --{needed}")
+    if choices.provider == "echo" and (choices.url or choices.model or choices.api_key):
+        raise click.UsageError("--url, --model and --api-key need --provider")
+    if choices.notify_url and choices.notify_chat_id:
+        raise click.UsageError("alerts go to one place: give --notify-url or --notify-chat-id")
+    if choices.notify_url and not re.match("https?://.|secret://", choices.notify_url):
+        raise click.UsageError("--notify-url must be an http:// or https:// address")
+    if choices.port == choices.admin_port != 0:
+        raise click.UsageError("--port and --admin-port must differ")
+
+
+def _steps(settings: Settings, choices: Choices, has_admin: bool) -> Iterator[str]:
+    language, view, gateway = choices.language, settings.latest(), Config().gateway
+    try:
+        gateway = view.config.gateway
+        if trouble := view.accounts.trouble:
+            raise trouble
+        if not view.accounts.usable:
+            yield _CREDENTIALS(language, path=settings.home.config)
+    except Unreadable as error:
+        yield _FIX(language, cause=error)
+    if not has_admin:
+        yield _NO_ADMIN(language)
+    with suppress(Unreadable):
+        if notify.channel(settings) is None:
+            yield _NO_ALERTS(language)
+    private = f"http://{gateway.admin_bind}:{gateway.admin_port}"
+    yield _RUN(language, private=private)
+    yield _CONSOLE(language, public=f"http://{gateway.bind}:{gateway.port}")
+    if choices.provider == "webhook":
+        yield _SDK(language) + _SDK_LINES.format(private=private)

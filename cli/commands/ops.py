@@ -1,0 +1,130 @@
+"""`duduclaw ops channel-ingress`: looking at events, and resolving them with an Admin's approval."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from cli import ops_approval, ops_tables
+from cli.common import existing_home, json_option, print_json
+from ingress.config.settings import Settings
+from ingress.inbox.states import PARKED, STATUSES
+from ingress.inbox.storage.connection import Inbox
+from ingress.operations import actions, reports
+from ingress.operations.resolve import DEFAULT_BATCH, MAX_BATCH, batch_filter
+
+_id = click.argument("ingress_id")
+_reason = click.option("--reason", metavar="CODE", help="Only events with this reason code.")
+_receipt = click.option("--provider-receipt", metavar="ID", help="The LINE request id that you checked.")
+_confirm = click.option(
+    "--confirm-duplicate-risk",
+    is_flag=True,
+    help="Accept that the user may be answered twice, or tools run twice.",
+)
+
+
+def _gated(command: Callable[..., None]) -> Callable[..., None]:
+    note = click.option("--note", help="Why. It is shown to the Admin, and kept.  [required]")
+    wait = click.option("--wait", is_flag=True, help="Wait for the Admin's decision, and apply it.")
+    return note(wait(json_option(command)))
+
+
+@click.group()
+def ops() -> None:
+    """Look at the inbox, and resolve what waits for a person."""
+
+
+@ops.group("channel-ingress")
+def channel_ingress() -> None:
+    """The LINE inbox. INGRESS_ID is an event's id, or its first 12 characters or more.
+
+    A change is first only requested (exit status 3). Once an Admin has approved it in the dashboard,
+    run the same command again within 30 minutes.
+    """
+
+
+@channel_ingress.command("list")
+@click.option(
+    "--status", type=click.Choice(STATUSES, case_sensitive=False), help="Only events in this state."
+)
+@_reason
+@click.option(
+    "--before-seq", type=click.IntRange(0, 1 << 62), metavar="SEQ", help="The page before this seq."
+)
+@click.option("--limit", type=click.IntRange(1, reports.PAGE), default=reports.PAGE, show_default=True)
+@json_option
+def list_events(as_json: bool, **filters: Any) -> None:
+    """List events, newest first."""
+    with Inbox(home := existing_home(), read_only=True) as inbox:
+        report = reports.list_events(inbox, settings := Settings(home), **filters)
+    if as_json:
+        print_json(report)
+    else:
+        ops_tables.print_page(settings.language(), report)
+
+
+@channel_ingress.command()
+@_id
+@json_option
+def show(ingress_id: str, as_json: bool) -> None:
+    """Show what happened to one event, and what can be done."""
+    with Inbox(home := existing_home(), read_only=True) as inbox:
+        report = reports.inspect(inbox, settings := Settings(home), ingress_id)
+    if as_json:
+        print_json(report)
+    else:
+        ops_tables.print_story(settings.language(), report)
+
+
+@channel_ingress.command()
+@_id
+@click.option("--retry", is_flag=True, help="Put it back in line instead. Only for an event that never ran.")
+@_receipt
+@_gated
+def resolve(ingress_id: str, retry: bool, **options: Any) -> None:
+    """Close an event and erase its text, or retry it."""
+    ops_approval.run("retry" if retry else "close", ingress_id, **options)
+
+
+@channel_ingress.command()
+@_id
+@_confirm
+@_receipt
+@_gated
+def rerun(ingress_id: str, **options: Any) -> None:
+    """Run again the turn of an event that may have run."""
+    ops_approval.run("rerun", ingress_id, **options)
+
+
+@channel_ingress.command()
+@_id
+@_confirm
+@_receipt
+@_gated
+def resend(ingress_id: str, **options: Any) -> None:
+    """Send an event's saved answer, with no new turn."""
+    ops_approval.run("resend", ingress_id, **options)
+
+
+@channel_ingress.command()
+@click.option("--action", type=click.Choice(actions.ACTIONS, case_sensitive=False), required=True)
+@click.option("--status", type=click.Choice(PARKED, case_sensitive=False), required=True)
+@_reason
+@click.option("--limit", type=click.IntRange(1, MAX_BATCH), default=DEFAULT_BATCH, show_default=True)
+@click.option("--dry-run", is_flag=True, help="Only show which events it would take. Needs no note.")
+@_confirm
+@_gated
+def batch(action: str, status: str, reason: str | None, limit: int, dry_run: bool, **options: Any) -> None:
+    """Resolve the oldest events of one state, under one approval."""
+    language = (settings := Settings(existing_home())).language()
+    wanted = batch_filter(language, status, reason, limit)
+    if not dry_run:
+        ops_approval.run(action, wanted, **options)
+        return
+    order = actions.order(language, action, "dry run", options["confirm_duplicate_risk"])
+    with Inbox(settings.home, read_only=True) as inbox:
+        report = reports.preview(inbox, settings, order, wanted)
+    if options["as_json"]:
+        print_json(report)
+    else:
+        ops_tables.print_preview(language, action, report)

@@ -1,0 +1,24 @@
+import click
+
+from cli.common import existing_home, refuse_employee
+from ingress.config.settings import Settings
+from ingress.operations import switches
+from ingress.platform.translations import Phrase
+
+_RESUMED = Phrase("已恢復。", "Resumed.")
+_NOT_PAUSED = Phrase("原本就沒有暫停。", "It was not paused.")
+_DISABLED = Phrase(
+    "但 config.toml 的 line_enabled 是 false，仍然不會處理訊息。",
+    "But line_enabled is false in config.toml, so nothing will move.",
+)
+
+
+@click.command()
+def resume() -> None:
+    """End a pause. The held messages are answered in order."""
+    refuse_employee()
+    settings = Settings(existing_home())
+    language = settings.language()
+    click.echo((_RESUMED if switches.set_paused(settings, False) else _NOT_PAUSED)(language))
+    if not settings.latest().config.channel_ingress.line_enabled:
+        click.echo(_DISABLED(language), err=True)

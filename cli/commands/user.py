@@ -1,0 +1,113 @@
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from cli.common import json_option, print_json, print_table, refuse_employee
+from ingress.config.settings import Settings
+from ingress.operations import passwords
+from ingress.operations.users import ROLES, Users, address
+from ingress.platform import instance
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
+from ingress.platform.translations import Phrase
+
+_RUNNING = Phrase(
+    "服務執行中，請在儀表板管理使用者；進不了儀表板時，先停止服務再執行這個指令",
+    "the service is running, so users are managed in the dashboard; if you are locked out, stop it first",
+)
+_DONE = Phrase("完成：{email}", "Done: {email}")
+
+password_option = click.option(
+    "--password-stdin", is_flag=True, help="Read the password from standard input instead of asking for it."
+)
+
+
+@click.group()
+def user() -> None:
+    """Manage dashboard users. Once there is an Admin, changes need the service to be stopped."""
+
+
+@user.command()
+@click.argument("email")
+@click.option("--role", type=click.Choice(ROLES, case_sensitive=False), default="admin", show_default=True)
+@password_option
+def add(email: str, role: str, password_stdin: bool) -> None:
+    """Add a user. The first one is an Admin."""
+    with _changing(email) as users:
+        password = read_password(password_stdin)
+        # Again: an Admin may have been made, or the service started, while the password was awaited.
+        _refuse_while_running(users)
+        users.add(email, password, role)
+
+
+@user.command()
+@click.argument("email")
+@password_option
+def password(email: str, password_stdin: bool) -> None:
+    """Set a new password, end the user's sessions and lift a lock-out."""
+    with _changing(email) as users:
+        password = read_password(password_stdin)
+        _refuse_while_running(users)
+        users.set_password(email, password)
+
+
+@user.command()
+@click.argument("email")
+@click.argument("role", type=click.Choice(ROLES, case_sensitive=False))
+def role(email: str, role: str) -> None:
+    """Change a user's role."""
+    with _changing(email) as users:
+        users.set_role(email, role)
+
+
+@user.command()
+@click.argument("email")
+def remove(email: str) -> None:
+    """Remove a user."""
+    with _changing(email) as users:
+        users.remove(email)
+
+
+@user.command("list")
+@json_option
+def list_users(as_json: bool) -> None:
+    """List the users and their roles."""
+    with Users(Home.find()) as users:
+        found = users.all()
+    if as_json:
+        print_json({"users": [one._asdict() for one in found]})
+    else:
+        print_table(("email", "role"), [(one.email, one.role) for one in found])
+
+
+@contextmanager
+def _changing(email: str) -> Iterator[Users]:
+    refuse_employee()
+    home = Home.find()
+    language = Settings(home).language()
+    with Users(home, language) as users:
+        _refuse_while_running(users)
+        yield users
+    click.echo(_DONE(language, email=address(email)))
+
+
+def _refuse_while_running(users: Users) -> None:
+    # An AI employee with a shell runs only while the service does, and must not make itself an approver.
+    if instance.is_running(users.home):
+        with Users(users.home) as latest:
+            if latest.has_admin():
+                raise Refused(_RUNNING(users.language), "service_running")
+
+
+def read_password(from_stdin: bool) -> str:
+    if not from_stdin:
+        if not sys.stdin.isatty():
+            raise click.UsageError("without a terminal, give the password with --password-stdin")
+        return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+    data = sys.stdin.buffer.read(8 * passwords.MAX_LENGTH)
+    try:
+        return data.decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeDecodeError:
+        raise Refused("the password on standard input is not UTF-8 text", "invalid_password") from None

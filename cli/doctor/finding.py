@@ -1,0 +1,32 @@
+"""What a check found, and how to mend it."""
+
+from typing import Literal, NamedTuple
+
+from ingress.platform.digests import mask_ids
+from ingress.platform.translations import Language, Phrase
+
+# "note" is for what cannot be checked from here.
+Level = Literal["ok", "note", "warning", "problem"]
+
+
+class Finding(NamedTuple):
+    """Calling one fills in its phrases' values."""
+
+    check: str
+    level: Level
+    message: Phrase
+    fix: Phrase | None = None
+    values: tuple[tuple[str, object], ...] = ()
+
+    def __call__(self, **values: object) -> "Finding":
+        return self._replace(values=tuple(values.items()))
+
+    def worded(self, language: Language) -> dict[str, str | None]:
+        message, fix = (
+            phrase and mask_ids(phrase(language, **dict(self.values))) for phrase in (self.message, self.fix)
+        )
+        return {"check": self.check, "level": self.level, "message": message, "fix": fix}
+
+
+# For what is worded already, by whoever found it.
+CAUSE = Phrase("{cause}", "{cause}")

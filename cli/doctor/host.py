@@ -1,0 +1,210 @@
+"""The home's files, its disk and databases, and the service itself."""
+
+import os
+import shlex
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from cli.common import local_time
+from cli.doctor.finding import Finding
+from ingress.config.settings import Settings
+from ingress.inbox import integrity
+from ingress.inbox.storage.connection import Inbox
+from ingress.operations import reports
+from ingress.operations.backup import archives, databases, marker
+from ingress.platform import clock, disk, instance, sqlite
+from ingress.platform.digests import short
+from ingress.platform.errors import Refused
+from ingress.platform.translations import Phrase
+
+_LOW_BYTES = 4 * disk.RESERVE_BYTES
+
+_RUNNING = Finding("service", "ok", Phrase("服務執行中（{home}）", "running, on {home}"))
+_STOPPED = Finding(
+    "service",
+    "warning",
+    Phrase("服務沒有在執行（{home}）", "not running, on {home}"),
+    Phrase(
+        "sudo systemctl start duduclaw，或 duduclaw run", "sudo systemctl start duduclaw, or duduclaw run"
+    ),
+)
+_PRIVATE = Finding("permissions", "ok", Phrase("只有服務的使用者能讀寫", "private to the service's user"))
+_EXPOSED = Finding(
+    "permissions",
+    "problem",
+    Phrase("其他使用者可以存取 {paths}", "other users have access to {paths}"),
+    Phrase("chmod 700 {home}", "chmod 700 {home}"),
+)
+_SHUT = Finding(
+    "permissions",
+    "problem",
+    Phrase("服務無法使用 {paths}", "the service cannot use {paths}"),
+    Phrase(*["sudo chown -R --reference={home} {home} && sudo chmod -R u+rwX {home}"] * 2),
+)
+_ROOM = Finding("disk", "ok", Phrase("還有 {megabytes} MB", "{megabytes} MB free"))
+_LITTLE_ROOM = Finding(
+    "disk",
+    "warning",
+    Phrase(
+        "只剩 {megabytes} MB；用完後 webhook 會得到 503", "{megabytes} MB free; with none, webhooks get 503"
+    ),
+    Phrase(
+        "清出空間：backups/ 與 restore/ 裡的舊副本可以刪，或調低 retention_days",
+        "free some: old copies in backups/ and restore/ can go, or lower retention_days",
+    ),
+)
+_SOUND = Finding("database", "ok", Phrase("{name} 完好", "{name} is sound"))
+_DAMAGED = Finding(
+    "database",
+    "problem",
+    Phrase("{name}：{cause}", "{name}: {cause}"),
+    Phrase(
+        "若檔案損毀，用 duduclaw restore FILE 還原最近的備份",
+        "if it is damaged, go back to the latest backup: duduclaw restore FILE",
+    ),
+)
+_UNREADABLE = Finding(
+    "database",
+    "problem",
+    Phrase(
+        "{name}：{count} 則事件的內容或保存的回覆已損毀：{ids}",
+        "{name}: the payload or the saved answer of {count} event(s) is damaged: {ids}",
+    ),
+    Phrase(
+        "用 duduclaw ops channel-ingress show <id> 查看並結案，再檢查磁碟",
+        "see duduclaw ops channel-ingress show <id>, close each of them, and check the disk",
+    ),
+)
+_BLOCKED = Finding(
+    "inbox",
+    "warning",
+    Phrase("{count} 個對話在等你處理", "{count} chat(s) wait for an operator"),
+    Phrase("duduclaw status 會列出它們", "duduclaw status lists them"),
+)
+_LEFT_OVER = Finding(
+    "backup",
+    "note",
+    Phrase(
+        "還原或升級留下了舊副本，裡面可能有訊息內容",
+        "a restore or an upgrade kept copies, which may hold messages",
+    ),
+    Phrase("確定不需要後：rm -r {paths}", "once you are sure that you need none: rm -r {paths}"),
+)
+_RESTORED = Finding(
+    "backup",
+    "note",
+    Phrase(
+        "這份資料來自備份，等待中的事件會被暫停",
+        "this data is from a backup, and its waiting events will be held",
+    ),
+    Phrase(
+        "啟動或重啟服務，然後看 duduclaw status", "start or restart the service, then see duduclaw status"
+    ),
+)
+_BACKED_UP = Finding("backup", "ok", Phrase("最近一次排程備份：{at}", "the latest scheduled one is of {at}"))
+_OVERDUE = Finding(
+    "backup",
+    "warning",
+    Phrase("排程已開啟，但沒有近期的備份", "the schedule is on, and there is no recent backup"),
+    Phrase(
+        "讓服務保持執行，並在日誌找 backup_failed",
+        "keep the service running, and look for backup_failed in its log",
+    ),
+)
+_UNSCHEDULED = Finding(
+    "backup",
+    "note",
+    Phrase("沒有排程備份", "there is no backup schedule"),
+    Phrase(
+        "在 [backup] 設 schedule_enabled = true，或定期執行 duduclaw export",
+        "set schedule_enabled = true in [backup], or run duduclaw export regularly",
+    ),
+)
+
+
+def service(settings: Settings) -> Iterator[Finding]:
+    yield (_RUNNING if instance.is_running(settings.home) else _STOPPED)(home=settings.home.root)
+
+
+def permissions(settings: Settings) -> Iterator[Finding]:
+    """We are the service's user by now, even under sudo."""
+    home = settings.home
+    written = [home.root, home.run, home.backups, home.restore, home.audit, *home.root.glob("*.db*")]
+    read = [home.config, home.access, home.agents, home.relay_key]
+    with suppress(OSError):
+        written += [*home.run.glob("*"), *filter(Path.is_dir, home.agents.glob("*"))]
+        read += [*home.agents.glob("*/agent.toml"), *home.agents.glob("*/SOUL.md"), *home.presets.glob("*/*")]
+    # os.path.exists, unlike Path's, survives a folder that cannot be entered.
+    shut = [
+        path
+        for paths, access in ((written, os.R_OK | os.W_OK), (read, os.R_OK))
+        for path in paths
+        if os.path.exists(path) and not os.access(path, access)  # noqa: PTH110
+    ]
+    mode = home.root.stat().st_mode
+    exposed = [home.root] if mode & (stat.S_IWGRP | stat.S_IWOTH) else []
+    if mode & (stat.S_IXGRP | stat.S_IXOTH):
+        secrets = filter(os.path.exists, dict.fromkeys([*read, *written[4:]]))
+        exposed += [path for path in secrets if path.is_file() and path.stat().st_mode & 0o066]
+    for finding, paths in ((_SHUT, shut), (_EXPOSED, exposed)):
+        if paths:
+            named = ", ".join(str(path.relative_to(home.root)) for path in paths[:5])
+            yield finding(paths=named, home=shlex.quote(str(home.root)))
+    if not (shut or exposed):
+        yield _PRIVATE
+
+
+def room(settings: Settings) -> Iterator[Finding]:
+    free = shutil.disk_usage(settings.home.root).free
+    finding = _ROOM if free >= _LOW_BYTES else _LITTLE_ROOM
+    yield (finding._replace(level="problem") if free < disk.RESERVE_BYTES else finding)(megabytes=free >> 20)
+
+
+def database_files(settings: Settings) -> Iterator[Finding]:
+    home = settings.home
+    for path, migrations in databases.of(home).items():
+        if os.path.lexists(path):
+            fault = "it is a symbolic link" if path.is_symlink() else databases.fault(path, migrations)
+        elif not (fault := sqlite.orphaned_wal(path)):
+            if path != home.inbox or not instance.is_running(home):
+                continue
+            fault = "it is missing, although the service is running"
+        if fault:
+            yield _DAMAGED(name=path.name, cause=fault)
+        elif path == home.inbox:
+            yield from _inbox_contents(settings)
+        else:
+            yield _SOUND(name=path.name)
+
+
+def _inbox_contents(settings: Settings) -> Iterator[Finding]:
+    name, damaged, blocked = settings.home.inbox.name, [], 0
+    # One that awaits its upgrade cannot be read yet.
+    with suppress(Refused), Inbox(settings.home, read_only=True) as inbox:
+        damaged = list(integrity.unreadable(inbox))
+        blocked = reports.summary(inbox, settings)["blocked_chats"]
+    if damaged:
+        yield _UNREADABLE(name=name, count=len(damaged), ids=", ".join(map(short, damaged[:5])))
+    else:
+        yield _SOUND(name=name)
+    if blocked:
+        yield _BLOCKED(count=blocked)
+
+
+def backups(settings: Settings) -> Iterator[Finding]:
+    home = settings.home
+    if marker.came_in(home) or marker.pending(home):
+        yield _RESTORED
+    if kept := sorted([*home.restore.glob("replaced-*"), *home.root.glob("*.db.schema-*")]):
+        yield _LEFT_OVER(paths=shlex.join(map(str, kept)))
+    schedule = settings.latest().config.backup
+    latest = max((taken_at for taken_at, _ in archives.shelved(home, "scheduled")), default=0)
+    if not schedule.schedule_enabled:
+        yield _UNSCHEDULED
+    elif clock.now() - latest > (schedule.interval_hours + 1) * 3600:
+        yield _OVERDUE
+    else:
+        yield _BACKED_UP(at=local_time(latest))

@@ -1,0 +1,113 @@
+"""Taking a command through the approval gate, and saying what came of it."""
+
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cli.common import existing_home, print_json, refuse_employee
+from ingress.config.settings import Settings
+from ingress.inbox.storage.connection import Inbox
+from ingress.operations import actions, gate
+from ingress.operations.gate import Waiting
+from ingress.operations.resolve import Filter
+from ingress.platform import clock, instance, log
+from ingress.platform.digests import short
+from ingress.platform.errors import Refused
+from ingress.platform.translations import Language, Phrase
+
+_AWAITING_APPROVAL = 3
+_POLL_SECONDS = 0.2
+
+_ASKED = Phrase(
+    "尚未套用（{events} 則事件）。請到儀表板的待辦核准，由管理者核准。核准編號：{id}",
+    "Not applied yet ({events} event(s)). An Admin must approve it under Approvals in the dashboard: {id}",
+)
+_AGAIN = Phrase(
+    "核准後 30 分鐘內再執行一次同一個指令。", "Then run the same command again within 30 minutes."
+)
+_STOPPED = Phrase("服務沒有在執行；啟動後才有儀表板。", "The service is stopped, and the dashboard with it.")
+_NO_ADMIN = Phrase(
+    "還沒有管理者：先執行 `duduclaw user add EMAIL`。",
+    "There is no Admin yet: run `duduclaw user add EMAIL`.",
+)
+_APPLIED = Phrase("已套用 {action}：{id} 現在是 {status}。", "Applied {action}: {id} is now {status}.")
+
+
+class _Unlogged(Inbox):
+    def log(self, level: log.Level, event: str, /, **fields: object) -> None:
+        """A terminal is not the service's log. The audit file has the record."""
+
+
+def run(
+    action: str,
+    what: str | Filter,
+    note: str | None,
+    wait: bool,
+    as_json: bool,
+    confirm_duplicate_risk: bool = False,
+    provider_receipt: str | None = None,
+) -> None:
+    if note is None:
+        raise click.UsageError("Missing option '--note'.")
+    started_at = _started_at()
+    language = (settings := Settings(home := existing_home())).language()
+    try:
+        refuse_employee()
+        order = actions.order(language, action, note, confirm_duplicate_risk, provider_receipt)
+        with _Unlogged(home) as inbox:
+            while isinstance(result := gate.attempt(inbox, settings, order, what, started_at), Waiting):
+                _say_waiting(settings, result, err=as_json or wait)
+                if not wait:
+                    break
+                while gate.is_undecided(inbox, result.approval_id):
+                    time.sleep(_POLL_SECONDS)
+    except Refused as error:
+        gate.audit_refusal(home, error, os.environ.get("DUDUCLAW_AGENT_ID"), action, what)
+        raise
+    if isinstance(result, Waiting):
+        if as_json:
+            print_json(result._asdict())
+        else:
+            click.echo(_AGAIN(language))
+        sys.exit(_AWAITING_APPROVAL)
+    if as_json:
+        print_json(result)
+    else:
+        _say_applied(language, result)
+    if result.get("failed"):
+        sys.exit(1)
+
+
+def _started_at() -> float:
+    """By the kernel's record: of two commands begun together, one may end while the other still loads."""
+    ticks = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[19]) + 1
+    return clock.now() - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks / os.sysconf("SC_CLK_TCK")
+
+
+def _say_waiting(settings: Settings, waiting: Waiting, *, err: bool) -> None:
+    # Imported here, to spare `list` the loading of Argon2.
+    from ingress.operations.users import Users
+
+    language = settings.language()
+    click.echo(_ASKED(language, id=waiting.approval_id, events=waiting.events), err=err)
+    with Users(settings.home) as users:
+        if not users.has_admin():
+            click.echo(_NO_ADMIN(language), err=True)
+    if not instance.is_running(settings.home):
+        click.echo(_STOPPED(language), err=True)
+
+
+def _say_applied(language: Language, result: dict[str, Any]) -> None:
+    if "ingress_id" in result:
+        click.echo(_APPLIED(language, id=short(result["ingress_id"]), **result))
+        return
+    click.echo(", ".join(f"{name}: {len(events)}" for name, events in result.items()))
+    for name in ("applied", "skipped_changed"):
+        for ingress_id in result[name]:
+            click.echo(f"{short(ingress_id)}  {name}")
+    for failure in result["failed"]:
+        click.echo(f"{short(failure['id'])}  failed: {failure['message']}")

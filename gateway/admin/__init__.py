@@ -1,0 +1,1 @@
+"""The private listener: the RPC, the metrics and the dashboard."""

@@ -1,0 +1,34 @@
+"""Signing in and out, and one's own password."""
+
+import re
+
+from gateway.admin.dashboard.visit import Answer, Page, Redirect, Visit
+from ingress.operations import sign_in
+
+# A path of ours: browsers read `//host` and `/\host` as another site.
+_LOCAL = re.compile(r"/(\w[\w/%?=&.+-]*)?", re.ASCII)
+
+
+def login_form(visit: Visit) -> Answer:
+    return Page("login", home="/login", has_admin=visit.call.users.has_admin())
+
+
+def login(visit: Visit) -> Answer:
+    token = sign_in.sign_in(visit.call.users, visit.text("email"), visit.raw("password"))
+    return Redirect(back if _LOCAL.fullmatch(back := visit.text("next")) else "/", token)
+
+
+def logout(visit: Visit) -> Answer:
+    sign_in.revoke(visit.call.users, visit.token)
+    return Redirect("/login", "")
+
+
+def show(_: Visit) -> Answer:
+    return Page("account", home="/account")
+
+
+def change_password(visit: Visit) -> Answer:
+    users, email = visit.call.users, visit.call.user.email
+    sign_in.verify(users, email, visit.raw("current"))
+    users.set_password(email, visit.raw("password"))
+    return Redirect("/login?done=password", "")

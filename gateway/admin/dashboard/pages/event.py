@@ -1,0 +1,27 @@
+"""One event's story, and what can be done about it."""
+
+from gateway.admin.dashboard.visit import Answer, Page, Redirect, Visit
+from ingress.inbox import downloads
+from ingress.operations import reports, resolve
+
+
+def show(visit: Visit) -> Answer:
+    call = visit.call
+    story = reports.inspect(call.inbox, call.settings, visit.text("id"))
+    steps = [(attempt["started_at"], "attempt", attempt) for attempt in story["attempts"]]
+    steps += [(resolution["at"], "resolution", resolution) for resolution in story["resolutions"]]
+    return Page(
+        "event",
+        home=f"/events/{story['event']['id']}",
+        story=story,
+        steps=sorted(steps, key=lambda step: step[0]),
+        files=downloads.of_event(call.inbox, story["event"]["seq"]),
+    )
+
+
+def act(visit: Visit) -> Answer:
+    call = visit.call
+    seen = {name: visit.number(name) for name in ("expected_revision", "expected_attempt")}
+    params = {"ingress_id": visit.text("id"), **seen, **visit.order()}
+    outcome = resolve.resolve(call.inbox, call.settings, call.user.email, params)
+    return Redirect(f"/events/{outcome['ingress_id']}?done=applied")

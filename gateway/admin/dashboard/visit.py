@@ -1,0 +1,65 @@
+"""What a page is given, and the answers that it may give."""
+
+from collections.abc import Mapping
+from typing import Any, BinaryIO, NamedTuple
+
+from gateway.admin.executor import Call
+from ingress.operations import actions
+from ingress.platform.errors import Refused
+from ingress.platform.translations import Phrase
+
+NEWEST = 1 << 62
+
+_NOT_FOUND = Phrase("找不到這個頁面", "there is no such page")
+
+
+class Visit(NamedTuple):
+    call: Call
+    # From the path, the form and the query.
+    fields: Mapping[str, list[str]]
+    token: str
+
+    def raw(self, name: str) -> str:
+        return self.fields.get(name, [""])[0]
+
+    def text(self, name: str) -> str:
+        return self.raw(name).strip()
+
+    def number(self, name: str, default: int = 0) -> int:
+        return self.whole(name, text) if (text := self.text(name)) else default
+
+    def whole(self, name: str, text: str) -> int:
+        return actions.number(
+            self.call.language, name, int(text) if text.isdecimal() and len(text) < 19 else None
+        )
+
+    def choice(self, name: str, choices: tuple[str, ...], default: str | None = None) -> Any:
+        return actions.one_of(self.call.language, name, self.text(name).lower() or default, choices)
+
+    def order(self) -> dict[str, object]:
+        """What a form says to do with events, in the RPC's terms."""
+        texts = {name: self.text(name) for name in ("action", "note", "provider_receipt")}
+        return {**texts, "confirm_duplicate_risk": bool(self.text("confirm_duplicate_risk"))}
+
+    def not_found(self) -> Refused:
+        return Refused(_NOT_FOUND(self.call.language), "not_found")
+
+
+class Page:
+    def __init__(self, template: str, /, *, home: str = "/", **values: object) -> None:
+        """`home` is where its links to itself lead when it answers a form."""
+        self.template, self.home, self.values = template, home, values
+
+
+class Redirect(NamedTuple):
+    to: str
+    # The session's new token; empty to end it.
+    token: str | None = None
+
+
+class Attachment(NamedTuple):
+    name: str
+    file: BinaryIO
+
+
+Answer = Page | Redirect | Attachment

@@ -1,0 +1,58 @@
+"""The RPC's methods. Each runs on a thread, may block, and raises Refused."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from gateway.admin import backup_methods
+from gateway.admin.executor import Call
+from ingress.operations import approvals, reports, resolve
+from ingress.operations.actions import Order
+from ingress.operations.users import Role
+
+Params = dict[str, Any]
+RESOLUTION, DECISION = "channel_ingress_resolution", "channel_ingress_approval_decided"
+
+
+class Method(NamedTuple):
+    # The least role that may call it.
+    role: Role
+    # The names that it knows. Their values are still unchecked; a null counts as not given.
+    params: tuple[str, ...]
+    run: Callable[[Call, Params], object]
+    # The audit line of a call that is turned away before `run`.
+    audited_as: str | None = None
+
+
+def _activity(call: Call, params: Params) -> object:
+    return reports.activity(call.inbox, call.language, kind=params.pop("type", None), **params)
+
+
+def _decide(call: Call, params: Params) -> object:
+    return approvals.decide(call.inbox, call.settings, call.user.email, *map(params.get, ("id", "approve")))
+
+
+METHODS = {
+    "channel_ingress.list": Method(
+        "admin",
+        ("status", "reason", "before_seq", "limit"),
+        lambda call, params: reports.list_events(call.inbox, call.settings, **params),
+    ),
+    "channel_ingress.inspect": Method(
+        "admin",
+        ("ingress_id",),
+        lambda call, params: reports.inspect(call.inbox, call.settings, params.get("ingress_id")),
+    ),
+    "channel_ingress.resolve": Method(
+        "admin",
+        ("ingress_id", "expected_revision", "expected_attempt", *Order._fields),
+        lambda call, params: resolve.resolve(call.inbox, call.settings, call.user.email, params),
+        RESOLUTION,
+    ),
+    "approvals.list": Method(
+        "manager", (), lambda call, _: {"approvals": approvals.pending(call.inbox, call.language)}
+    ),
+    "approvals.decide": Method("admin", ("id", "approve"), _decide, DECISION),
+    "device.backup_create": Method("admin", (), backup_methods.backup_create),
+    "device.backup_restore": Method("admin", ("name", "path"), backup_methods.backup_restore),
+    "activity.list": Method("employee", ("type", "before_id", "limit"), _activity),
+}

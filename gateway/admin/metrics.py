@@ -1,0 +1,119 @@
+"""/metrics. No process keeps numbers of its own: they come from the board and the inbox."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
+
+import apsw
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily as Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from gateway.admin.executor import Call
+from ingress.inbox import traffic
+from ingress.inbox.claims import ANSWER_BUCKETS
+from ingress.operations import health, reports
+from ingress.platform.errors import Refused
+from ingress.platform.registry import ACK_BUCKETS, ACK_OUTCOMES
+
+
+def exposition(call: Call) -> bytes:
+    return generate_latest(_Scrape(call))
+
+
+class _Scrape(Collector):
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _from_board(self._call)
+        try:
+            stored = list(_from_inbox(self._call))
+        except (Refused, apsw.Error):
+            # The rest is needed most when this happens.
+            stored = []
+        yield Gauge("duduclaw_inbox_readable", "Whether this scrape could read the inbox.", bool(stored))
+        yield from stored
+
+
+def _from_board(call: Call) -> Iterator[Metric]:
+    seats, total = call.board.seats, call.board.total
+    yield _by(
+        Counter("duduclaw_webhook_acks", "Webhook requests, by outcome.", labels=["outcome"]),
+        {outcome: total(f"webhook:{outcome}") for outcome in ACK_OUTCOMES},
+    )
+    yield _histogram(
+        "duduclaw_webhook_ack_seconds",
+        "From a webhook's headers to its answer.",
+        {bound: total(f"ack_within:{bound}") for bound in ACK_BUCKETS},
+        total("ack_seconds"),
+    )
+    frames = Counter(
+        "relay_frames_total", "Webhooks from the relay, by outcome.", labels=["channel", "outcome"]
+    )
+    for outcome in ACK_OUTCOMES:
+        frames.add_metric(["line", outcome], total(f"relay:{outcome}"))
+    yield frames
+    connected = any(seat.alive and seat["relay_connected"] for seat in seats.values())
+    yield Gauge("relay_connected", "Whether the relay client is connected.", connected)
+    yield _by(
+        Gauge("duduclaw_process_up", "Whether the process is alive and not hung.", labels=["process"]),
+        {name: seat.alive for name, seat in seats.items()},
+    )
+    yield _by(
+        Counter("duduclaw_process_restarts", "Deaths that nobody asked for.", labels=["process"]),
+        {name: seat["restarts"] for name, seat in seats.items()},
+    )
+    yield Counter(
+        "duduclaw_log_lines_dropped", "Log lines that nobody read in time.", total("log_lines_dropped")
+    )
+    yield Gauge("duduclaw_healthy", "What /healthz says.", not health.problems(call.settings, call.board))
+
+
+def _from_inbox(call: Call) -> Iterator[Metric]:
+    summary, totals = reports.summary(call.inbox, call.settings), traffic.totals(call.inbox)
+    yield Counter("duduclaw_events_accepted", "New events committed.", totals.get("accepted", 0))
+    yield _by(Gauge("duduclaw_events", "Stored events, by state.", labels=["status"]), summary["counts"])
+    yield _by(
+        Counter("duduclaw_deliveries", "Answers that LINE accepted, by route.", labels=["route"]),
+        {route: totals.get(f"delivered:{route}", 0) for route in ("reply", "push")},
+    )
+    yield _histogram(
+        "duduclaw_answer_seconds",
+        "From an event's arrival to its answer's delivery.",
+        {bound: totals.get(f"answered_within:{bound}", 0) for bound in ANSWER_BUCKETS},
+        totals.get("answer_seconds", 0),
+    )
+    yield Gauge(
+        "duduclaw_oldest_wait_seconds", "Age of the oldest ready event.", summary["oldest_wait_seconds"]
+    )
+    yield Gauge("duduclaw_blocked_chats", "Chats that wait for an operator.", summary["blocked_chats"])
+    yield _by(
+        Gauge("duduclaw_inbox_bytes", "Size of channel_ingress.db and its WAL.", labels=["file"]),
+        {file: summary[f"{file}_bytes"] for file in ("db", "wal")},
+    )
+    limited = [reading for reading in summary["quota"] if reading["limit"] is not None]
+    for name, meaning in (
+        ("limit", "This month's Push quota."),
+        ("remaining", "What is left of that quota."),
+    ):
+        yield _by(
+            Gauge(f"duduclaw_push_quota_{name}", meaning, labels=["account"]),
+            {reading["account"]: reading[name] for reading in limited},
+        )
+    if settings := summary["settings"]:
+        yield Gauge("duduclaw_paused", "Whether line_paused is set.", settings["line_paused"])
+
+
+def _by(family: Counter | Gauge, values: Mapping[str, float]) -> Metric:
+    for label, value in values.items():
+        family.add_metric([label], value)
+    return family
+
+
+def _histogram(name: str, meaning: str, counts: Mapping[float, float], total: float) -> Metric:
+    bounds: Iterable[str] = map(floatToGoString, counts)
+    buckets = list(zip(bounds, accumulate(counts.values()), strict=True))
+    return HistogramMetricFamily(name, meaning, buckets, total)

@@ -1,0 +1,1 @@
+"""LINE's API, as a forwarded bot calls it through this service."""

@@ -1,0 +1,135 @@
+"""LINE's API, for a forwarded bot: its replies take our delivery path, and its other calls pass through."""
+
+import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from typing import Any
+
+import falcon.asgi
+import orjson
+
+from gateway.http import App
+from ingress.config.schema import Unreadable
+from ingress.delivery import bot_replies
+from ingress.inbox.claims import Outcome
+from ingress.inbox.storage.connection import Unavailable
+from ingress.line.api import Client
+from ingress.line.messages import PER_REQUEST
+from ingress.platform import transport
+from ingress.platform.threads import aside
+from ingress.process import Process
+
+# LINE's own limit.
+_MAX_BODY_BYTES = 2 << 20
+# A bot may download a long video through here.
+_TIMEOUT_SECONDS = 600
+_SILENCE_SECONDS = 60
+_REPLY = "/v2/bot/message/reply"
+# For a bot that points its SDK's blob client here too.
+_DATA_HOST = re.compile(r"/v2/bot/((message|richmenu)/[^/]+/content(/\w+)?|audienceGroup/upload/byFile)")
+_REQUEST_HEADERS = ("Authorization", "Content-Type", "Accept", "User-Agent", "X-Line-Retry-Key")
+_RESPONSE_HEADERS = ("Content-Type", "Retry-After", "X-Line-Request-Id", "X-Line-Accepted-Request-Id")
+
+
+class _Error(Exception):
+    """Answered in LINE's own form, which is what the bot's SDK can read."""
+
+    def __init__(self, status: int, message: str) -> None:
+        self.status, self.message = status, message
+
+
+class LineProxy:
+    def __init__(self, process: Process) -> None:
+        self._process = process
+
+    async def call(self, request: falcon.asgi.Request, response: falcon.asgi.Response) -> None:
+        try:
+            client, credential = self._account(request.auth or "")
+            body = await request.stream.read(_MAX_BODY_BYTES + 1)
+            if max(len(body), request.content_length or 0) > _MAX_BODY_BYTES:
+                raise _Error(413, "Payload Too Large")
+            is_reply = (request.method, request.path) == ("POST", _REPLY)
+            if not (is_reply and await self._reply(credential, body, response)):
+                await _pass_through(client, request, body, response)
+        except _Error as error:
+            response.status, response.media = error.status, {"message": error.message}
+        except (Unreadable, Unavailable, transport.NotSent, transport.Interrupted) as error:
+            response.status = 503 if isinstance(error, Unreadable | Unavailable) else 502
+            response.media = {"message": "duduclaw-ingress could not complete this call"}
+
+    def _account(self, authorization: str) -> tuple[Client, str]:
+        view = self._process.settings.latest()
+        scheme, _, token = authorization.partition(" ")
+        if scheme.lower() == "bearer" and (account := view.accounts.with_token(token.strip())):
+            return view.client(account), account.credential
+        raise _Error(401, "Authentication failed: this is not a channel token that duduclaw-ingress has")
+
+    async def _reply(self, credential: str, body: bytes, response: falcon.asgi.Response) -> bool:
+        """False if it is no reply to an event of ours, and so is LINE's to judge."""
+        try:
+            fields = orjson.loads(body)
+            token, messages = fields.pop("replyToken"), fields["messages"]
+        except (orjson.JSONDecodeError, AttributeError, KeyError, TypeError):
+            return False
+        if not (isinstance(token, str) and isinstance(messages, list) and 0 < len(messages) <= PER_REQUEST):
+            return False
+        try:
+            outcome = await bot_replies.deliver(self._process.courier, credential, token, fields)
+        except bot_replies.Spent:
+            raise _Error(400, "Invalid reply token") from None
+        if outcome:
+            _answer(response, outcome, len(messages))
+        return outcome is not None
+
+
+def _answer(response: falcon.asgi.Response, outcome: Outcome, count: int) -> None:
+    if outcome.provider_receipt:
+        response.set_header("X-Line-Request-Id", outcome.provider_receipt)
+    if bot_replies.is_malformed(outcome) and outcome.detail == "HTTP 400":
+        # The bot's author needs to know what is wrong with the message.
+        response.status, response.data = 400, outcome.response
+        return
+    # An answer that is saved is ours to deliver: an error would only make the bot send it another way.
+    sent = [{"id": "0"}] * count
+    if outcome.status == "completed":
+        with suppress(orjson.JSONDecodeError, KeyError, TypeError):
+            sent = orjson.loads(outcome.response)["sentMessages"][-count:]
+    response.set_header("X-Duduclaw-Delivery", outcome.status)
+    response.media = {"sentMessages": sent}
+
+
+async def _pass_through(
+    client: Client, request: falcon.asgi.Request, body: bytes, response: falcon.asgi.Response
+) -> None:
+    host = client.data_url if _DATA_HOST.fullmatch(request.path) else client.api_url
+    url = (
+        host
+        + request.scope["raw_path"].decode("latin-1")
+        + (f"?{request.query_string}" if request.query_string else "")
+    )
+    headers = {name: value for name in _REQUEST_HEADERS if (value := request.get_header(name))}
+    sent = body if body or request.method in ("POST", "PUT") else None
+    upstream = await aside(
+        lambda: transport.send(request.method, url, headers, sent, _TIMEOUT_SECONDS, silence=_SILENCE_SECONDS)
+    )
+    response.status = upstream.status_code
+    response.set_headers(
+        {name: upstream.headers[name] for name in _RESPONSE_HEADERS if name in upstream.headers}
+    )
+    response.stream = _relayed(transport.chunks(upstream))
+
+
+async def _relayed(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
+    while chunk := await aside(lambda: next(chunks, b"")):
+        yield chunk
+
+
+def mount(app: App, process: Process) -> None:
+    proxy = LineProxy(process)
+
+    async def sink(req: falcon.asgi.Request, resp: falcon.asgi.Response | None, **_: Any) -> None:
+        # There is no response for a WebSocket, which Falcon then closes.
+        if resp:
+            await proxy.call(req, resp)
+
+    app.add_sink(sink, re.compile(r"/(v2|liff|oauth2)/"))

@@ -1,0 +1,1 @@
+"""The public listener, which receives LINE's webhooks."""

@@ -1,0 +1,27 @@
+"""The public listener: POST /webhook/line, GET /healthz, and nothing else."""
+
+import falcon.asgi
+
+from gateway.http import App, make_app
+from gateway.public.webhook import Webhook
+from ingress.operations import health
+from ingress.process import Birthright, Process
+
+
+class Health:
+    def __init__(self, process: Process) -> None:
+        self._process = process
+
+    async def on_get(self, _: falcon.asgi.Request, response: falcon.asgi.Response) -> None:
+        problems = health.problems(self._process.settings, self._process.board)
+        response.status = 503 if problems else 200
+        response.media = {"ok": not problems, "problems": problems}
+
+    on_head = on_get
+
+
+def public_app(given: Birthright) -> App:
+    process, app = Process(given, urgent=True), make_app()
+    app.add_route("/webhook/line", Webhook(process))
+    app.add_route("/healthz", Health(process))
+    return app

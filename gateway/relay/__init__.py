@@ -1,0 +1,1 @@
+"""Receiving webhooks through a relay, for a host with no public address."""

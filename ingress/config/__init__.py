@@ -1,0 +1,1 @@
+"""The settings files: their keys, and reading them while they may change."""

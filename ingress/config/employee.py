@@ -1,0 +1,164 @@
+"""The keys of agent.toml, and the AI employee that they describe."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from attrs import field, frozen
+
+from ingress.config.schema import between, http_url
+from ingress.platform.digests import digest
+
+Provider = Literal["echo", "command", "openai_compat", "claude", "webhook"]
+
+
+@frozen
+class Agent:
+    name: str = ""
+    display_name: str = ""
+    role: str = ""
+    status: Literal["active", "paused", "inactive", "disabled", "archived", "terminated"] = "active"
+    trigger: str = ""
+    preset: str = ""
+
+
+@frozen
+class Runtime:
+    provider: Provider = "echo"
+    command: tuple[str, ...] = ()
+    url: str = field(default="", validator=http_url)
+    api_key: str = field(default="", repr=False)
+    timeout_seconds: float = field(default=1800, validator=between(0.01, 86400))
+    safe_to_repeat: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        if self.provider == "command" and not self.command:
+            raise ValueError('provider "command" needs command = ["program", ...]')
+        if self.provider in ("openai_compat", "webhook") and not self.url:
+            raise ValueError(f'provider "{self.provider}" needs url')
+
+
+@frozen
+class Model:
+    preferred: str = ""
+    input_cents_per_million: float = field(default=0, validator=between(0, 10**9))
+    output_cents_per_million: float = field(default=0, validator=between(0, 10**9))
+    vision: bool = False
+    history_turns: int = field(default=20, validator=between(0, 1000))
+
+    @property
+    def has_prices(self) -> bool:
+        return bool(self.input_cents_per_million or self.output_cents_per_million)
+
+
+@frozen
+class Permissions:
+    allowed_channels: tuple[str, ...] = ("line",)
+
+
+@frozen
+class Capabilities:
+    allowed_tools: tuple[str, ...] = ()
+    denied_tools: tuple[str, ...] = ()
+    approval_required_tools: tuple[str, ...] = ()
+
+
+@frozen
+class Budget:
+    """A limit of 0 is no limit."""
+
+    monthly_limit_cents: int = field(default=0, validator=between(0, 10**12))
+    daily_cap_cents: int = field(default=0, validator=between(0, 10**12))
+    hard_stop: bool = True
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.monthly_limit_cents or self.daily_cap_cents)
+
+
+@frozen
+class Container:
+    sandbox_enabled: bool | None = None
+    network_access: bool = False
+
+
+@frozen
+class EmployeeChannels:
+    public_trigger: bool = False
+
+
+@frozen
+class Proactive:
+    notify_channel: Literal["", "line", "webhook"] = ""
+    notify_chat_id: str = field(default="", repr=False)
+    notify_url: str = field(default="", repr=False)
+
+
+@frozen
+class AgentFile:
+    agent: Agent = Agent()
+    runtime: Runtime = Runtime()
+    model: Model = Model()
+    permissions: Permissions = Permissions()
+    capabilities: Capabilities = Capabilities()
+    budget: Budget = Budget()
+    container: Container = Container()
+    channels: EmployeeChannels = EmployeeChannels()
+    proactive: Proactive = Proactive()
+
+
+@frozen(eq=False)
+class Employee:
+    id: str
+    folder: Path
+    settings: AgentFile
+
+    @cached_property
+    def takes_messages(self) -> bool:
+        channels = [name.strip().lower() for name in self.settings.permissions.allowed_channels]
+        return self.settings.agent.status == "active" and "line" in channels
+
+    @property
+    def is_main(self) -> bool:
+        return self.settings.agent.role.lower() == "main"
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """What may follow the @ of a call."""
+        agent = self.settings.agent
+        return tuple(filter(None, (self.id, agent.trigger.lstrip("@＠"), agent.display_name)))
+
+    @property
+    def is_model(self) -> bool:
+        return self.settings.runtime.provider in ("openai_compat", "claude")
+
+    @property
+    def is_forwarded(self) -> bool:
+        """An existing bot, which is handed every event as it came."""
+        return self.settings.runtime.provider == "webhook"
+
+    @property
+    def sandboxed(self) -> bool:
+        if (chosen := self.settings.container.sandbox_enabled) is not None:
+            return chosen
+        tools = self.settings.capabilities
+        has_tools = bool(tools.allowed_tools or tools.approval_required_tools)
+        # A `command` is the operator's own program, and is sandboxed only on request.
+        return has_tools and self.settings.runtime.provider != "command"
+
+    @cached_property
+    def authority(self) -> str:
+        """The employee's part of a snapshot. Runtime, model and persona may change under a waiting event."""
+        own = self.settings
+        who = (self.id, own.agent.name, own.agent.display_name, own.agent.role, "active")
+        # It describes the employee as it is when it takes messages, so that those which wait out a pause
+        # still match.
+        channels = own.permissions.allowed_channels
+        if "line" not in (name.strip().lower() for name in channels):
+            channels += ("line",)
+        route = (own.agent.trigger, own.channels.public_trigger, sorted(channels))
+        tools = own.capabilities
+        gates = [sorted(names) for names in (tools.allowed_tools, tools.denied_tools)]
+        budget = (own.budget.monthly_limit_cents, own.budget.daily_cap_cents, own.budget.hard_stop)
+        container = (self.sandboxed, own.container.network_access)
+        return digest(repr((who, route, gates, sorted(tools.approval_required_tools), budget, container)))

@@ -1,0 +1,51 @@
+"""Who works here. Only a new @ call or the search for the main employee needs the whole list."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from ingress.config.calls import Names
+from ingress.config.employee import Employee
+from ingress.config.schema import Unreadable
+from ingress.config.watched import SETTLE_SECONDS
+from ingress.platform import clock
+from ingress.platform.home import Home
+
+
+class Roster:
+    """It only finds ids. Whoever is found is then read afresh, so it may be a moment old."""
+
+    def __init__(
+        self, home: Home, read: Callable[[str, bool], Employee | None], earlier: "Roster | None"
+    ) -> None:
+        self._home = home
+        self._stamp = self._look()
+        self._expires_at = clock.steady() + SETTLE_SECONDS / 2
+        self._versions: dict[str, list[Employee]] = {}
+        for employee_id in sorted(path.name for path in home.agents.iterdir()) if self._stamp else []:
+            try:
+                if employee := read(employee_id, True):
+                    self._versions[employee_id] = [employee]
+            except Unreadable:
+                # Broken or half-written, it still answers to the names that it had and seems to have.
+                versions = earlier._versions.get(employee_id, [])[:1] if earlier else []
+                with suppress(Unreadable):
+                    versions += filter(None, [read(employee_id, False)])
+                self._versions[employee_id] = versions
+        self.ids = list(self._versions)
+        self.mains = [one for one in self.ids if any(version.is_main for version in self._versions[one])]
+        self.names = Names(
+            {
+                one: [one, *(name for version in self._versions[one] for name in version.names)]
+                for one in self.ids
+            }
+        )
+
+    @property
+    def fresh(self) -> bool:
+        return clock.steady() < self._expires_at and self._stamp == self._look()
+
+    def _look(self) -> int | None:
+        try:
+            return self._home.agents.stat().st_ctime_ns
+        except FileNotFoundError:
+            return None

@@ -1,0 +1,84 @@
+"""The keys of config.toml."""
+
+from typing import Literal
+
+from attrs import field, frozen
+
+from ingress.config.schema import between, http_url
+from ingress.platform.translations import Language
+
+MAX_WORKERS = 64
+
+
+@frozen
+class General:
+    default_agent: str = ""
+    default_language: Language = "zh-TW"
+
+
+@frozen
+class Gateway:
+    bind: str = "127.0.0.1"
+    port: int = field(default=18789, validator=between(0, 65535))
+    admin_bind: str = "127.0.0.1"
+    admin_port: int = field(default=18790, validator=between(0, 65535))
+
+
+@frozen
+class AccountEntry:
+    name: str = ""
+    channel_token: str = field(default="", repr=False)
+    channel_secret: str = field(default="", repr=False)
+    agent_id: str = ""
+
+
+@frozen
+class LineAccounts:
+    accounts: tuple[AccountEntry, ...] = ()
+
+
+@frozen
+class Channels:
+    line_channel_token: str = field(default="", repr=False)
+    line_channel_secret: str = field(default="", repr=False)
+    line_api_url: str = field(default="https://api.line.me", validator=http_url)
+    line_data_url: str = field(default="https://api-data.line.me", validator=http_url)
+    line: LineAccounts = LineAccounts()
+
+
+@frozen
+class ChannelIngress:
+    line_enabled: bool = True
+    line_late_reply: Literal["push", "fail", "button"] = "push"
+    line_workers: int = field(default=8, validator=between(1, MAX_WORKERS))
+    retention_days: int = field(default=90, validator=between(1, 36500))
+    stuck_alert_minutes: int = field(default=15, validator=between(0, 10**6))
+    capacity_alert_mb: int = field(default=512, validator=between(0, 10**9))
+    line_paused: bool = False
+    line_worker_slots: int = field(default=1, validator=between(1, 256))
+    drain_seconds: int = field(default=60, validator=between(0, 86400))
+    sender_turns_per_hour: int = field(default=120, validator=between(0, 10**6))
+
+
+@frozen
+class Relay:
+    enabled: bool = False
+    url: str = ""
+    device_name: str = ""
+
+
+@frozen
+class Backup:
+    schedule_enabled: bool = False
+    interval_hours: int = field(default=24, validator=between(1, 8760))
+    retention_count: int = field(default=7, validator=between(1, 1000))
+
+
+@frozen
+class Config:
+    general: General = General()
+    gateway: Gateway = Gateway()
+    channels: Channels = Channels()
+    channel_ingress: ChannelIngress = ChannelIngress()
+    relay: Relay = Relay()
+    backup: Backup = Backup()

@@ -1,0 +1,165 @@
+"""The settings files of one home, as they are now."""
+
+import os
+from functools import cached_property, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ingress.config import schema
+from ingress.config.access import Access
+from ingress.config.accounts import Account, Accounts, Intake
+from ingress.config.employee import Employee
+from ingress.config.employee_files import EmployeeFiles, is_folder_name
+from ingress.config.roster import Roster
+from ingress.config.schema import Unreadable
+from ingress.config.service import Config
+from ingress.config.watched import Watched
+from ingress.line.api import Client
+from ingress.platform.home import Home
+from ingress.platform.translations import Language
+
+
+class _ConfigFile(NamedTuple):
+    intake: Intake
+    config: Config | str
+
+
+class Settings:
+    """Keeps what it has parsed, for as long as the files stay the same. Safe to share between threads."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.config = Watched(home.config, "config.toml", _parse_config)
+        self.access = Watched(home.access, "access.toml", Access)
+        self._employees: dict[str, EmployeeFiles] = {}
+        self._secrets: dict[str, Watched[str]] = {}
+        self._roster: Roster | None = None
+        self._shared: tuple[object, View] | None = None
+
+    def latest(self) -> "View":
+        """For switches, and for showing. It may believe a file that is half-written."""
+        return View(self, settled=False)
+
+    def settled(self, moment: object = None) -> "View":
+        """For authority. Callers that pass the same object as `moment` share one look at the files."""
+        shared = self._shared
+        if moment is None or shared is None or shared[0] is not moment:
+            shared = self._shared = (moment, View(self, settled=True))
+        return shared[1]
+
+    def language(self) -> Language:
+        """For telling an operator something even when config.toml is what is wrong."""
+        try:
+            return self.latest().language
+        except Unreadable:
+            return Config().general.default_language
+
+    def employee(self, employee_id: str, settled: bool) -> Employee | None:
+        if not is_folder_name(employee_id):
+            return None
+        if employee_id not in self._employees:
+            self._employees[employee_id] = EmployeeFiles(self.home, employee_id)
+        return self._employees[employee_id].read(settled=settled)
+
+    def roster(self) -> Roster:
+        if self._roster is None or not self._roster.fresh:
+            try:
+                self._roster = Roster(self.home, self.employee, self._roster)
+            except OSError as error:
+                raise Unreadable(f"agents/: {error.strerror}") from None
+        return self._roster
+
+    def secret(self, value: str, *, settled: bool = False) -> str:
+        if not value.startswith("secret://"):
+            return value
+        source, _, name = value.removeprefix("secret://").partition("/")
+        if source == "env" and (found := os.environ.get(name, "").strip()):
+            return found
+        if source != "file":
+            cause = (
+                "the variable is not set"
+                if source == "env"
+                else "use secret://env/NAME or secret://file/PATH"
+            )
+            raise Unreadable(f"secret://{source}/{name if source == 'env' else '...'}: {cause}")
+        if name not in self._secrets:
+            # secret://file/run/x reads like an absolute path, and secret://file/x like one in the home.
+            places = (self.home.root / name, Path("/", name))
+            # Unlike Path.exists, this raises nothing for a folder that we may not enter.
+            path = next(filter(os.path.exists, places), places[0])
+            self._secrets[name] = Watched(path, value, partial(_parse_secret, value))
+        return self._secrets[name].settled() if settled else self._secrets[name].latest()
+
+
+class View:
+    """One look at the settings: each file is read at most once. Every attribute may raise Unreadable."""
+
+    def __init__(self, settings: Settings, *, settled: bool) -> None:
+        self.home = settings.home
+        self._settings = settings
+        self._settled = settled
+        self._employees: dict[str, Employee | None] = {}
+
+    @cached_property
+    def _file(self) -> _ConfigFile:
+        return self._settings.config.settled() if self._settled else self._settings.config.latest()
+
+    @property
+    def intake(self) -> Intake:
+        return self._file.intake
+
+    @property
+    def config(self) -> Config:
+        if isinstance(config := self._file.config, str):
+            raise Unreadable(config)
+        return config
+
+    @property
+    def language(self) -> Language:
+        return self.config.general.default_language
+
+    @cached_property
+    def accounts(self) -> Accounts:
+        return Accounts(self.intake, partial(self._settings.secret, settled=self._settled))
+
+    @cached_property
+    def access(self) -> Access:
+        return self._settings.access.settled() if self._settled else self._settings.access.latest()
+
+    @cached_property
+    def roster(self) -> Roster:
+        return self._settings.roster()
+
+    def employee(self, employee_id: str) -> Employee | None:
+        if employee_id not in self._employees:
+            employee = self._settings.employee(employee_id, settled=self._settled)
+            if employee is None:
+                # An id typed in another letter case.
+                alike = [other for other in self.roster.ids if other.casefold() == employee_id.casefold()]
+                employee = (
+                    self._settings.employee(alike[0], settled=self._settled) if len(alike) == 1 else None
+                )
+            self._employees[employee_id] = employee
+        return self._employees[employee_id]
+
+    def client(self, account: Account) -> Client:
+        channels = self.config.channels
+        return Client(channels.line_api_url.rstrip("/"), channels.line_data_url.rstrip("/"), account.token)
+
+
+def _parse_config(data: bytes | None) -> _ConfigFile:
+    if data is None:
+        raise Unreadable("config.toml does not exist: run `duduclaw init`, or set DUDUCLAW_HOME")
+    # What an editor leaves when it is stopped between emptying a file and writing it.
+    if not (table := schema.parse("config.toml", data)):
+        raise Unreadable("config.toml: the file is empty")
+    try:
+        return _ConfigFile(Intake(table), schema.structure("config.toml", table, Config))
+    except Unreadable as error:
+        return _ConfigFile(Intake(table), str(error))
+
+
+def _parse_secret(name: str, data: bytes | None) -> str:
+    if not (secret := (data or b"").decode("utf-8-sig", "replace").strip()):
+        raise Unreadable(f"{name}: the file is {'missing' if data is None else 'empty'}")
+    return secret

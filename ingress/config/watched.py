@@ -1,0 +1,90 @@
+"""A settings file, parsed again whenever it changes. No edit is missed, and half a file is not believed."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+from ingress.config.schema import Unreadable
+from ingress.platform import clock
+
+T = TypeVar("T")
+
+SETTLE_SECONDS = 1
+MAX_FILE_BYTES = 32 << 20
+# Coarser than any file system's timestamps. Within it, an edit may leave the file's stat unchanged.
+_TICK_SECONDS = 2.5
+
+
+class Unsettled(Unreadable):
+    """A file changed within the last second, and may be only partly written."""
+
+
+class _Reading(NamedTuple, Generic[T]):
+    stamp: object
+    data: bytes | None
+    parsed: T | Unreadable
+    settles_at: float
+    trust_stamp: bool
+
+
+class Watched(Generic[T]):
+    """`parse` gets None for a file that does not exist."""
+
+    def __init__(self, path: Path, name: str, parse: Callable[[bytes | None], T]) -> None:
+        self.path = path
+        self._location = str(path)
+        self._name = name
+        self._parse = parse
+        self._last: _Reading[T] | None = None
+
+    def latest(self) -> T:
+        """For switches, which act at once."""
+        return _value(self._read())
+
+    def settled(self) -> T:
+        reading = self._read()
+        if clock.steady() < reading.settles_at:
+            raise Unsettled(f"{self._name} has just changed")
+        return _value(reading)
+
+    def _read(self) -> _Reading[T]:
+        stat: os.stat_result | None
+        try:
+            try:
+                stat = os.stat(self._location)  # noqa: PTH116 (once or more for every event)
+                stamp: object = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            except (FileNotFoundError, NotADirectoryError):
+                stat = stamp = None
+            last = self._last
+            if last is None or last.stamp != stamp or not last.trust_stamp:
+                last = self._last = self._load(stat, stamp, last)
+            return last
+        except OSError as error:
+            raise Unreadable(f"{self._name}: {error.strerror}") from None
+
+    def _load(self, stat: os.stat_result | None, stamp: object, last: _Reading[T] | None) -> _Reading[T]:
+        # The file system's clock, not the service's.
+        now, data = time.time(), None
+        if stat:
+            if stat.st_size > MAX_FILE_BYTES:
+                raise Unreadable(f"{self._name}: larger than {MAX_FILE_BYTES >> 20} MiB")
+            data = self.path.read_bytes()
+        trust_stamp = stat is None or abs(now - stat.st_ctime) > _TICK_SECONDS
+        if last and last.data == data:
+            return last._replace(stamp=stamp, trust_stamp=trust_stamp)
+        # Looked at after the read, which may have caught a later edit. A removal shows on the folder.
+        changed_at = next(path for path in (self.path, *self.path.parents) if path.exists()).stat().st_mtime
+        try:
+            parsed: T | Unreadable = self._parse(data)
+        except Unreadable as error:
+            parsed = error
+        wait = min(SETTLE_SECONDS, changed_at + SETTLE_SECONDS - now)
+        return _Reading(stamp, data, parsed, clock.steady() + wait, trust_stamp)
+
+
+def _value(reading: _Reading[T]) -> T:
+    if isinstance(reading.parsed, Unreadable):
+        raise Unreadable(str(reading.parsed))
+    return reading.parsed

@@ -1,0 +1,1 @@
+"""What is kept of a conversation outside the inbox: history and files, and their erasure."""

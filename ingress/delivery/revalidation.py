@@ -1,0 +1,49 @@
+"""The check before anything is sent: the switch is on, and the snapshot still holds."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from ingress.config.schema import Unreadable
+from ingress.config.settings import View
+from ingress.config.watched import Unsettled
+from ingress.inbox.events import Event
+from ingress.inbox.storage.connection import Inbox
+from ingress.routing.snapshot import Changed, Grant, revalidate
+
+T = TypeVar("T")
+
+_REREAD_PAUSES = (1, 2, 4)
+_SETTLE_PAUSE = 0.1
+# Files that never stop changing are, in the end, files that cannot be read.
+_SETTLE_PAUSES = 600
+
+
+class Withheld(Exception):
+    """Nothing may be sent, for this reason code."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+
+def clear(view: View, inbox: Inbox, event: Event) -> Grant:
+    """Raises Withheld, or Unreadable."""
+    if not view.config.channel_ingress.line_enabled:
+        raise Withheld("line_disabled")
+    try:
+        return revalidate(view, inbox, event)
+    except Changed:
+        raise Withheld("authorization_changed_before_delivery") from None
+
+
+async def patiently(check: Callable[[], Awaitable[T]]) -> T:
+    """Read again, for about seven seconds, settings that cannot be read. Raises only Withheld for them."""
+    rereads = iter(_REREAD_PAUSES)
+    for _ in range(_SETTLE_PAUSES):
+        try:
+            return await check()
+        except Unreadable as error:
+            if (pause := _SETTLE_PAUSE if isinstance(error, Unsettled) else next(rereads, None)) is None:
+                break
+        await asyncio.sleep(pause)
+    raise Withheld("revalidation_unavailable")

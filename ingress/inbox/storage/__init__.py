@@ -1,0 +1,1 @@
+"""How the inbox is stored: the connection, group commit, the write lock and the schema."""

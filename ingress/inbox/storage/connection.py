@@ -1,0 +1,176 @@
+"""One connection to channel_ingress.db, and its transactions."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import apsw
+
+from ingress.inbox import identity
+from ingress.inbox.storage.lock import WriteLock
+from ingress.platform import clock, log, sqlite
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
+from ingress.platform.registry import Work
+
+# Migration n is the files of schema/n, in the order of their names.
+MIGRATIONS = [
+    "".join(file.read_text("utf-8") for file in sorted(folder.glob("*.sql")))
+    for folder in sorted(Path(__file__).with_name("schema").iterdir(), key=lambda folder: int(folder.name))
+]
+
+# The scheduler checkpoints long before this, beside the writers and not in their way.
+_CHECKPOINT_PAGES = 50_000
+_TALLY = """
+    INSERT INTO ingress_traffic VALUES (?, ?, ?)
+    ON CONFLICT DO UPDATE SET amount = amount + excluded.amount
+"""
+
+
+class Unavailable(Refused):
+    """Nothing was written to the inbox that the next start will open."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(f"the inbox cannot be written: {cause}", "inbox_unavailable")
+
+
+class Busy(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("another process holds its write lock")
+
+
+class Moved(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("its files were deleted, moved or replaced while it was open")
+
+
+class Inbox:
+    """For one thread at a time. What a transaction logs, tallies or wakes happens only if it commits."""
+
+    def __init__(
+        self, home: Home, *, read_only: bool = False, urgent: bool = False, even_if_moved: bool = False
+    ) -> None:
+        """Within the service it never opens other files than those that the service started with.
+
+        If they are gone it raises Moved. With `even_if_moved` it reads as empty and refuses every write
+        until they are back, so that a restarted process can still answer 503 and raise the alert.
+        """
+        self.home = home
+        self._connected = not identity.moved(home)
+        if not (self._connected or even_if_moved):
+            raise Moved
+        self.db = _connect(home, read_only) if self._connected else sqlite.empty(MIGRATIONS)
+        self.identity = identity.pinned(home) or identity.Identity(home)
+        self.now = clock.now()
+        self.tallies: defaultdict[str, float] = defaultdict(int)
+        self._urgent = urgent
+        self._records: list[log.Record] = []
+        self._wanted: set[Work] = set()
+        # Outside the service there is nobody to ring, and the scheduler finds the work.
+        self.ring: Callable[[Work], object] = lambda _: None
+
+    def __enter__(self) -> "Inbox":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.db.close()
+        if "lock" in vars(self):
+            self.lock.close()
+
+    @contextmanager
+    def transaction(self, patience: float = sqlite.BUSY_SECONDS) -> Iterator[None]:
+        """One durable write, at the time `now`. Raises Unavailable."""
+        give_up_at = clock.steady() + patience
+        if not self.lock.acquire(patience):
+            raise Busy
+        try:
+            self._require_in_place()
+            # Only a program from outside the service can make SQLite itself wait.
+            self.db.set_busy_timeout(max(1, int((give_up_at - clock.steady()) * 1000)))
+            with sqlite.immediate(self.db):
+                self.now = clock.now()
+                yield
+                if self.tallies:
+                    minute = int(self.now // 60)
+                    self.db.executemany(_TALLY, [(minute, *tally) for tally in self.tallies.items()])
+            # Again, because the caller will now act on the commit: answer 200, run a turn or send.
+            self._require_in_place()
+        except apsw.BusyError:
+            raise Busy from None
+        except sqlite.STORAGE_ERRORS as error:
+            raise Unavailable(error) from None
+        finally:
+            self._release()
+            records, wanted = self._records, self._wanted
+            self._records, self._wanted, self.tallies = [], set(), defaultdict(int)
+        for work in wanted:
+            self.ring(work)
+        if records:
+            log.emit(records)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Several reads of one and the same state."""
+        self.now = clock.now()
+        with self.db:
+            yield
+
+    def wal_pages(self) -> int:
+        """How many have yet to be copied into the database."""
+        _, written, copied = self.db.execute("PRAGMA wal_checkpoint(NOOP)").get
+        return int(written - copied)
+
+    def checkpoint(self, *, truncate: bool = True) -> Unavailable | None:
+        """Let the WAL start again; truncating it also removes the old copies of erased text.
+
+        Returns why it failed, if it did. Busy means that it gave way to a reader or a writer.
+        """
+        try:
+            # Nearly all the copying needs no lock: each pass leaves only what was written during it.
+            for _ in range(2):
+                self.db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
+            if not self.lock.acquire(0.1):
+                return Busy()
+            try:
+                self.db.set_busy_timeout(5)
+                self.db.wal_checkpoint(
+                    mode=apsw.SQLITE_CHECKPOINT_TRUNCATE if truncate else apsw.SQLITE_CHECKPOINT_RESTART
+                )
+            finally:
+                self._release()
+        except apsw.BusyError:
+            return Busy()
+        except sqlite.STORAGE_ERRORS as error:
+            return Unavailable(error)
+        return None
+
+    def log(self, level: log.Level, event: str, /, **fields: object) -> None:
+        self._records.append((level, event, fields))
+
+    def wake(self, work: Work, wanted: bool = True) -> None:
+        (self._wanted.add if wanted else self._wanted.discard)(work)
+
+    def _require_in_place(self) -> None:
+        if self.identity.moved():
+            raise Moved
+        if not self._connected:
+            self.db, self._connected = _connect(self.home, read_only=False), True
+
+    def _release(self) -> None:
+        self.lock.release()
+        self.db.set_busy_timeout(sqlite.BUSY_SECONDS * 1000)
+
+    @cached_property
+    def lock(self) -> WriteLock:
+        return WriteLock(self.home, urgent=self._urgent)
+
+
+def _connect(home: Home, read_only: bool) -> apsw.Connection:
+    connection = sqlite.connect(home.inbox, MIGRATIONS, read_only=read_only)
+    connection.pragma("wal_autocheckpoint", _CHECKPOINT_PAGES)
+    return connection

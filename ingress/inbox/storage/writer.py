@@ -1,0 +1,124 @@
+"""Group commit: the steps that a process's tasks submit together share one transaction and one fsync."""
+
+import asyncio
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
+
+from ingress.inbox.storage.connection import Busy, Inbox, Unavailable
+from ingress.platform import clock, log
+from ingress.platform.registry import Seat
+from ingress.platform.sqlite import BUSY_SECONDS
+
+T = TypeVar("T")
+Step = Callable[[Inbox], T]
+
+# The event loop stands still while it waits for the lock, so it waits a little at a time.
+_SLICE_SECONDS = 0.1
+_RETRY_SECONDS = 0.5
+# From a request's bytes, or a thread's result, to the step that its task submits.
+_QUIET_TURNS = 3
+_MOST_TURNS = 16
+
+
+class _Submitted(NamedTuple):
+    step: Step[Any]
+    last: bool
+    result: asyncio.Future[Any]
+    give_up_at: float
+
+
+class Writer:
+    """A step may run more than once, so it changes nothing outside the database."""
+
+    def __init__(self, inbox: Inbox, seat: Seat) -> None:
+        self.inbox = inbox
+        self.seat = seat
+        self._loop = asyncio.get_running_loop()
+        self._steps: list[_Submitted] = []
+
+    def submit(self, step: Step[T], *, last: bool = False) -> asyncio.Future[T]:
+        """Gives the step's result once it is committed, or Unavailable within five seconds.
+
+        A `last` step sees the work of the others in its transaction.
+        """
+        if not self._steps:
+            self._gather(self._queue)
+        result: asyncio.Future[T] = self._loop.create_future()
+        self._steps.append(_Submitted(step, last, result, clock.steady() + BUSY_SECONDS))
+        return result
+
+    async def insist(self, step: Step[T]) -> T:
+        """For what must not be lost: outlasts a locked or full database."""
+        while True:
+            try:
+                return await self.submit(step)
+            except Unavailable:
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    def _queue(self) -> None:
+        lock = self.inbox.lock
+        if lock.acquire(0):
+            self._flush()
+        elif lock.acquire(_SLICE_SECONDS):
+            # What became ready during the wait joins this transaction, and need not queue for its own.
+            self._gather(self._flush)
+        else:
+            batch, self._steps = self._steps, []
+            self._try_later(batch)
+
+    def _gather(self, then: Callable[[], None], seen: int = -1, quiet: int = 0, turns: int = 0) -> None:
+        """Turn the loop for as long as more steps keep coming. It never waits for them."""
+        quiet = quiet + 1 if len(self._steps) == seen else 0
+        if quiet == _QUIET_TURNS or turns == _MOST_TURNS:
+            then()
+        else:
+            self._loop.call_soon(self._gather, then, len(self._steps), quiet, turns + 1)
+
+    def _try_later(self, batch: list[_Submitted]) -> None:
+        now = clock.steady()
+        self._fail([one for one in batch if one.give_up_at <= now], Busy())
+        if again := [one for one in batch if one.give_up_at > now]:
+            self._steps = again
+            self._loop.call_later(0.001, self._queue)
+
+    def _flush(self) -> None:
+        batch, self._steps = sorted(self._steps, key=attrgetter("last")), []
+        try:
+            self._commit(batch)
+        except Busy:
+            self._try_later(batch)
+        except Unavailable as error:
+            self._fail(batch, error)
+
+    def _commit(self, batch: list[_Submitted]) -> None:
+        results: list[Any] = []
+        while batch:
+            try:
+                with self.inbox.transaction(_SLICE_SECONDS):
+                    for submitted in batch:
+                        results.append(submitted.step(self.inbox))
+                break
+            except Unavailable:
+                raise
+            except Exception as error:
+                if len(results) == len(batch):
+                    raise Unavailable(log.describe(error)) from None
+                # One step's failure is its own: the others go again without it.
+                if not (failed := batch.pop(len(results)).result).done():
+                    failed.set_exception(error)
+                results.clear()
+        if self.seat.failing:
+            self.seat.failing = False
+            log.info("inbox_available")
+        for submitted, result in zip(batch, results, strict=True):
+            if not submitted.result.done():
+                submitted.result.set_result(result)
+
+    def _fail(self, batch: list[_Submitted], error: Unavailable) -> None:
+        if batch and not self.seat.failing:
+            log.failure("inbox_unavailable", error)
+        for submitted in batch:
+            self.seat.failing = True
+            if not submitted.result.done():
+                submitted.result.set_exception(error.with_traceback(None))

@@ -1,0 +1,65 @@
+"""What a backup or a restore works with: the one lock, a scratch folder, and an eye on the disk."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Literal
+
+from ingress.operations.backup import leftovers
+from ingress.platform import disk
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home, lock_folder
+from ingress.platform.translations import Language, Phrase
+
+Stage = Literal["copy", "check", "pack", "verify", "unpack"]
+# The stage, the bytes done, and the bytes in all if that is known.
+Progress = Callable[[Stage, int, int | None], object]
+
+CHUNK = 1 << 20
+# A webhook's fsync waits for whatever else is being flushed, so we never let much build up.
+_FLUSH_BYTES = 4 << 20
+
+_BUSY = Phrase("另一個備份或還原正在進行", "another backup or restore is under way")
+_NO_ROOM = Phrase(
+    "{home} 的磁碟空間不足：需要 {needed} MB，另外要留 {reserve} MB 給收件匣",
+    "the disk of {home} has too little room: this needs {needed} MB, and {reserve} MB stay for the inbox",
+)
+
+
+class Workbench:
+    def __init__(self, home: Home, language: Language, progress: Progress) -> None:
+        self.home, self.language, self.progress = home, language, progress
+        # Beside the staged restore, so that one rename takes it there.
+        self.scratch = home.restore / leftovers.SCRATCH
+        self._unflushed = 0
+
+    def need(self, size: int) -> None:
+        """A backup that filled the disk would turn webhooks away."""
+        if shutil.disk_usage(self.home.root).free - size < disk.RESERVE_BYTES:
+            said = _NO_ROOM(
+                self.language, home=self.home.root, needed=(size >> 20) + 1, reserve=disk.RESERVE_BYTES >> 20
+            )
+            raise Refused(said, "disk_full")
+
+    def wrote(self, descriptor: int, size: int) -> None:
+        self._unflushed += size
+        if self._unflushed >= _FLUSH_BYTES:
+            self._unflushed = 0
+            os.fdatasync(descriptor)
+            self.need(0)
+
+
+@contextmanager
+def workbench(home: Home, language: Language, progress: Progress | None) -> Iterator[Workbench]:
+    bench = Workbench(home, language, progress or (lambda *_: None))
+    home.restore.mkdir(mode=0o700, exist_ok=True)
+    if (lock := lock_folder(home.restore)) is None:
+        raise Refused(_BUSY(language), "busy")
+    with ExitStack() as stack:
+        stack.callback(os.close, lock)
+        # What a killed one left.
+        shutil.rmtree(bench.scratch, ignore_errors=True)
+        stack.callback(shutil.rmtree, bench.scratch, ignore_errors=True)
+        bench.scratch.mkdir(mode=0o700)
+        yield bench

@@ -1,1 +1,0 @@
-"""Settings, employees, routing, access and snapshots."""

@@ -1,0 +1,1 @@
+"""Who gets an event, and with what authority."""

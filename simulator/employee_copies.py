@@ -1,0 +1,94 @@
+"""Copies of a home's employees that can be tried out without anything reaching LINE or an operator."""
+
+import shutil
+from pathlib import Path
+
+import attrs
+import click
+
+from ingress.config.employee import AgentFile, Proactive, Runtime
+from ingress.config.schema import Unreadable
+from ingress.config.service import Config
+from ingress.config.settings import Settings
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
+from ingress.routing.router import main_employee
+from simulator.scratch_service import Rehearsal
+
+_NOT_FORWARDED = "This employee is a forwarded bot. It answers through LINE itself, so it was not called."
+_SECRET_FILE = "secret://file/"
+
+
+def stage(home: Home, config: Config, rehearsal: Rehearsal, user: str) -> list[str]:
+    """Start the service with the home's employees, all of whom `user` may call. Returns their ids."""
+    scratch = rehearsal.home
+    for folder in (*home.agents.glob("*/"), *home.presets.glob("*/"), *home.root.glob("agent_resolved/")):
+        if folder.is_dir():
+            _copy(folder, scratch.root / folder.relative_to(home.root))
+    # Read from the copy, since reading an employee that has a preset may write a file.
+    view, ready = Settings(scratch).latest(), []
+    for folder in sorted(scratch.agents.glob("*")):
+        try:
+            if employee := view.employee(folder.name):
+                settings = _harmless(employee.settings, home, employee.id)
+                tables = attrs.asdict(settings, filter=lambda _, value: value is not None)
+                rehearsal.write(folder / "agent.toml", tables)
+                ready += [employee.id] * employee.takes_messages
+        except Unreadable as error:
+            click.echo(f"{folder.name} is left out: {error}", err=True)
+            shutil.rmtree(folder)
+    view, named = Settings(scratch).latest(), config.general.default_agent
+    if named and view.employee(named) is None:
+        raise Refused(f"default_agent is {named}, and there is no usable agents/{named}/agent.toml")
+    if not ready:
+        raise Refused(f"there is no active employee in {home.agents}")
+    rehearsal.write(scratch.access, {"global": {"admin_users": [user]}})
+    # Where only accounts and bindings say who answers, somebody still must.
+    general = attrs.evolve(config.general, default_agent=named or ("" if main_employee(view) else ready[0]))
+    switches = {"line_late_reply": config.channel_ingress.line_late_reply}
+    rehearsal.start(attrs.asdict(general), switches | {"line_workers": 1, "sender_turns_per_hour": 0})
+    return ready
+
+
+def _copy(folder: Path, copy: Path) -> None:
+    def unwanted(parent: str, names: list[str]) -> list[str]:
+        paths = (Path(parent, name) for name in names)
+        # Real users' attachments stay where they are, and a socket or a pipe cannot be copied.
+        return [
+            path.name
+            for path in paths
+            if path == folder / "attachments" or not (path.is_symlink() or path.is_dir() or path.is_file())
+        ]
+
+    try:
+        shutil.copytree(folder, copy, symlinks=True, ignore=unwanted)
+        for link in filter(Path.is_symlink, list(copy.rglob("*"))):
+            # A relative link that leads out of the folder would lead nowhere from the copy.
+            if not (target := (folder / link.relative_to(copy)).resolve()).is_relative_to(folder.resolve()):
+                _relink(link, target)
+    except OSError as error:
+        raise Refused(f"{folder} cannot be copied: {error}") from None
+
+
+def _relink(link: Path, target: Path) -> None:
+    if not link.readlink().is_absolute():
+        link.unlink()
+        link.symlink_to(target)
+
+
+def _harmless(settings: AgentFile, home: Home, employee_id: str) -> AgentFile:
+    """With its preset applied, no alerts, and what it names in the real home still found."""
+    runtime = settings.runtime
+    if runtime.provider == "webhook":
+        runtime = Runtime(provider="command", command=("echo", _NOT_FORWARDED))
+    if runtime.api_key.startswith(_SECRET_FILE):
+        file = home.root / runtime.api_key.removeprefix(_SECRET_FILE)
+        runtime = attrs.evolve(runtime, api_key=f"{_SECRET_FILE}{file}") if file.exists() else runtime
+    folder = home.agents / employee_id
+    command = tuple(str(folder / word) if word.startswith("../") else word for word in runtime.command)
+    return attrs.evolve(
+        settings,
+        agent=attrs.evolve(settings.agent, preset=""),
+        runtime=attrs.evolve(runtime, command=command),
+        proactive=Proactive(),
+    )

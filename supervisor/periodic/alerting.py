@@ -1,0 +1,192 @@
+"""Duties that keep the operator informed."""
+
+import shutil
+import time
+from contextlib import suppress
+from functools import partial
+
+from ingress.config.schema import Unreadable
+from ingress.config.service import ChannelIngress
+from ingress.config.watched import Unsettled
+from ingress.inbox import activity, lookup
+from ingress.inbox import approvals as stored
+from ingress.inbox.activity import Entry
+from ingress.inbox.storage.connection import Inbox, Unavailable
+from ingress.operations import alerts, approvals, feed, notify, quota, reports, resolve
+from ingress.operations.notify import Channel, NotTold
+from ingress.platform import clock, disk, log
+from ingress.platform.home import Home
+from ingress.platform.threads import aside
+from ingress.platform.translations import Phrase
+from ingress.process import Process
+
+_PASS_SECONDS = 30
+_QUOTA_SECONDS = 300
+_FULL_DISK_SECONDS = 3600
+_BATCH = 500
+
+_REQUEST = Phrase(
+    "{summary}。請到儀表板的待辦核准（編號 {id}）；在這裡回覆不能核准。",
+    "{summary}. Decide it under Approvals in the dashboard ({id}); a reply here approves nothing.",
+)
+
+
+class Alerts:
+    """Every 30 seconds: look for trouble, summarise the queue, and send what the throttles allow."""
+
+    def __init__(self) -> None:
+        self._passed_at = self._disk_told_at = 0.0
+        self._channel: Channel | None = None
+        self._trouble: str | None = None
+
+    async def __call__(self, process: Process) -> None:
+        if abs(clock.now() - self._passed_at) < _PASS_SECONDS:
+            return
+        self._passed_at = process.inbox.now = clock.now()
+        unreadable = self._find_channel(process)
+        await self._watch_disk(process)
+        with suppress(Unreadable):
+            switches = process.settings.latest().config.channel_ingress
+            await _watch_size(process, switches)
+            await _watch_chats(process, switches)
+        if alerts.ripe(process.inbox):
+            await process.writer.submit(alerts.summarise)
+        for kind, entries in alerts.sendable(process.inbox).items():
+            if self._channel:
+                await self._send(process, kind, entries)
+            elif isinstance(unreadable, Unsettled):
+                # Another pass in a moment.
+                self._passed_at = 0
+            elif unreadable:
+                self._complain(str(unreadable))
+                await process.writer.submit(partial(alerts.end_sending, entries=entries, refused=True))
+            else:
+                await process.writer.submit(partial(activity.mark_sent, entries=entries))
+
+    async def tell_directly(self, process: Process, text: str) -> bool:
+        """For an alert that the inbox cannot hold. Returns whether it needs no further try."""
+        unreadable = self._find_channel(process)
+        return await self._tell(text) if self._channel else unreadable is None
+
+    def _find_channel(self, process: Process) -> Unreadable | None:
+        try:
+            # Settled: half a file would read as having no channel, and its alerts as needing no sending.
+            self._channel = notify.channel(process.settings, settled=True)
+        except Unreadable as error:
+            # The last one that could be read stays: broken settings are just what an operator must hear of.
+            return error
+        return None
+
+    async def _watch_disk(self, process: Process) -> None:
+        if not disk.nearly_full(process.home.root):
+            return
+        reason, megabytes = "disk_nearly_full", shutil.disk_usage(process.home.root).free >> 20
+        with suppress(Unavailable):
+            await process.writer.submit(partial(alerts.note_capacity, reason=reason, megabytes=megabytes))
+        unwritable = any(seat.failed_lately for seat in process.board.seats.values())
+        if unwritable and abs(clock.now() - self._disk_told_at) >= _FULL_DISK_SECONDS:
+            # Neither the queue nor the throttle can be written, so this one goes round both.
+            self._disk_told_at = clock.now()
+            log.warning(alerts.CAPACITY, reason=reason, megabytes=megabytes)
+            facts = {"reason": reason, "megabytes": megabytes}
+            await self._tell(feed.summary(process.settings.language(), alerts.CAPACITY, facts))
+
+    async def _send(self, process: Process, kind: str, entries: list[Entry]) -> None:
+        language = process.settings.language()
+        text = feed.notification(language, [feed.summary(language, kind, one.metadata) for one in entries])
+        await process.writer.submit(partial(alerts.begin_sending, kind=kind))
+        refused = not await self._tell(text)
+        await process.writer.submit(partial(alerts.end_sending, entries=entries, refused=refused))
+
+    async def _tell(self, text: str) -> bool:
+        """Whether it may have arrived."""
+        try:
+            if self._channel:
+                await aside(self._channel, text)
+        except NotTold as error:
+            self._complain(str(error))
+            return error.doubt
+        self._trouble = None
+        return True
+
+    def _complain(self, cause: str) -> None:
+        if cause != self._trouble:
+            log.warning("alert_not_sent", cause=cause)
+        self._trouble = cause
+
+
+async def _watch_size(process: Process, switches: ChannelIngress) -> None:
+    size = sum(reports.sizes(process.home).values())
+    if switches.capacity_alert_mb and size > switches.capacity_alert_mb << 20:
+        await process.writer.submit(
+            partial(alerts.note_capacity, reason="capacity_exceeded", megabytes=size >> 20)
+        )
+
+
+async def _watch_chats(process: Process, switches: ChannelIngress) -> None:
+    counts = lookup.counts(process.inbox)
+    waiting = counts["ready"] + counts["uncertain"] + counts["quarantined"]
+    if switches.stuck_alert_minutes and (waiting or alerts.chats_told_stuck(process.inbox)):
+        news = await aside(_stuck_news, process.home, switches)
+        for start in range(0, len(news), _BATCH):
+            await process.writer.submit(partial(alerts.note_stuck, chats=news[start : start + _BATCH]))
+
+
+def _stuck_news(home: Home, switches: ChannelIngress) -> list[tuple[str, int, str | None]]:
+    with Inbox(home, read_only=True) as inbox, inbox.reading():
+        stuck = lookup.stuck(inbox, inbox.now - 60 * switches.stuck_alert_minutes)
+        told = alerts.chats_told_stuck(inbox)
+    otherwise = "line_paused" if switches.line_paused or not switches.line_enabled else "waiting"
+    return [
+        *((chat, seq, reason or otherwise) for chat, (seq, reason) in stuck.items() if chat not in told),
+        *((chat, 0, None) for chat in told - stuck.keys()),
+    ]
+
+
+async def tend_approvals(process: Process) -> None:
+    inbox, settings = process.inbox, process.settings
+    inbox.now = clock.now()
+    if resolve.any_to_erase(inbox):
+        await aside(_erase_closed, process.home)
+    if approvals.lapsed(inbox):
+        await process.writer.submit(approvals.sweep)
+    if not stored.pushes_due(inbox):
+        return
+    tell, language = notify.channel(settings, settled=True), settings.language()
+    for approval in await process.writer.submit(stored.take_pushes):
+        log.warning("approval_requested", approval_id=approval.id)
+        try:
+            if tell:
+                # Without the note: whoever wrote that may be an AI employee.
+                await aside(tell, _REQUEST(language, **approvals.card(approval, language)))
+        except NotTold as error:
+            log.warning("alert_not_sent", cause=str(error))
+
+
+def _erase_closed(home: Home) -> None:
+    with Inbox(home) as inbox:
+        resolve.erase_closed(inbox)
+
+
+class Quotas:
+    def __init__(self) -> None:
+        # Not at once: a service that keeps restarting must not keep calling LINE.
+        self._due_at = time.monotonic() + 20
+
+    async def __call__(self, process: Process) -> None:
+        if time.monotonic() >= self._due_at:
+            await poll_quotas(process)
+            self._due_at = time.monotonic() + _QUOTA_SECONDS
+
+
+async def poll_quotas(process: Process) -> None:
+    view = process.settings.latest()
+    for account in view.accounts.usable if view.intake.enabled else ():
+        if found := await aside(quota.ask, view.client(account)):
+            await process.writer.submit(
+                partial(_note_quota, account=account.name, limit=found[0], used=found[1])
+            )
+
+
+def _note_quota(inbox: Inbox, account: str, limit: int | None, used: int) -> None:
+    alerts.note_quota(inbox, quota.store(inbox, account, limit, used))

@@ -1,0 +1,49 @@
+"""The backup schedule."""
+
+from functools import partial
+
+from ingress.operations import alerts
+from ingress.platform import clock
+from ingress.platform.errors import Refused
+from ingress.platform.threads import aside
+from ingress.process import Process
+
+_HOUR = 3600
+# Somebody else is at work, and will be done soon.
+_PASSING = ("busy", "restore_pending")
+
+
+class Backups:
+    """The archives' names are the only record, so a restart neither repeats a backup nor skips one."""
+
+    def __init__(self) -> None:
+        self._failed_at: float | None = None
+
+    async def __call__(self, process: Process) -> None:
+        # Settled: half a file would read as the default count, and older archives would go.
+        config, home, now = process.settings.settled().config, process.home, clock.now()
+        if not config.backup.schedule_enabled or (self._failed_at and abs(now - self._failed_at) < _HOUR):
+            return
+        # Imported here, to spare every start and every service without a schedule.
+        from ingress.operations.backup import archives
+
+        # One dated far ahead comes from a wrong clock, and must not stop the schedule.
+        interval = config.backup.interval_hours * _HOUR
+        if any(abs(now - taken_at) < interval for taken_at, _ in archives.shelved(home, "scheduled")):
+            return
+        try:
+            made = await aside(
+                archives.create, home, config.general.default_language, "scheduled", "schedule"
+            )
+        except Refused as error:
+            if error.code not in _PASSING:
+                self._failed_at = now
+                await process.writer.insist(
+                    partial(alerts.report, kind="backup_failed", reason=error.code, cause=str(error))
+                )
+            return
+        others = [
+            path for _, path in reversed(archives.shelved(home, "scheduled")) if path.name != made["name"]
+        ]
+        for path in others[config.backup.retention_count - 1 :]:
+            await aside(path.unlink)

@@ -1,0 +1,90 @@
+"""Duties that keep events moving."""
+
+import asyncio
+from functools import partial
+
+from ingress.delivery import button
+from ingress.inbox import claims, decisions, intake, recovery
+from ingress.inbox.events import Event
+from ingress.inbox.states import Lane
+from ingress.line.messages import texts
+from ingress.platform import clock
+from ingress.platform.tasks import spawn
+from ingress.platform.translations import Language, Phrase
+from ingress.process import Process
+from ingress.routing import triage
+
+_BATCH = 500
+# Whoever was rung for a snapshot takes it well within this.
+_SNAPSHOT_GRACE_SECONDS = 0.15
+_LONGEST_BACKOFF_SECONDS = 3700
+_STEP_SECONDS = 30
+_LANES: tuple[Lane, ...] = ("ordinary", "decision")
+
+_VOIDED = Phrase(
+    "先前請你決定的請求已經失效，因為那次處理已中止。",
+    "The request that was waiting for your decision has lapsed, because its turn has ended.",
+)
+
+
+async def take_snapshots(process: Process) -> None:
+    """Waits to be rung, which it is when no worker has room to do this."""
+    process.seat["has_room"] = True
+    await process.seat.rung()
+    # Again, since what is committed while this waits for the lock or holds it must ring anew.
+    process.seat["has_room"] = True
+    await process.writer.submit(partial(triage.take_snapshots, settings=process.settings))
+
+
+async def keep_moving(process: Process) -> None:
+    inbox, writer = process.inbox, process.writer
+    process.seat.beat()
+    inbox.now = clock.now()
+    # While nobody can write, no lease can be renewed; the living get their chance first.
+    expiry = not any(seat.failed_lately for seat in process.board.seats.values())
+    if recovery.abandoned(inbox, process.board.leases, expiry=expiry):
+        await writer.submit(lambda inbox: recovery.recover(inbox, process.board.leases, expiry=expiry))
+    while claims.any_backoff_over(inbox, _LONGEST_BACKOFF_SECONDS):
+        await writer.submit(partial(claims.end_backoff, longest=_LONGEST_BACKOFF_SECONDS, limit=_BATCH))
+    if intake.any_due_for_snapshot(inbox, _SNAPSHOT_GRACE_SECONDS):
+        process.seat.ring()
+    for lane in _LANES:
+        if claims.any_claimable(inbox, lane):
+            process.board.wake(lane)
+
+
+class ClockWatch:
+    """Ends every backoff when the clock is stepped back, which would make each that much longer."""
+
+    def __init__(self) -> None:
+        self._offset = clock.now() - clock.steady()
+
+    async def __call__(self, process: Process) -> None:
+        offset = clock.now() - clock.steady()
+        if offset < self._offset - _STEP_SECONDS:
+            while await process.writer.submit(partial(claims.end_backoff, longest=0, limit=_BATCH)):
+                pass
+        self._offset = offset
+
+
+async def void_requests(process: Process) -> None:
+    if decisions.orphans(process.inbox):
+        for event in await process.writer.submit(decisions.void_orphans):
+            spawn(_say_voided(process, event, process.settings.language()))
+
+
+async def offer_buttons(process: Process) -> None:
+    config = process.settings.latest().config
+    if config.channel_ingress.line_late_reply != "button" or not config.channel_ingress.line_enabled:
+        return
+    process.inbox.now = clock.now()
+    while button.any_due(process.inbox):
+        due = await process.writer.submit(button.take_due)
+        language = config.general.default_language
+        offers = [spawn(button.offer(process.notices, event, token, language)) for event, token in due]
+        if offers:
+            await asyncio.wait(offers, timeout=1)
+
+
+async def _say_voided(process: Process, event: Event, language: Language) -> None:
+    await process.notices.push(event, event.conversation, texts(_VOIDED(language)), fenced=False)

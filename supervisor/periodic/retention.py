@@ -1,0 +1,54 @@
+"""Duties that erase what is no longer to be kept."""
+
+from functools import partial
+
+from ingress.conversations import erasure
+from ingress.delivery.revalidation import patiently
+from ingress.inbox import retention, unsend
+from ingress.inbox.retention import DAY
+from ingress.inbox.storage.connection import Inbox
+from ingress.operations.backup import leftovers
+from ingress.platform import clock
+from ingress.platform.threads import aside
+from ingress.process import Process
+
+_BATCH = 100
+
+
+async def erase_unsent(process: Process) -> None:
+    if not (unsent := unsend.to_erase(process.inbox)):
+        return
+    await aside(erasure.erase, process.home, [found[:2] for found in unsent])
+
+    def mark(inbox: Inbox) -> None:
+        for chat, message_id, running in unsent:
+            if not running:
+                unsend.mark_erased(inbox, chat, message_id)
+
+    await process.writer.submit(mark)
+
+
+async def expire_payloads(process: Process) -> None:
+    process.inbox.now = clock.now()
+    while retention.expired_payloads(process.inbox, _BATCH):
+        await process.writer.submit(partial(retention.expire_payloads, limit=_BATCH))
+
+
+async def apply_retention(process: Process) -> None:
+    # Settled: half a file would read as the default, which may be shorter than what the operator wrote.
+    days = await patiently(partial(_retention_days, process))
+    before = clock.now() - days * DAY
+    after_seq: int | None = 0
+    while after_seq is not None:
+        step = partial(retention.delete_finished, before=before, after_seq=after_seq, limit=_BATCH)
+        after_seq = await process.writer.submit(step)
+    await process.writer.submit(partial(retention.tidy, before=before))
+    await aside(erasure.expire, process.home, before)
+
+
+async def remove_leftovers(process: Process) -> None:
+    await aside(leftovers.remove, process.home)
+
+
+async def _retention_days(process: Process) -> int:
+    return process.settings.settled().config.channel_ingress.retention_days

@@ -1,0 +1,61 @@
+"""What happens to the home before any child exists: a pending restore, and opening the inbox."""
+
+from collections.abc import Callable
+
+from ingress.config.settings import Settings
+from ingress.inbox import identity, restored
+from ingress.inbox.storage.connection import Inbox
+from ingress.operations.backup import databases, leftovers, marker
+from ingress.platform import log
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
+
+_AT_RISK = ("quarantined", "ready", "claimed", "dispatching", "failed_before_dispatch", "undelivered")
+
+
+def swap(settings: Settings) -> None:
+    if marker.pending(settings.home):
+        # Imported here, to spare every ordinary start.
+        from ingress.operations.backup import swapping
+
+        if (pinned := identity.pinned(settings.home)) and pinned.home_moved():
+            raise Refused(f"{settings.home.root} was replaced while the service ran: start the service again")
+        identity.unpin(settings.home)
+        outcome = swapping.finish(settings.home, settings.language())
+        if "error" in outcome:
+            log.warning("restore_abandoned", cause=outcome["error"])
+        else:
+            (log.warning if outcome["left_waiting"] else log.info)("restore_applied", **outcome)
+
+
+def prepare_inbox(home: Home, pulse: Callable[[], None]) -> None:
+    """Migrate or refuse it before anything is forked, and bind the children to its files."""
+    databases.refuse_orphaned_wals(home)
+    leftovers.remove(home)
+    existed = home.inbox.exists()
+    # No connection crosses a fork.
+    with Inbox(home) as inbox:
+        identity.pin(home)
+        if not existed:
+            log.info("inbox_created")
+        hold(inbox, pulse)
+
+
+def hold(inbox: Inbox, pulse: Callable[[], None]) -> None:
+    """The marker goes last: a start that is killed on the way does it all again."""
+    if marker.came_in(inbox.home):
+        count = 0
+        for status in _AT_RISK:
+            after_seq: int | None = 0
+            while after_seq is not None:
+                with inbox.transaction():
+                    held, after_seq = restored.hold(inbox, status, after_seq)
+                count += held
+                pulse()
+        with inbox.transaction():
+            restored.void_the_rest(inbox)
+        log.info("restore_held", count=count)
+    try:
+        marker.drop(inbox.home)
+    except OSError as error:
+        raise Refused(f"{inbox.home.restore_marker.name} cannot be removed: {error.strerror}") from None
