@@ -16,7 +16,7 @@ COMMANDS = (
     *("init", "run", "demo", "simulate", "status", "doctor", "pause", "resume", "ops"),
     *("pair", "user", "export", "restore", "hook", "turn"),
 )
-_HOMELESS = ("demo", "hook", "turn")
+_WITHOUT_HOME = ("demo", "hook", "turn")
 # These open the operator's own file first, and then act as the home's owner.
 _WITH_A_FILE = ("export", "restore")
 
@@ -62,7 +62,7 @@ def main() -> None:
                 signal.signal(number, signal.default_int_handler)
     # After an option, it may be that option's value.
     wants_help = sys.argv[-1] in ("-h", "--help") and not sys.argv[-2].startswith("--")
-    if command not in _HOMELESS + _WITH_A_FILE and not wants_help:
+    if command not in _WITHOUT_HOME + _WITH_A_FILE and not wants_help:
         owner.become(home := Home.find())
         if command != "run" and home.half_restored:
             raise Refused("a restore is half done: starting the service finishes it", "restore_pending")

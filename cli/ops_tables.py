@@ -53,7 +53,7 @@ def print_preview(language: Language, action: str, report: Report) -> None:
     click.echo(_WOULD(language, action=action, count=len(report["events"])))
 
 
-def print_story(language: Language, report: Report) -> None:
+def print_event_details(language: Language, report: Report) -> None:
     event = report["event"]
     names = ("status", "reason", "kind", "account", "conversation", "sender", "agent", "run_id", "revision")
     rows = [(name, _cell(event, name)) for name in (*names, "received_at", "retry_at") if event[name]]

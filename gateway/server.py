@@ -13,7 +13,7 @@ from uvicorn_worker import UvicornWorker
 
 from gateway import connection
 from ingress.platform import log
-from ingress.process import Birthright
+from ingress.process import ProcessContext
 
 STOP_SECONDS = 6
 # Longer than Caddy's and nginx's idle timeouts, so that a proxy never writes to a connection as we close it.
@@ -21,7 +21,9 @@ _KEEPALIVE_SECONDS = 150
 _WATCH_SECONDS = 0.25
 
 
-def serve(listener: socket.socket, given: Birthright, make_app: Callable[[Birthright], Any]) -> None:
+def serve(
+    listener: socket.socket, context: ProcessContext, make_app: Callable[[ProcessContext], Any]
+) -> None:
     """`make_app` is called on the event loop of gunicorn's one worker. Never returns."""
     options = {
         "bind": f"fd://{os.dup(listener.fileno())}",
@@ -34,17 +36,17 @@ def serve(listener: socket.socket, given: Birthright, make_app: Callable[[Birthr
         "timeout": 0,
         "worker_tmp_dir": "/dev/shm" if os.access("/dev/shm", os.W_OK) else None,
         "control_socket_disable": True,
-        "proc_name": f"duduclaw {given.seat.name}",
+        "proc_name": f"duduclaw {context.entry.name}",
         "umask": 0o077,
     }
 
     def watch() -> None:
         asyncio.get_running_loop().call_later(_WATCH_SECONDS, watch)
-        given.seat.beat()
+        context.entry.heartbeat()
         connection.drop_overdue()
 
     def start() -> connection.Middleware:
-        app = connection.Middleware(make_app(given))
+        app = connection.Middleware(make_app(context))
         watch()
         return app
 

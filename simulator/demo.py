@@ -12,7 +12,7 @@ from ingress.inbox.events import Event
 from ingress.inbox.states import Status
 from ingress.operations.users import Users
 from ingress.platform.errors import Refused
-from simulator.scratch_service import Rehearsal
+from simulator.scratch_service import ScratchService
 
 EMAIL = "admin@example.com"
 
@@ -28,23 +28,23 @@ printf 'You said: %s' "$text"
 """
 
 
-class Tour:
-    def __init__(self, rehearsal: Rehearsal) -> None:
+class Demo:
+    def __init__(self, service: ScratchService) -> None:
         self.password = secrets.token_urlsafe(12)
-        self._stage, self._line = rehearsal, rehearsal.line
-        self._folder = rehearsal.home.agents / "assistant"
+        self._service, self._line = service, service.line
+        self._folder = service.home.agents / "assistant"
         self._user = self._line.user()
         self._http = requests.Session()
         self._http.trust_env = False
 
     def show(self) -> None:
-        stage = self._stage
+        service = self._service
         runtime = {"provider": "command", "command": ["sh", "-c", _EMPLOYEE], "timeout_seconds": 3600}
-        stage.write(self._folder / "agent.toml", {"agent": {"role": "main"}, "runtime": runtime})
-        with Users(stage.home) as users:
+        service.write(self._folder / "agent.toml", {"agent": {"role": "main"}, "runtime": runtime})
+        with Users(service.home) as users:
             users.add(EMAIL, self.password)
-        stage.start({"default_agent": "assistant", "default_language": "en"}, {"line_workers": 2})
-        click.echo(f"The real service is running in {stage.home.root}. LINE is simulated on this machine.")
+        service.start({"default_agent": "assistant", "default_language": "en"}, {"line_workers": 2})
+        click.echo(f"The real service is running in {service.home.root}. LINE is simulated on this machine.")
         with self._http:
             self._sign_in()
             for scene in (self._answer, self._duplicate, self._late, self._crash, self._populate):
@@ -53,13 +53,13 @@ class Tour:
     def _answer(self) -> None:
         _heading("1. A message is answered")
         self._hello = self._line.text(self._user, "Hello")
-        self._await(self._stage.post(self._hello), "completed")
+        self._await(self._service.post(self._hello), "completed")
         _check('"Hello" is stored, and answered by a free Reply', self._got() == [("reply", "Hello")])
 
     def _duplicate(self) -> None:
         _heading("2. A duplicate is dropped")
-        self._stage.post(self._hello)
-        self._stage.post(self._line.redelivered(self._hello))
+        self._service.post(self._hello)
+        self._service.post(self._line.redelivered(self._hello))
         # The chat is answered in order, so any second "Hello" would have run before this.
         self._await(self._say("Are you there?"), "completed")
         _check("LINE posts it twice more and gets 200, but it has run only once", self._runs("Hello") == 1)
@@ -81,7 +81,7 @@ class Tour:
         parked = self._await(first, "uncertain")
         _check("After SIGKILL the event is kept as `uncertain`, and not run again", self._runs(report) == 1)
         self._await(self._say("Good morning", self._line.user()), "completed")
-        waiting = self._stage.event(second).status == "ready" and not self._runs(thanks)
+        waiting = self._service.event(second).status == "ready" and not self._runs(thanks)
         _check("The chat's next message waits behind it, while other chats are answered", waiting)
         self._rerun(parked)
         self._await(second, "completed")
@@ -102,23 +102,23 @@ class Tour:
         blocked = self._say("Where is the report?", user := line.user())
         self._say_then_kill("Hello?", user)
         self._await(blocked, "uncertain")
-        if self._http.get(self._stage.dashboard, timeout=30).status_code != 200:
+        if self._http.get(self._service.dashboard, timeout=30).status_code != 200:
             raise Refused("the dashboard does not answer")
 
     def _say(self, text: str, user: str | None = None, age: float = 0) -> str:
-        return self._stage.post(self._line.text(user or self._user, text, age=age))
+        return self._service.post(self._line.text(user or self._user, text, age=age))
 
     def _say_then_kill(self, text: str, user: str | None = None) -> str:
         """Only once the report's turn has begun, or the two messages would share it."""
-        self._stage.wait("the turn to begin", (named := self._folder / "worker").exists)
+        self._service.wait("the turn to begin", (named := self._folder / "worker").exists)
         ingress_id = self._say(text, user)
         os.kill(int(named.read_text()), signal.SIGKILL)
         named.unlink()
         return ingress_id
 
     def _await(self, ingress_id: str, status: Status) -> Event:
-        look = partial(self._stage.event, ingress_id)
-        self._stage.wait(f"an event to become {status}", lambda: look().status == status)
+        look = partial(self._service.event, ingress_id)
+        self._service.wait(f"an event to become {status}", lambda: look().status == status)
         return look()
 
     def _got(self) -> list[tuple[str, str]]:
@@ -143,7 +143,7 @@ class Tour:
         self._call("rpc", method="channel_ingress.resolve", params=which | order)
 
     def _call(self, endpoint: str, **body: object) -> dict[str, object]:
-        response = self._http.post(f"{self._stage.dashboard}/api/{endpoint}", json=body, timeout=30)
+        response = self._http.post(f"{self._service.dashboard}/api/{endpoint}", json=body, timeout=30)
         fields: dict[str, object] = response.json()
         if "error" in fields:
             raise Refused(f"/api/{endpoint} answered {fields['error']}")

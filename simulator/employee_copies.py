@@ -13,15 +13,15 @@ from ingress.config.settings import Settings
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
 from ingress.routing.router import main_employee
-from simulator.scratch_service import Rehearsal
+from simulator.scratch_service import ScratchService
 
 _NOT_FORWARDED = "This employee is a forwarded bot. It answers through LINE itself, so it was not called."
 _SECRET_FILE = "secret://file/"
 
 
-def stage(home: Home, config: Config, rehearsal: Rehearsal, user: str) -> list[str]:
+def start_service(home: Home, config: Config, service: ScratchService, user: str) -> list[str]:
     """Start the service with the home's employees, all of whom `user` may call. Returns their ids."""
-    scratch = rehearsal.home
+    scratch = service.home
     for folder in (*home.agents.glob("*/"), *home.presets.glob("*/"), *home.root.glob("agent_resolved/")):
         if folder.is_dir():
             _copy(folder, scratch.root / folder.relative_to(home.root))
@@ -30,9 +30,9 @@ def stage(home: Home, config: Config, rehearsal: Rehearsal, user: str) -> list[s
     for folder in sorted(scratch.agents.glob("*")):
         try:
             if employee := view.employee(folder.name):
-                settings = _harmless(employee.settings, home, employee.id)
+                settings = _without_side_effects(employee.settings, home, employee.id)
                 tables = attrs.asdict(settings, filter=lambda _, value: value is not None)
-                rehearsal.write(folder / "agent.toml", tables)
+                service.write(folder / "agent.toml", tables)
                 ready += [employee.id] * employee.takes_messages
         except Unreadable as error:
             click.echo(f"{folder.name} is left out: {error}", err=True)
@@ -42,11 +42,11 @@ def stage(home: Home, config: Config, rehearsal: Rehearsal, user: str) -> list[s
         raise Refused(f"default_agent is {named}, and there is no usable agents/{named}/agent.toml")
     if not ready:
         raise Refused(f"there is no active employee in {home.agents}")
-    rehearsal.write(scratch.access, {"global": {"admin_users": [user]}})
+    service.write(scratch.access, {"global": {"admin_users": [user]}})
     # Where only accounts and bindings say who answers, somebody still must.
     general = attrs.evolve(config.general, default_agent=named or ("" if main_employee(view) else ready[0]))
     switches = {"line_late_reply": config.channel_ingress.line_late_reply}
-    rehearsal.start(attrs.asdict(general), switches | {"line_workers": 1, "sender_turns_per_hour": 0})
+    service.start(attrs.asdict(general), switches | {"line_workers": 1, "sender_turns_per_hour": 0})
     return ready
 
 
@@ -76,7 +76,7 @@ def _relink(link: Path, target: Path) -> None:
         link.symlink_to(target)
 
 
-def _harmless(settings: AgentFile, home: Home, employee_id: str) -> AgentFile:
+def _without_side_effects(settings: AgentFile, home: Home, employee_id: str) -> AgentFile:
     """With its preset applied, no alerts, and what it names in the real home still found."""
     runtime = settings.runtime
     if runtime.provider == "webhook":

@@ -21,27 +21,27 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.platform.digests import event_id
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home, write_private
-from ingress.platform.process_group import Lifeline
+from ingress.platform.process_group import ProcessGroupGuard
 from simulator.line import Simulator
 from simulator.line.records import Event as LineEvent
 
 T = TypeVar("T")
 
 _READY = re.compile(r"service_ready webhook=(\S+) dashboard=(\S+)\n")
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 @contextmanager
-def rehearse() -> Iterator["Rehearsal"]:
+def scratch_service() -> Iterator["ScratchService"]:
     """On leaving, no process and no file of it is left."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="duduclaw-"))
-        yield Rehearsal(Home(Path(folder)), stack.enter_context(Simulator()), stack)
+        yield ScratchService(Home(Path(folder)), stack.enter_context(Simulator()), stack)
 
 
-class Rehearsal:
+class ScratchService:
     def __init__(self, home: Home, line: Simulator, stack: ExitStack) -> None:
         self.home, self.line, self._stack = home, line, stack
         self._log = home.root / "service.log"
@@ -49,7 +49,7 @@ class Rehearsal:
     def write(self, path: Path, tables: Mapping[str, Any]) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_private(path, tomlkit.dumps(tables).encode())
-        _date_back(path)
+        _backdate(path)
 
     def start(self, general: Mapping[str, Any], switches: Mapping[str, Any]) -> None:
         line = self.line
@@ -77,17 +77,17 @@ class Rehearsal:
         return lookup.with_prefix(self.inbox, ingress_id)[0].event
 
     def wait(self, what: str, found: Callable[[], T | None]) -> T:
-        give_up_at = time.monotonic() + _PATIENCE_SECONDS
+        give_up_at = time.monotonic() + _TIMEOUT_SECONDS
         while not (value := found()):
             self.check_alive()
             if time.monotonic() > give_up_at:
-                raise Refused(f"waited {_PATIENCE_SECONDS} s in vain for {what}. {self._last_words()}")
+                raise Refused(f"waited {_TIMEOUT_SECONDS} s in vain for {what}. {self._log_tail()}")
             time.sleep(0.02)
         return value
 
     def check_alive(self) -> None:
         if self._process.poll() is not None:
-            raise Refused(f"the service has stopped. {self._last_words()}")
+            raise Refused(f"the service has stopped. {self._log_tail()}")
 
     def _launch(self) -> None:
         # The simulator is on loopback, where the user's proxy could not find it.
@@ -95,7 +95,7 @@ class Rehearsal:
             filter(None, (os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"))
         )
         with self._log.open("ab") as log:
-            _date_back(self.home.root)
+            _backdate(self.home.root)
             self._process = subprocess.Popen(
                 # -P: a folder named `cli` where the user stands is not ours.
                 [sys.executable, "-P", "-m", "cli", "run"],
@@ -106,18 +106,18 @@ class Rehearsal:
                 start_new_session=True,
             )
         self._stack.enter_context(self._process)
-        self._stack.enter_context(closing(Lifeline())).attach(self._process.pid)
+        self._stack.enter_context(closing(ProcessGroupGuard())).attach(self._process.pid)
         self._stack.callback(self._stop)
 
     def _stop(self) -> None:
         self._process.terminate()
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(_PATIENCE_SECONDS)
+            self._process.wait(_TIMEOUT_SECONDS)
 
-    def _last_words(self) -> str:
+    def _log_tail(self) -> str:
         return "\n".join(["Its log ends:", *self.log.splitlines()[-10:]])
 
 
-def _date_back(path: Path) -> None:
+def _backdate(path: Path) -> None:
     """It is whole already, so the service need not wait for it to settle."""
     os.utime(path, (time.time() - 2 * SETTLE_SECONDS,) * 2)

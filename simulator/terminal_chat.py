@@ -15,7 +15,7 @@ from ingress.inbox.states import PARKED, RUNNING
 from ingress.platform import clock
 from ingress.platform.errors import Refused
 from simulator.line.records import Event as LineEvent
-from simulator.scratch_service import Rehearsal
+from simulator.scratch_service import ScratchService
 
 _CARD = re.compile(r"^(回答|answer|確認|approve) ([0-9a-f-]{36})\b", re.MULTILINE)
 # A model's answer is text, never an order to the terminal.
@@ -26,8 +26,8 @@ _NOTICE_SECONDS = 1
 
 
 class Chat:
-    def __init__(self, rehearsal: Rehearsal) -> None:
-        self._stage, self._line = rehearsal, rehearsal.line
+    def __init__(self, service: ScratchService) -> None:
+        self._service, self._line = service, service.line
         self.user = self._line.user()
         self._printed = 0
         # Label and postback data of the latest buttons.
@@ -41,7 +41,7 @@ class Chat:
         """Until the input ends. Returns whether every message was answered."""
         for typed in _lines():
             event = self._event(typed)
-            self._open[ingress_id := self._stage.post(event)] = event["replyToken"]
+            self._open[ingress_id := self._service.post(event)] = event["replyToken"]
             self._follow(ingress_id)
         if self._open:
             _note("the input ended while a card was waiting for you")
@@ -58,8 +58,8 @@ class Chat:
 
     def _follow(self, latest: str) -> None:
         while True:
-            self._stage.check_alive()
-            for event in map(self._stage.event, list(self._open)):
+            self._service.check_alive()
+            for event in map(self._service.event, list(self._open)):
                 if event.status == "ready" and event.failures >= _TRIES:
                     raise Refused(f"gave up after {_TRIES} tries: {self._cause(event)}")
                 if event.status not in ("ready", *RUNNING):
@@ -71,7 +71,7 @@ class Chat:
 
     def _has_been_heard(self, ingress_id: str) -> bool:
         """A decision is about to end the card. Any other message waits behind the card's turn."""
-        event = self._stage.event(ingress_id)
+        event = self._service.event(ingress_id)
         return ingress_id not in self._open or (event.snapshot is not None and event.lane == "ordinary")
 
     def _conclude(self, event: Event, token: str) -> None:
@@ -91,11 +91,11 @@ class Chat:
             _note("the answer was empty")
 
     def _cause(self, event: Event) -> str:
-        details = [attempt["detail"] for attempt in lookup.attempts(self._stage.inbox, [event.seq], 1)]
+        details = [attempt["detail"] for attempt in lookup.attempts(self._service.inbox, [event.seq], 1)]
         return ", ".join(filter(None, [event.reason, *details]))
 
     def _card_waits(self) -> bool:
-        return decisions.is_pending(self._stage.inbox, self._request_id, clock.now())
+        return decisions.is_pending(self._service.inbox, self._request_id, clock.now())
 
     def _print(self) -> None:
         if self._request_id and not self._card_waits():

@@ -23,7 +23,7 @@ class Notifier:
         self._address = "\0" + address[1:] if address.startswith("@") else address
         self._pause = min(_STATUS_SECONDS, watchdog / 3) if watchdog else _STATUS_SECONDS
         self._watchdog = watched and watchdog > 0
-        self._pulsed_at = 0.0
+        self._ticked_at = 0.0
         self._status = ""
         self._describe: Callable[[], str] | None = None
 
@@ -39,10 +39,10 @@ class Notifier:
         self._describe = None
         self._send("STOPPING=1", _MORE_TIME, status="Stopping: running turns finish first")
 
-    def pulse(self) -> None:
+    def tick(self) -> None:
         """Call on every turn of the supervisor's loop."""
-        if self._address and clock.steady() - self._pulsed_at >= self._pause:
-            self._pulsed_at = clock.steady()
+        if self._address and clock.steady() - self._ticked_at >= self._pause:
+            self._ticked_at = clock.steady()
             alive = ["WATCHDOG=1"] if self._watchdog else []
             if self._describe:
                 self._send(*alive, status=self._describe())

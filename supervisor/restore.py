@@ -28,7 +28,7 @@ def swap(settings: Settings) -> None:
             (log.warning if outcome["left_waiting"] else log.info)("restore_applied", **outcome)
 
 
-def prepare_inbox(home: Home, pulse: Callable[[], None]) -> None:
+def prepare_inbox(home: Home, tick: Callable[[], None]) -> None:
     """Migrate or refuse it before anything is forked, and bind the children to its files."""
     databases.refuse_orphaned_wals(home)
     leftovers.remove(home)
@@ -38,12 +38,12 @@ def prepare_inbox(home: Home, pulse: Callable[[], None]) -> None:
         identity.pin(home)
         if not existed:
             log.info("inbox_created")
-        hold(inbox, pulse)
+        hold(inbox, tick)
 
 
-def hold(inbox: Inbox, pulse: Callable[[], None]) -> None:
+def hold(inbox: Inbox, tick: Callable[[], None]) -> None:
     """The marker goes last: a start that is killed on the way does it all again."""
-    if marker.came_in(inbox.home):
+    if marker.is_from_backup(inbox.home):
         count = 0
         for status in _AT_RISK:
             after_seq: int | None = 0
@@ -51,7 +51,7 @@ def hold(inbox: Inbox, pulse: Callable[[], None]) -> None:
                 with inbox.transaction():
                     held, after_seq = restored.hold(inbox, status, after_seq)
                 count += held
-                pulse()
+                tick()
         with inbox.transaction():
             restored.void_the_rest(inbox)
         log.info("restore_held", count=count)

@@ -1,4 +1,6 @@
-"""The scheduler process: runs each duty on its own beat, so that a slow or failing one holds up no other."""
+"""The scheduler process: runs each task at its own interval, so that a slow or failing one holds up no
+other.
+"""
 
 import asyncio
 import signal
@@ -9,21 +11,21 @@ from ingress.delivery.revalidation import Withheld
 from ingress.inbox.storage.connection import Unavailable
 from ingress.platform import log
 from ingress.platform.tasks import spawn
-from ingress.process import Birthright, Process
+from ingress.process import Process, ProcessContext
 from supervisor.periodic import alerting, backups, dispatch, maintenance, retention
 from supervisor.periodic.inbox_watch import InboxWatch
 
-Duty = Callable[[Process], Awaitable[object]]
+PeriodicTask = Callable[[Process], Awaitable[object]]
 
-# A duty that fails this many times in a row shows in /healthz.
+# A periodic task that fails this many times in a row shows in /healthz.
 _FAILURES_TO_STALL = 3
 
 
-def _duties(alerts: alerting.Alerts) -> list[tuple[float, Duty]]:
+def _periodic_tasks(alerts: alerting.Alerts) -> list[tuple[float, PeriodicTask]]:
     """Seconds between passes, and the pass. The first is at start-up."""
     return [
         (0, dispatch.take_snapshots),
-        (0.25, dispatch.keep_moving),
+        (0.25, dispatch.recover_and_wake),
         (1, dispatch.ClockWatch()),
         (1, dispatch.void_requests),
         (1, dispatch.offer_buttons),
@@ -36,23 +38,23 @@ def _duties(alerts: alerting.Alerts) -> list[tuple[float, Duty]]:
         (0.25, maintenance.Checkpoints()),
         (2, maintenance.SettingsWatch()),
         (1, alerts),
-        (2, alerting.tend_approvals),
+        (2, alerting.process_approvals),
         (30, alerting.Quotas()),
     ]
 
 
-async def schedule(given: Birthright) -> None:
-    process, stopped = Process(given), asyncio.Event()
+async def schedule(context: ProcessContext) -> None:
+    process, stopped = Process(context), asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
     alerts = alerting.Alerts()
-    for seconds, duty in _duties(alerts):
-        spawn(_repeat(process, seconds, duty))
+    for seconds, task in _periodic_tasks(alerts):
+        spawn(_repeat(process, seconds, task))
     spawn(_repeat(process, 0.25, InboxWatch(alerts), needs_inbox=False))
     await stopped.wait()
     maintenance.rescue_wal(process)
 
 
-async def _repeat(process: Process, seconds: float, duty: Duty, *, needs_inbox: bool = True) -> None:
+async def _repeat(process: Process, seconds: float, task: PeriodicTask, *, needs_inbox: bool = True) -> None:
     trouble, failures = None, 0
     while True:
         if needs_inbox and process.inbox.identity.moved():
@@ -60,14 +62,14 @@ async def _repeat(process: Process, seconds: float, duty: Duty, *, needs_inbox: 
             await asyncio.sleep(1)
             continue
         try:
-            await duty(process)
+            await task(process)
             trouble, failures = None, 0
         except (Unreadable, Unavailable, Withheld):
             # Unreadable settings and an unavailable inbox are reported where they are found.
             pass
         except Exception as error:
             if trouble != (trouble := log.describe(error)):
-                log.failure("duty_failed", error, duty=getattr(duty, "__name__", type(duty).__name__))
+                log.failure("duty_failed", error, duty=getattr(task, "__name__", type(task).__name__))
             if (failures := failures + 1) >= _FAILURES_TO_STALL:
-                process.seat.note_stall(seconds)
+                process.entry.note_stall(seconds)
         await asyncio.sleep(seconds)

@@ -21,8 +21,8 @@ from ingress.platform import instance, log
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
 from ingress.platform.log_output import make_stderr_nonblocking
-from ingress.platform.registry import Board
-from ingress.process import Birthright
+from ingress.platform.registry import ProcessRegistry
+from ingress.process import ProcessContext
 from ingress.routing import triage
 from supervisor import restore, stopping
 from supervisor.child import Child
@@ -33,7 +33,7 @@ from supervisor.status_line import status_line
 from supervisor.tree import Tree
 from workers.worker import FAREWELL_SECONDS, work
 
-Role = Callable[[Birthright], object]
+Role = Callable[[ProcessContext], object]
 
 
 def run(home: Home) -> None:
@@ -63,7 +63,7 @@ class _Service:
     """The supervisor outlives a restore, and with it the listeners and the home's lock."""
 
     def __init__(self, settings: Settings, config: Config, listeners: Listeners, notifier: Notifier) -> None:
-        self.tree = Tree(notifier.pulse)
+        self.tree = Tree(notifier.tick)
         self._settings, self._config = settings, config
         self._listeners, self._notifier = listeners, notifier
 
@@ -75,16 +75,16 @@ class _Service:
             listeners.compare(self._config.gateway)
             settings.roster()
             settings.access.latest()
-        restore.prepare_inbox(settings.home, self._notifier.pulse)
+        restore.prepare_inbox(settings.home, self._notifier.tick)
 
         roles = _roles(listeners)
-        board = Board(list(roles))
-        self._status = partial(status_line, settings, board)
-        seats = board.all_seats
-        tree.plant(
-            board,
+        registry = ProcessRegistry(list(roles))
+        self._status = partial(status_line, settings, registry)
+        entries = registry.all_seats
+        tree.set_children(
+            registry,
             [
-                Child(seats[name], partial(roles[name], Birthright(settings, board, seats[name])))
+                Child(entries[name], partial(roles[name], ProcessContext(settings, registry, entries[name])))
                 for name in roles
             ],
         )
@@ -107,7 +107,7 @@ class _Service:
         """Returns when the children have to stop."""
         tree, staged = self.tree, partial(marker.pending, self._settings.home)
         while True:
-            tree.tend_until(lambda: tree.stop_requested or tree.reload_requested or staged())
+            tree.supervise_until(lambda: tree.stop_requested or tree.reload_requested or staged())
             if tree.stop_requested:
                 self._notifier.stopping()
                 return
@@ -177,13 +177,13 @@ def _roles(listeners: Listeners) -> dict[str, Role]:
     }
 
 
-async def _relay(given: Birthright) -> None:
+async def _relay(context: ProcessContext) -> None:
     # Imported here, so that only a service that uses the relay pays for its libraries.
     from gateway.relay.client import relay
 
-    await relay(given)
+    await relay(context)
 
 
-def _on_loop(main: Callable[[Birthright], Coroutine[Any, Any, None]], given: Birthright) -> None:
+def _on_loop(main: Callable[[ProcessContext], Coroutine[Any, Any, None]], context: ProcessContext) -> None:
     # Not uvloop.run, which at the end waits for tasks that we mean to leave behind.
-    uvloop.new_event_loop().run_until_complete(main(given))
+    uvloop.new_event_loop().run_until_complete(main(context))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from ingress.platform import clock, log
 from ingress.platform.errors import Refused
-from ingress.platform.registry import Board
+from ingress.platform.registry import ProcessRegistry
 from supervisor.child import Child
 
 _STOP = (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT)
@@ -20,19 +20,19 @@ _KILL_SECONDS = 10
 
 
 class Tree:
-    def __init__(self, pulse: Callable[[], None]) -> None:
+    def __init__(self, tick: Callable[[], None]) -> None:
         self.children: Sequence[Child] = ()
         self.stop_requested = self.reload_requested = False
-        self._pulse = pulse
-        self._board: Board
-        self._heard, self._ring = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        signal.set_wakeup_fd(self._ring, warn_on_full_buffer=False)
+        self._tick = tick
+        self._registry: ProcessRegistry
+        self._signal_reader, self._signal_writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(self._signal_writer, warn_on_full_buffer=False)
         for number in _HANDLED:
             signal.signal(number, lambda *_: None)
 
-    def plant(self, board: Board, children: Sequence[Child]) -> None:
+    def set_children(self, registry: ProcessRegistry, children: Sequence[Child]) -> None:
         """`children` are all that may ever be wanted. Any earlier children have been stopped."""
-        self._board, self.children = board, children
+        self._registry, self.children = registry, children
 
     def keep(self, names: Collection[str]) -> bool:
         """Run these children, and let the others finish their work and exit. True if that is a change."""
@@ -42,8 +42,8 @@ class Tree:
             changed |= wanted != child.wanted
             child.wanted = wanted
             child.asked_to_end |= not wanted
-            child.seat["retiring"] = not wanted
-            self._board.set_in_use(child.seat, wanted or bool(child.pid))
+            child.entry["retiring"] = not wanted
+            self._registry.set_in_use(child.entry, wanted or bool(child.pid))
         return changed
 
     def wait_until_ready(self) -> None:
@@ -51,13 +51,13 @@ class Tree:
         give_up_at = clock.steady() + _START_SECONDS
 
         def not_ready() -> list[Child]:
-            return [child for child in self.children if child.wanted and not child.seat.alive]
+            return [child for child in self.children if child.wanted and not child.entry.alive]
 
         def failed() -> list[Child]:
             late = clock.steady() > give_up_at
-            return [child for child in not_ready() if late or child.seat["restarts"] >= _START_FAILURES]
+            return [child for child in not_ready() if late or child.entry["restarts"] >= _START_FAILURES]
 
-        self.tend_until(lambda: self.stop_requested or not not_ready() or bool(failed()), pause=0.01)
+        self.supervise_until(lambda: self.stop_requested or not not_ready() or bool(failed()), pause=0.01)
         if children := failed():
             child = children[0]
             cause = child.cause_of_failure
@@ -65,25 +65,25 @@ class Tree:
                 cause = f"not ready after {_START_SECONDS} s" + (f"; {cause}" if cause else "")
             raise Refused(f"the {child.name} process cannot start: {cause}")
 
-    def tend_until(self, done: Callable[[], bool], pause: float = 1) -> None:
-        self._tend()
+    def supervise_until(self, done: Callable[[], bool], pause: float = 1) -> None:
+        self._check_children()
         while not done():
             due = [
                 child.start_at - clock.steady() for child in self.children if child.wanted and not child.pid
             ]
-            if select.select([self._heard], [], [], max(0, min([pause, *due])))[0]:
-                heard = set(os.read(self._heard, 4096))
-                self.stop_requested |= not heard.isdisjoint(_STOP)
-                self.reload_requested |= signal.SIGHUP in heard
-            self._tend()
+            if select.select([self._signal_reader], [], [], max(0, min([pause, *due])))[0]:
+                received = set(os.read(self._signal_reader, 4096))
+                self.stop_requested |= not received.isdisjoint(_STOP)
+                self.reload_requested |= signal.SIGHUP in received
+            self._check_children()
 
-    def stop(self, children: Sequence[Child], patience: float) -> None:
+    def stop(self, children: Sequence[Child], timeout: float) -> None:
         """The others are kept alive meanwhile."""
         for child in children:
             child.wanted, child.asked_to_end = False, True
             child.signal(signal.SIGTERM)
             child.signal(signal.SIGCONT)
-        self._wait_for_exit(children, patience)
+        self._wait_for_exit(children, timeout)
         for child in children:
             child.signal(signal.SIGKILL)
         self._wait_for_exit(children, _KILL_SECONDS)
@@ -92,52 +92,54 @@ class Tree:
 
     def _wait_for_exit(self, children: Sequence[Child], seconds: float) -> None:
         give_up_at = clock.steady() + seconds
-        self.tend_until(lambda: clock.steady() > give_up_at or not any(child.pid for child in children), 0.2)
+        self.supervise_until(
+            lambda: clock.steady() > give_up_at or not any(child.pid for child in children), 0.2
+        )
 
-    def _tend(self) -> None:
-        self._pulse()
+    def _check_children(self) -> None:
+        self._tick()
         for child in self.children:
             if child.pid and (ended := os.waitpid(child.pid, os.WNOHANG))[0]:
                 self._reap(child, os.waitstatus_to_exitcode(ended[1]))
-            if child.pid and child.seat.hung:
+            if child.pid and child.entry.hung:
                 log.warning("process_hung", process=child.name)
                 child.signal(signal.SIGKILL)
-                child.seat.beat()
+                child.entry.heartbeat()
             if child.wanted and not child.pid and clock.steady() >= child.start_at:
                 self._start(child)
 
     def _reap(self, child: Child, exit_code: int) -> None:
         child.reaped()
         child.exit_code = exit_code
-        if child.seat.retiring:
-            self._board.set_in_use(child.seat, False)
-        if child.seat.retiring and not exit_code:
+        if child.entry.retiring:
+            self._registry.set_in_use(child.entry, False)
+        if child.entry.retiring and not exit_code:
             log.info("process_retired", process=child.name)
-        elif (child.wanted or child.seat.retiring) and (exit_code or not child.asked_to_end):
-            child.seat["restarts"] += 1
+        elif (child.wanted or child.entry.retiring) and (exit_code or not child.asked_to_end):
+            child.entry["restarts"] += 1
             log.warning("process_died", process=child.name, exit=exit_code)
 
     def _start(self, child: Child) -> None:
         # Blocked across the fork, or a signal meant for the child would be written to our pipe.
         signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED)
         try:
-            child.start(self._leave)
+            child.start(self._reset_in_child)
             log.info("process_started", process=child.name, pid=child.pid)
         except OSError as error:
             log.failure("fork_failed", error, process=child.name)
-            child.seat.last_error = log.describe(error)
-            child.seat["restarts"] += 1
+            child.entry.last_error = log.describe(error)
+            child.entry["restarts"] += 1
             child.reaped()
         finally:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _HANDLED)
 
-    def _leave(self) -> None:
+    def _reset_in_child(self) -> None:
         signal.set_wakeup_fd(-1)
-        os.close(self._heard)
-        os.close(self._ring)
+        os.close(self._signal_reader)
+        os.close(self._signal_writer)
         for child in self.children:
-            if child.lifeline:
-                child.lifeline.close()
+            if child.group_guard:
+                child.group_guard.close()
         for number in _HANDLED:
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _HANDLED)

@@ -16,7 +16,7 @@ from ingress.inbox.states import CHANGED
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.messages import texts
 from ingress.platform import clock
-from ingress.platform.threads import aside
+from ingress.platform.threads import run_in_thread
 from ingress.platform.translations import Phrase
 from ingress.routing import intent, waiting
 from ingress.routing.intent import Intent
@@ -53,7 +53,7 @@ def admit(
             return None
         except Changed as change:
             events.move(inbox, event, "quarantined", CHANGED)
-            if not marks.first_in(inbox, DAY, "snapshot_changed", event.chat):
+            if not marks.throttle(inbox, DAY, "snapshot_changed", event.chat):
                 _quarantine_the_rest(inbox, view, event)
             if isinstance(change, CallLost) and payload:
                 return partial(
@@ -92,7 +92,7 @@ def _admit(inbox: Inbox, lease: int, job: Job) -> Work | None:
     if not paired and command not in ("pair", "whoami"):
         events.move(inbox, event, "completed", "pairing_required")
         speaker = f"{event.chat}:{event.sender}"
-        if event.one_to_one or marks.first_in(inbox, _GROUP_NOTICE_SECONDS, "told_to_pair", speaker):
+        if event.one_to_one or marks.throttle(inbox, _GROUP_NOTICE_SECONDS, "told_to_pair", speaker):
             return partial(job.reply_notice, text=job.say(_UNPAIRED))
         return None
     if not forwarded and wanted.kind in ("sticker", "nothing"):
@@ -157,7 +157,7 @@ def _intent(job: Job) -> Intent:
 async def _say_call_lost(slot: Slot, view: View, account: Account, event: Event, payload: Payload) -> None:
     # The one message that goes out under a changed snapshot. It says nothing of the employee's.
     if clock.now() < event.deadline:
-        await aside(
+        await run_in_thread(
             send,
             view.client(account),
             payload.reply_token,

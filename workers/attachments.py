@@ -5,7 +5,7 @@ from functools import partial
 from ingress.config.employee import Employee
 from ingress.conversations import attachments
 from ingress.conversations.attachments import MAX_BYTES, NotFetched
-from ingress.delivery.revalidation import Withheld, patiently
+from ingress.delivery.revalidation import Withheld, retry_while_unreadable
 from ingress.inbox import events, marks
 from ingress.inbox.answers import Answer
 from ingress.inbox.claims import Outcome
@@ -14,7 +14,7 @@ from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import string, table
 from ingress.platform import disk, transport
-from ingress.platform.threads import aside
+from ingress.platform.threads import run_in_thread
 from ingress.platform.translations import Phrase
 from workers import turn
 from workers.job import Job, Slot, settle
@@ -45,7 +45,9 @@ async def run(slot: Slot, job: Job) -> None:
     except Stale:
         # An unsend during the download found no file to erase yet.
         if (now := events.get(slot.process.inbox, job.event.seq)) and now.status == "closed":
-            await aside(attachments.erase, job.grant.view.home, now.chat, {job.payload.event.message_id})
+            await run_in_thread(
+                attachments.erase, job.grant.view.home, now.chat, {job.payload.event.message_id}
+            )
         raise
 
 
@@ -60,7 +62,7 @@ async def _run(slot: Slot, job: Job) -> None:
         return
     else:
         try:
-            attachment = await aside(_fetch, job)
+            attachment = await run_in_thread(_fetch, job)
         except NotFetched as error:
             if error.passing and job.event.failures < _TRIES:
                 outcome = Outcome(
@@ -72,11 +74,13 @@ async def _run(slot: Slot, job: Job) -> None:
             return
     try:
         # The claim's check is as old as the download. If it no longer holds, the next claim says why.
-        await patiently(partial(slot.process.notices.client, job.event))
+        await retry_while_unreadable(partial(slot.process.notices.client, job.event))
     except Withheld as withheld:
         await settle(slot, job.event, Outcome("ready", None, withheld.reason))
         return
-    job.event = await slot.process.writer.insist(partial(events.move, event=job.event, status="dispatching"))
+    job.event = await slot.process.writer.submit_with_retry(
+        partial(events.move, event=job.event, status="dispatching")
+    )
     await turn.run(slot, job, job.say(_SENT, what=what), attachment)
 
 
@@ -107,13 +111,13 @@ async def _decline(slot: Slot, job: Job, reason: str, detail: str | None) -> Non
     photo_set = string(table(job.payload.event.message, "imageSet"), "id")
 
     def save(inbox: Inbox) -> tuple[Event, Answer] | None:
-        if photo_set and not marks.first_in(inbox, DAY, reason, f"{job.event.chat}:{photo_set}"):
+        if photo_set and not marks.throttle(inbox, DAY, reason, f"{job.event.chat}:{photo_set}"):
             return None
         return job.save_answer(inbox, job.say(_NOTICES[reason]))
 
     event, outcome = job.event, Outcome("completed")
-    if saved := await slot.process.writer.insist(save):
-        event, outcome = saved[0], await slot.process.courier.deliver(*saved)
+    if saved := await slot.process.writer.submit_with_retry(save):
+        event, outcome = saved[0], await slot.process.sender.deliver(*saved)
     await settle(
         slot, event, outcome._replace(reason=outcome.reason or reason, detail=outcome.detail or detail)
     )

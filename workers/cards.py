@@ -41,7 +41,7 @@ async def ask(slot: Slot, job: Job, kind: Kind, text: str, over: Callable[[], bo
         return decisions.request(inbox, job.event, kind)
 
     try:
-        request_id = await process.writer.insist(request)
+        request_id = await process.writer.submit_with_retry(request)
     except Stale:
         return Decision(approved=False)
     card = _card(job, kind, text, request_id)
@@ -55,7 +55,7 @@ async def ask(slot: Slot, job: Job, kind: Kind, text: str, over: Callable[[], bo
                         # Left pending: it is voided, with a word to the user, when the event moves on.
                         return Decision(approved=False)
                     await asyncio.sleep(_POLL_SECONDS)
-    status, answer = await process.writer.insist(partial(decisions.collect, request_id=request_id))
+    status, answer = await process.writer.submit_with_retry(partial(decisions.collect, request_id=request_id))
     return Decision(status in ("approved", "answered"), answer)
 
 

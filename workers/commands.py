@@ -8,7 +8,7 @@ from ingress.inbox import usage
 from ingress.inbox.answers import Answer
 from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
-from ingress.platform.threads import aside
+from ingress.platform.threads import run_in_thread
 from ingress.platform.translations import Phrase
 from ingress.routing import pairing
 from ingress.routing.triage import ARMED_SECONDS
@@ -51,25 +51,25 @@ _ARMED = Phrase(
 async def run(slot: Slot, job: Job, name: str, argument: str) -> None:
     allowed = _may_use(job, name)
     if allowed and name == "new":
-        await aside(_forget, job)
+        await run_in_thread(_forget, job)
 
     def carry_out(inbox: Inbox) -> tuple[Event, Answer]:
         # Effect and answer in one commit: after a crash the command is either undone or only unanswered.
         text = _COMMANDS[name](inbox, job, argument) if allowed else job.say(_ADMINS_ONLY)
         return job.save_answer(inbox, text)
 
-    await deliver(slot, *await slot.process.writer.insist(carry_out))
+    await deliver(slot, *await slot.process.writer.submit_with_retry(carry_out))
 
 
 def _may_use(job: Job, name: str) -> bool:
     """The usage is the owner's business, and a group's history belongs to all of its members."""
     admins_only = name == "usage" or (name == "new" and not job.event.one_to_one)
-    return job.grant.standing.admin or not admins_only
+    return job.grant.access.admin or not admins_only
 
 
 def _help(_inbox: Inbox, job: Job, _: str) -> str:
     lines = "\n".join(job.say(line) for name, line in _HELP.items() if _may_use(job, name))
-    return lines + (job.say(_ADMIN_HELP) if job.grant.standing.admin else "")
+    return lines + (job.say(_ADMIN_HELP) if job.grant.access.admin else "")
 
 
 def _forget(job: Job) -> None:

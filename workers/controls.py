@@ -18,7 +18,7 @@ from ingress.line.signature import sign
 from ingress.platform import clock, log, transport
 from ingress.platform.digests import short
 from ingress.platform.tasks import spawn
-from ingress.platform.threads import aside
+from ingress.platform.threads import run_in_thread
 from workers import cards, decision_lane
 from workers.job import Job, Slot
 from workers.runtimes.base import Attachment, Decision, Runtime, RuntimeUnavailable, Turn, TurnFailed
@@ -66,7 +66,7 @@ class RunningTurn:
             event=payload.event.fields,
             sign=partial(sign, account.secret),
         )
-        self._result = aside(_call, turn)
+        self._result = run_in_thread(_call, turn)
         self._slot.turn = self
         try:
             return await self._result
@@ -114,7 +114,7 @@ class RunningTurn:
                 input_tokens * model.input_cents_per_million + output_tokens * model.output_cents_per_million
             ) / 1e6
         step = partial(usage.add, agent=employee.id, usage=usage.Usage(input_tokens, output_tokens, cents))
-        self._loop.call_soon_threadsafe(lambda: spawn(self._slot.process.writer.insist(step)))
+        self._loop.call_soon_threadsafe(lambda: spawn(self._slot.process.writer.submit_with_retry(step)))
 
     def on_cancel(self, hook: Callable[[], None]) -> None:
         with self._hooks_lock:
@@ -163,7 +163,7 @@ class RunningTurn:
         with suppress(Withheld, Unreadable, Stale, transport.NotSent, transport.Interrupted):
             client = await self._slot.process.notices.client(event)
             body = {"chatId": event.sender, "loadingSeconds": _LOADING_SECONDS}
-            await aside(client.call, "POST", "/v2/bot/chat/loading/start", body)
+            await run_in_thread(client.call, "POST", "/v2/bot/chat/loading/start", body)
 
 
 def _call(turn: Turn) -> str:

@@ -35,7 +35,11 @@ async def run(slot: Slot, job: Job) -> None:
     # The bot's reply gets as long as it would under a lease of its own.
     give_up_at = clock.steady() + claims.LEASE_SECONDS
     while isinstance(result := await slot.finish(conclude), Answer):
-        if not result.lease or result.lease not in slot.process.board.leases or clock.steady() > give_up_at:
+        if (
+            not result.lease
+            or result.lease not in slot.process.registry.leases
+            or clock.steady() > give_up_at
+        ):
             await slot.finish(partial(_take_back, event=event))
             return
         await asyncio.sleep(_POLL_SECONDS)

@@ -72,7 +72,7 @@ class Job:
 
 
 async def deliver(slot: Slot, event: Event, answer: Answer) -> None:
-    await settle(slot, event, await slot.process.courier.deliver(event, answer))
+    await settle(slot, event, await slot.process.sender.deliver(event, answer))
 
 
 async def settle(slot: Slot, event: Event, outcome: Outcome) -> None:

@@ -38,7 +38,7 @@ def refusal(inbox: Inbox, job: Job) -> Refusal | None:
     if _over_budget(inbox, employee):
         if employee.settings.budget.hard_stop:
             return _BUDGET
-        if marks.first_in(inbox, DAY, "over_budget", employee.id):
+        if marks.throttle(inbox, DAY, "over_budget", employee.id):
             alert_queue.add(inbox, "channel_ingress_budget", "budget_exceeded", job.event.seq)
     cap = job.grant.view.config.channel_ingress.sender_turns_per_hour
     # A later run has somebody's consent already.

@@ -32,7 +32,7 @@ FAILURE_NOTICES = {
 
 
 async def run(slot: Slot, job: Job, text: str, attachment: Attachment | None = None) -> None:
-    event, courier, running = job.event, slot.process.courier, RunningTurn(slot, job)
+    event, sender, running = job.event, slot.process.sender, RunningTurn(slot, job)
     try:
         said = await running.run(_numbered(job) if job.payload.merged else text, attachment)
     except RuntimeUnavailable as error:
@@ -45,13 +45,13 @@ async def run(slot: Slot, job: Job, text: str, attachment: Attachment | None = N
             await slot.finish(partial(runs.repeat, event=event, failure=failure))
             return
         notice = job.answer(job.say(FAILURE_NOTICES[failure.reason or ""]), verdict=failure.reason)
-        outcome = (await courier.deliver(event, notice))._replace(detail=failure.detail)
+        outcome = (await sender.deliver(event, notice))._replace(detail=failure.detail)
     else:
         if delivered_files.MARK in said:
             said = await _offer_files(slot, job, said)
         if said.strip():
             slot.turn_over()
-            outcome = await courier.deliver(event, job.answer(said))
+            outcome = await sender.deliver(event, job.answer(said))
         else:
             await job.reply_notice(slot)
             outcome = Outcome("completed", "empty_answer")
@@ -97,5 +97,5 @@ async def _offer_files(slot: Slot, job: Job, said: str) -> str:
 
     # If the event is lost, sending finds that out too, and keeps the answer for an operator to resend.
     with suppress(Stale):
-        await slot.process.writer.insist(record)
+        await slot.process.writer.submit_with_retry(record)
     return said

@@ -19,7 +19,7 @@ from ingress.inbox.storage.writer import Step
 from ingress.platform import clock, log, sqlite
 from ingress.platform.digests import short
 from ingress.platform.tasks import spawn
-from ingress.process import Birthright, Process
+from ingress.process import Process, ProcessContext
 from ingress.routing import triage
 from workers.admission import admit
 from workers.job import Running, Work
@@ -48,7 +48,7 @@ class _Slot:
 
     async def finish(self, step: Step[T]) -> T:
         self.worker.free(self)
-        return await self.process.writer.insist(step)
+        return await self.process.writer.submit_with_retry(step)
 
     def turn_over(self) -> None:
         self.worker.turn_over(self)
@@ -77,7 +77,7 @@ class Worker:
         self._switches = ChannelIngress()
         self._claiming = self._look_again = self._rung = self._backlog = False
         self._stopped_at: float | None = None
-        self._stir = asyncio.Event()
+        self._wakeup = asyncio.Event()
 
     async def run(self) -> None:
         self._loop.add_signal_handler(signal.SIGTERM, self._stop)
@@ -85,10 +85,10 @@ class Worker:
         self._claim_soon()
         renewed_at = clock.steady()
         while self._goes_on():
-            self.process.seat.beat()
+            self.process.entry.heartbeat()
             with suppress(Unreadable):
                 view = self.process.settings.latest()
-                self.process.seat["has_room"] = self._room(view) > 0
+                self.process.entry["has_room"] = self._room(view) > 0
                 # To have seen it: a file that is gone for a moment is then known to have been there.
                 view.access  # noqa: B018
             for slot in self._slots:
@@ -97,10 +97,10 @@ class Worker:
             if clock.steady() - renewed_at >= claims.RENEW_SECONDS:
                 renewed_at = clock.steady()
                 if self._slots:
-                    spawn(self.process.writer.insist(self._renew))
-            timer = self._loop.call_later(_TICK_SECONDS, self._stir.set)
-            await self._stir.wait()
-            self._stir.clear()
+                    spawn(self.process.writer.submit_with_retry(self._renew))
+            timer = self._loop.call_later(_TICK_SECONDS, self._wakeup.set)
+            await self._wakeup.wait()
+            self._wakeup.clear()
             timer.cancel()
 
     def free(self, slot: _Slot) -> None:
@@ -112,26 +112,26 @@ class Worker:
     def turn_over(self, slot: _Slot) -> None:
         if self._backlog:
             if clock.steady() - slot.began_at < _QUICK_SECONDS and self._switches.line_worker_slots == 1:
-                self.process.seat["quick_at"] = clock.steady()
+                self.process.entry["quick_at"] = clock.steady()
             self.free(slot)
             self.sending.add(slot)
 
     def _stop(self) -> None:
         self._stopped_at = self._stopped_at or clock.steady()
-        self.process.seat["has_room"] = False
-        self._stir.set()
+        self.process.entry["has_room"] = False
+        self._wakeup.set()
 
     def _goes_on(self) -> bool:
         if self._stopped_at is not None:
             return self._draining(self._stopped_at)
         # Nobody waits for a retiring worker, so its turns take as long as their own timeouts allow.
-        return not self.process.seat.retiring or bool(self._slots or self._claiming)
+        return not self.process.entry.retiring or bool(self._slots or self._claiming)
 
     def _only_cards_hold_the_stop(self) -> bool:
         """Whether every turn left in the service waits for a person, while another chat's message waits."""
         process = self.process
-        process.seat["running_turns"] = len(self._slots) > self.open_cards
-        if not self.open_cards or self._switches.line_paused or process.board.total("running_turns"):
+        process.entry["running_turns"] = len(self._slots) > self.open_cards
+        if not self.open_cards or self._switches.line_paused or process.registry.total("running_turns"):
             return False
         with suppress(*sqlite.STORAGE_ERRORS):
             return claims.any_claimable(process.inbox, "ordinary")
@@ -150,7 +150,7 @@ class Worker:
     def _room(self, view: View) -> int:
         """How many events may be taken now."""
         self._switches = switches = view.config.channel_ingress
-        if self._stopped_at or self.process.seat.retiring or not switches.line_enabled:
+        if self._stopped_at or self.process.entry.retiring or not switches.line_enabled:
             return 0
         if self._lane == "decision":
             return _DECISION_SLOTS - len(self.busy)
@@ -160,7 +160,7 @@ class Worker:
 
     async def _answer_bell(self) -> None:
         while True:
-            await self.process.seat.rung()
+            await self.process.entry.wait_for_notification()
             self._rung = True
             self._claim_soon()
 
@@ -172,7 +172,7 @@ class Worker:
         if (
             self._backlog
             and not self._rung
-            and self.process.board.quick_before(self.process.seat) >= _ENOUGH_QUICK
+            and self.process.registry.quick_before(self.process.entry) >= _ENOUGH_QUICK
         ):
             self._loop.call_later(_STAND_BACK_SECONDS, self._stand_forward)
         else:
@@ -185,11 +185,11 @@ class Worker:
     def _claim(self, inbox: Inbox) -> list[tuple[Event, Work | None]] | None:
         """None if the settings are still settling."""
         self._look_again = False
-        settings, seat = self.process.settings, self.process.seat
+        settings, entry = self.process.settings, self.process.entry
         if self._rung:
             self._rung = False
             triage.take_snapshots(inbox, settings)
-        view, lease = settings.settled(inbox.now), seat.lease
+        view, lease = settings.settled(inbox.now), entry.lease
         try:
             room = self._room(view)
         except Unreadable as error:
@@ -197,7 +197,7 @@ class Worker:
         found = claims.claimable(inbox, self._lane, room + 1) if room > 0 else []
         self._backlog = len(found) > room
         # Under the write lock, so that whoever commits the next event sees it.
-        seat["has_room"] = len(found) < room
+        entry["has_room"] = len(found) < room
         inbox.wake(self._lane, self._backlog or room <= 0)
 
         def admit_one(seq: int) -> tuple[Event, Work | None]:
@@ -214,7 +214,7 @@ class Worker:
             # The scheduler rings again for as long as there is work.
             if not isinstance(error, Unavailable):
                 log.failure("claim_failed", error)
-                self.process.seat.note_stall()
+                self.process.entry.note_stall()
         elif (admitted := claim.result()) is None:
             self._loop.call_later(_SETTLE_PAUSE, self._claim_soon)
         else:
@@ -229,7 +229,7 @@ class Worker:
             if self._look_again:
                 self._claim_soon()
         if self._stopped_at:
-            self._stir.set()
+            self._wakeup.set()
 
     async def _serve(self, slot: _Slot, work: Work) -> None:
         event = slot.event
@@ -239,16 +239,16 @@ class Worker:
             log.info("lease_lost", ingress_id=short(event.id))
         except Exception as error:
             log.failure("job_failed", error, ingress_id=short(event.id))
-            await slot.finish(partial(recovery.give_up, seq=event.seq, lease=self.process.seat.lease))
+            await slot.finish(partial(recovery.give_up, seq=event.seq, lease=self.process.entry.lease))
         finally:
             self._slots.remove(slot)
             self.free(slot)
             if self._stopped_at:
-                self._stir.set()
+                self._wakeup.set()
 
     def _renew(self, inbox: Inbox) -> None:
-        claims.renew(inbox, self.process.seat.lease, [slot.event.seq for slot in self._slots])
+        claims.renew(inbox, self.process.entry.lease, [slot.event.seq for slot in self._slots])
 
 
-async def work(given: Birthright, lane: Lane) -> None:
-    await Worker(Process(given), lane).run()
+async def work(context: ProcessContext, lane: Lane) -> None:
+    await Worker(Process(context), lane).run()

@@ -46,7 +46,7 @@ def _findings(settings: Settings, test_alert: bool) -> Iterator[Finding]:
     from cli.doctor import host, line, setup
 
     checks: list[Callable[[Settings], Iterator[Finding]]] = [
-        *(setup.files, host.permissions, host.room, host.database_files, host.service, setup.runtimes),
+        *(setup.files, host.permissions, host.disk_space, host.database_files, host.service, setup.runtimes),
         *(line.accounts, setup.admin, partial(setup.alerts, send=test_alert), host.backups, line.redelivery),
     ]
     for check in checks:

@@ -73,7 +73,7 @@ def show(ingress_id: str, as_json: bool) -> None:
     if as_json:
         print_json(report)
     else:
-        ops_tables.print_story(settings.language(), report)
+        ops_tables.print_event_details(settings.language(), report)
 
 
 @channel_ingress.command()

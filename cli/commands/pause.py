@@ -10,7 +10,7 @@ _PAUSED = Phrase(
     "Paused: messages are accepted and held, and no turn starts. `duduclaw resume` goes on.",
 )
 _WAITING = Phrase("還有 {count} 個回合在執行…", "Waiting for {count} running turn(s)...")
-_STILL = Phrase("沒有回合在執行。", "No turn is running.")
+_IDLE = Phrase("沒有回合在執行。", "No turn is running.")
 
 
 @click.command()
@@ -23,7 +23,7 @@ def pause(wait: bool) -> None:
     switches.set_paused(settings, True)
     click.echo(_PAUSED(language))
     if wait:
-        switches.wait_until_still(
+        switches.wait_until_idle(
             settings, lambda count: click.echo(_WAITING(language, count=count), err=True)
         )
-        click.echo(_STILL(language))
+        click.echo(_IDLE(language))

@@ -65,16 +65,16 @@ def _restore(home: Home, language: Language, file: Path) -> dict[str, Any]:
     with file.open("rb") as archive, owner.acting(home):
         if marker.pending(home):
             # One that was interrupted: its half-moved files are neither the old home nor the new.
-            _see_through(home, language)
+            _wait_for_outcome(home, language)
         with bars(language) as progress:
             swapping.stage(home, language, archive, "command line", progress)
-        outcome = _see_through(home, language)
+        outcome = _wait_for_outcome(home, language)
     if "error" in outcome:
         raise Refused(outcome["error"], "restore_abandoned")
     return outcome
 
 
-def _see_through(home: Home, language: Language) -> dict[str, Any]:
+def _wait_for_outcome(home: Home, language: Language) -> dict[str, Any]:
     from ingress.operations.backup import swapping
 
     if instance.is_running(home):

@@ -17,15 +17,15 @@ def simulate() -> None:
     # Imported here, because `duduclaw --help` imports every command.
     from ingress.config.settings import Settings
     from simulator import employee_copies
-    from simulator.scratch_service import rehearse
+    from simulator.scratch_service import scratch_service
     from simulator.terminal_chat import Chat
 
     refuse_employee()
     home = Home.find()
     config = Settings(home).latest().config
-    with rehearse() as rehearsal:
-        chat = Chat(rehearsal)
-        names = employee_copies.stage(home, config, rehearsal, chat.user)
+    with scratch_service() as service:
+        chat = Chat(service)
+        names = employee_copies.start_service(home, config, service, chat.user)
         if sys.stdin.isatty():
             # Importing it is what gives input() its line editing.
             with suppress(ImportError):

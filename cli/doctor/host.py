@@ -38,7 +38,7 @@ _EXPOSED = Finding(
     Phrase("其他使用者可以存取 {paths}", "other users have access to {paths}"),
     Phrase("chmod 700 {home}", "chmod 700 {home}"),
 )
-_SHUT = Finding(
+_INACCESSIBLE = Finding(
     "permissions",
     "problem",
     Phrase("服務無法使用 {paths}", "the service cannot use {paths}"),
@@ -149,7 +149,7 @@ def permissions(settings: Settings) -> Iterator[Finding]:
     if mode & (stat.S_IXGRP | stat.S_IXOTH):
         secrets = filter(os.path.exists, dict.fromkeys([*read, *written[4:]]))
         exposed += [path for path in secrets if path.is_file() and path.stat().st_mode & 0o066]
-    for finding, paths in ((_SHUT, shut), (_EXPOSED, exposed)):
+    for finding, paths in ((_INACCESSIBLE, shut), (_EXPOSED, exposed)):
         if paths:
             named = ", ".join(str(path.relative_to(home.root)) for path in paths[:5])
             yield finding(paths=named, home=shlex.quote(str(home.root)))
@@ -157,7 +157,7 @@ def permissions(settings: Settings) -> Iterator[Finding]:
         yield _PRIVATE
 
 
-def room(settings: Settings) -> Iterator[Finding]:
+def disk_space(settings: Settings) -> Iterator[Finding]:
     free = shutil.disk_usage(settings.home.root).free
     finding = _ROOM if free >= _LOW_BYTES else _LITTLE_ROOM
     yield (finding._replace(level="problem") if free < disk.RESERVE_BYTES else finding)(megabytes=free >> 20)
@@ -196,12 +196,12 @@ def _inbox_contents(settings: Settings) -> Iterator[Finding]:
 
 def backups(settings: Settings) -> Iterator[Finding]:
     home = settings.home
-    if marker.came_in(home) or marker.pending(home):
+    if marker.is_from_backup(home) or marker.pending(home):
         yield _RESTORED
     if kept := sorted([*home.restore.glob("replaced-*"), *home.root.glob("*.db.schema-*")]):
         yield _LEFT_OVER(paths=shlex.join(map(str, kept)))
     schedule = settings.latest().config.backup
-    latest = max((taken_at for taken_at, _ in archives.shelved(home, "scheduled")), default=0)
+    latest = max((taken_at for taken_at, _ in archives.stored_archives(home, "scheduled")), default=0)
     if not schedule.schedule_enabled:
         yield _UNSCHEDULED
     elif clock.now() - latest > (schedule.interval_hours + 1) * 3600:

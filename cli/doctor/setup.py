@@ -46,7 +46,7 @@ _OPEN_DASHBOARD = Finding(
     ),
 )
 _STARTS = Finding("runtime", "ok", Phrase("{id}：{provider} 可以啟動", "{id}: {provider} can start"))
-_STARTS_BOXED = Finding(
+_STARTS_SANDBOXED = Finding(
     "runtime", "ok", Phrase("{id}：{provider} 可以在沙箱裡啟動", "{id}: {provider} can start in its sandbox")
 )
 _CANNOT_START = Finding(
@@ -131,7 +131,7 @@ def runtimes(settings: Settings) -> Iterator[Finding]:
                 finding = _NO_SANDBOX if cause.startswith("the sandbox") else _CANNOT_START
             else:
                 finding = (
-                    _STARTS_BOXED if employee.sandboxed and provider in ("command", "claude") else _STARTS
+                    _STARTS_SANDBOXED if employee.sandboxed and provider in ("command", "claude") else _STARTS
                 )
             yield finding(id=employee_id, provider=provider, cause=cause)
 

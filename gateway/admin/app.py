@@ -10,40 +10,40 @@ import falcon.asgi
 from gateway.http import App, make_app
 from gateway.proxy import line_api
 from ingress.platform.errors import Refused
-from ingress.process import Birthright, Process
+from ingress.process import Process, ProcessContext
 
 if TYPE_CHECKING:
-    from gateway.admin.executor import Call, Desk
+    from gateway.admin.executor import RequestContext, RequestExecutor
 
 
 class _Metrics:
-    def __init__(self, desk: "Desk") -> None:
-        self._desk = desk
+    def __init__(self, executor: "RequestExecutor") -> None:
+        self._executor = executor
 
     async def on_get(self, _: falcon.asgi.Request, response: falcon.asgi.Response) -> None:
         response.content_type = "text/plain; version=0.0.4; charset=utf-8"
         try:
-            response.data = await self._desk.run(_scrape)
+            response.data = await self._executor.run(_scrape)
         except Refused as error:
             response.status, response.text = 503, str(error)
 
 
-def _scrape(call: "Call") -> bytes:
+def _scrape(context: "RequestContext") -> bytes:
     from gateway.admin import metrics
 
-    return metrics.exposition(call)
+    return metrics.exposition(context)
 
 
-def private_app(given: Birthright) -> App:
-    process, app = Process(given), make_app()
+def private_app(context: ProcessContext) -> App:
+    process, app = Process(context), make_app()
     from gateway.admin import guards, rpc
     from gateway.admin.dashboard import site
-    from gateway.admin.executor import Desks
+    from gateway.admin.executor import Executors
 
-    desks = Desks(given)
+    executors = Executors(context)
     app.add_middleware(guards.Headers())
-    app.add_route("/metrics", _Metrics(desks.metrics))
-    rpc.mount(app, desks)
-    site.mount(app, desks)
+    app.add_route("/metrics", _Metrics(executors.metrics))
+    rpc.mount(app, executors)
+    site.mount(app, executors)
     line_api.mount(app, process)
     return app

@@ -2,22 +2,22 @@
 
 from typing import Any
 
-from gateway.admin.executor import Call
+from gateway.admin.executor import RequestContext
 from ingress.operations.backup import archives, swapping
 from ingress.platform.errors import Refused
 
 
-def backup_create(call: Call, _: dict[str, Any]) -> object:
-    return archives.create(call.home, call.language, "manual", call.user.email)
+def backup_create(context: RequestContext, _: dict[str, Any]) -> object:
+    return archives.create(context.home, context.language, "manual", context.user.email)
 
 
-def backup_restore(call: Call, params: dict[str, Any]) -> object:
+def backup_restore(context: RequestContext, params: dict[str, Any]) -> object:
     """Answers once the archive is staged. The service then restarts into it."""
-    path = archives.find(call.home, call.language, params.get("name") or params.get("path"))
+    path = archives.find(context.home, context.language, params.get("name") or params.get("path"))
     try:
         file = path.open("rb")
     except OSError as error:
         raise Refused(f"{path.name}: {error.strerror}") from None
     with file:
-        swapping.stage(call.home, call.language, file, call.user.email, None)
+        swapping.stage(context.home, context.language, file, context.user.email, None)
     return {"name": path.name, "staged": True}

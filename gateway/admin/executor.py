@@ -17,9 +17,9 @@ from ingress.operations import audit, sign_in
 from ingress.operations.users import Role, User, Users
 from ingress.platform import sqlite
 from ingress.platform.errors import Refused
-from ingress.platform.threads import aside
+from ingress.platform.threads import run_in_thread
 from ingress.platform.translations import Language, Phrase
-from ingress.process import Birthright
+from ingress.process import ProcessContext
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ _SIGN_IN = Phrase("尚未登入，或登入已過期", "you are not signed in, o
 _FORBIDDEN = Phrase("需要 {role} 角色", "this needs the {role} role")
 
 
-class _Spoken(Settings):
+class _SettingsInLanguage(Settings):
     """The same settings, for a reader who has chosen a language."""
 
     def __init__(self, settings: Settings, language: Language) -> None:
@@ -39,14 +39,18 @@ class _Spoken(Settings):
         return self._language
 
 
-class Call:
+class RequestContext:
     """What one request works with, on its thread."""
 
     user: User
 
-    def __init__(self, given: Birthright, language: Language | None) -> None:
-        self.settings = _Spoken(given.settings, language) if language else given.settings
-        self.board, self.home, self.language = given.board, self.settings.home, self.settings.language()
+    def __init__(self, context: ProcessContext, language: Language | None) -> None:
+        self.settings = _SettingsInLanguage(context.settings, language) if language else context.settings
+        self.registry, self.home, self.language = (
+            context.registry,
+            self.settings.home,
+            self.settings.language(),
+        )
         self.opened = ExitStack()
 
     @cached_property
@@ -59,21 +63,21 @@ class Call:
 
     def identify(self, token: str) -> None:
         """Read from users.db on every call, so that a demotion or a sign-out acts at once."""
-        if not (user := sign_in.holder(self.users, token)):
+        if not (user := sign_in.user_of_token(self.users, token)):
             raise Refused(_SIGN_IN(self.language), "unauthorized")
         self.user, self.users.actor = user, user.email
 
     def require(self, role: Role, audited_as: str | None) -> None:
         if not self.user.may(role):
-            raise self.turn_away(Refused(_FORBIDDEN(self.language, role=role), "forbidden"), audited_as)
+            raise self.audit_refusal(Refused(_FORBIDDEN(self.language, role=role), "forbidden"), audited_as)
         if audited_as:
             # Opened here, since an operation that is never reached writes no audit line.
             try:
                 self.inbox  # noqa: B018
             except Refused as error:
-                raise self.turn_away(error, audited_as) from None
+                raise self.audit_refusal(error, audited_as) from None
 
-    def turn_away(self, error: Refused, audited_as: str | None) -> Refused:
+    def audit_refusal(self, error: Refused, audited_as: str | None) -> Refused:
         """For a call that does not get as far as the operation, which writes its own audit line."""
         if audited_as:
             details = {"outcome": "refused", "code": error.code, "actor": self.user.email}
@@ -81,13 +85,13 @@ class Call:
         return error
 
 
-class Desk:
-    def __init__(self, given: Birthright, threads: int) -> None:
-        self._given = given
+class RequestExecutor:
+    def __init__(self, context: ProcessContext, threads: int) -> None:
+        self._context = context
         self._free = asyncio.Semaphore(threads)
         self._waiting = 0
 
-    async def run(self, work: Callable[[Call], T], language: Language | None = None) -> T:
+    async def run(self, work: Callable[[RequestContext], T], language: Language | None = None) -> T:
         """Raises Refused."""
         if self._waiting >= _MAX_WAITING:
             raise Refused("too many requests are waiting: try again in a moment", "busy")
@@ -96,25 +100,25 @@ class Desk:
             await self._free.acquire()
         finally:
             self._waiting -= 1
-        working: asyncio.Future[T] = aside(self._work, work, language)
+        working: asyncio.Future[T] = run_in_thread(self._work, work, language)
         # A client that hangs up cancels this call and not its thread, which keeps its place until it ends.
         working.add_done_callback(lambda _: self._free.release())
         return await asyncio.shield(working)
 
-    def _work(self, work: Callable[[Call], T], language: Language | None) -> T:
-        call = Call(self._given, language)
+    def _work(self, work: Callable[[RequestContext], T], language: Language | None) -> T:
+        context = RequestContext(self._context, language)
         try:
-            with call.opened:
-                return work(call)
+            with context.opened:
+                return work(context)
         except apsw.Error as error:
             raise sqlite.refusal(error) or error from None
 
 
-class Desks:
+class Executors:
     """Apart, so that neither guessed passwords nor a slow operator keep a scrape or each other waiting."""
 
-    def __init__(self, given: Birthright) -> None:
+    def __init__(self, context: ProcessContext) -> None:
         # One at a time: a hash takes 64 MiB.
-        self.passwords = Desk(given, 1)
-        self.operators = Desk(given, 4)
-        self.metrics = Desk(given, 1)
+        self.passwords = RequestExecutor(context, 1)
+        self.operators = RequestExecutor(context, 4)
+        self.metrics = RequestExecutor(context, 1)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gateway.admin import backup_methods
-from gateway.admin.executor import Call
+from gateway.admin.executor import RequestContext
 from ingress.operations import approvals, reports, resolve
 from ingress.operations.actions import Order
 from ingress.operations.users import Role
@@ -18,38 +18,40 @@ class Method(NamedTuple):
     role: Role
     # The names that it knows. Their values are still unchecked; a null counts as not given.
     params: tuple[str, ...]
-    run: Callable[[Call, Params], object]
+    run: Callable[[RequestContext, Params], object]
     # The audit line of a call that is turned away before `run`.
     audited_as: str | None = None
 
 
-def _activity(call: Call, params: Params) -> object:
-    return reports.activity(call.inbox, call.language, kind=params.pop("type", None), **params)
+def _activity(context: RequestContext, params: Params) -> object:
+    return reports.activity(context.inbox, context.language, kind=params.pop("type", None), **params)
 
 
-def _decide(call: Call, params: Params) -> object:
-    return approvals.decide(call.inbox, call.settings, call.user.email, *map(params.get, ("id", "approve")))
+def _decide(context: RequestContext, params: Params) -> object:
+    return approvals.decide(
+        context.inbox, context.settings, context.user.email, *map(params.get, ("id", "approve"))
+    )
 
 
 METHODS = {
     "channel_ingress.list": Method(
         "admin",
         ("status", "reason", "before_seq", "limit"),
-        lambda call, params: reports.list_events(call.inbox, call.settings, **params),
+        lambda context, params: reports.list_events(context.inbox, context.settings, **params),
     ),
     "channel_ingress.inspect": Method(
         "admin",
         ("ingress_id",),
-        lambda call, params: reports.inspect(call.inbox, call.settings, params.get("ingress_id")),
+        lambda context, params: reports.inspect(context.inbox, context.settings, params.get("ingress_id")),
     ),
     "channel_ingress.resolve": Method(
         "admin",
         ("ingress_id", "expected_revision", "expected_attempt", *Order._fields),
-        lambda call, params: resolve.resolve(call.inbox, call.settings, call.user.email, params),
+        lambda context, params: resolve.resolve(context.inbox, context.settings, context.user.email, params),
         RESOLUTION,
     ),
     "approvals.list": Method(
-        "manager", (), lambda call, _: {"approvals": approvals.pending(call.inbox, call.language)}
+        "manager", (), lambda context, _: {"approvals": approvals.pending(context.inbox, context.language)}
     ),
     "approvals.decide": Method("admin", ("id", "approve"), _decide, DECISION),
     "device.backup_create": Method("admin", (), backup_methods.backup_create),

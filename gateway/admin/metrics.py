@@ -1,4 +1,4 @@
-"""/metrics. No process keeps numbers of its own: they come from the board and the inbox."""
+"""/metrics. No process keeps numbers of its own: they come from the process registry and the inbox."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
@@ -11,7 +11,7 @@ from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from gateway.admin.executor import Call
+from gateway.admin.executor import RequestContext
 from ingress.inbox import traffic
 from ingress.inbox.claims import ANSWER_BUCKETS
 from ingress.operations import health, reports
@@ -19,18 +19,18 @@ from ingress.platform.errors import Refused
 from ingress.platform.registry import ACK_BUCKETS, ACK_OUTCOMES
 
 
-def exposition(call: Call) -> bytes:
-    return generate_latest(_Scrape(call))
+def exposition(context: RequestContext) -> bytes:
+    return generate_latest(_Scrape(context))
 
 
 class _Scrape(Collector):
-    def __init__(self, call: Call) -> None:
-        self._call = call
+    def __init__(self, context: RequestContext) -> None:
+        self._context = context
 
     def collect(self) -> Iterator[Metric]:
-        yield from _from_board(self._call)
+        yield from _from_registry(self._context)
         try:
-            stored = list(_from_inbox(self._call))
+            stored = list(_from_inbox(self._context))
         except (Refused, apsw.Error):
             # The rest is needed most when this happens.
             stored = []
@@ -38,8 +38,8 @@ class _Scrape(Collector):
         yield from stored
 
 
-def _from_board(call: Call) -> Iterator[Metric]:
-    seats, total = call.board.seats, call.board.total
+def _from_registry(context: RequestContext) -> Iterator[Metric]:
+    entries, total = context.registry.entries, context.registry.total
     yield _by(
         Counter("duduclaw_webhook_acks", "Webhook requests, by outcome.", labels=["outcome"]),
         {outcome: total(f"webhook:{outcome}") for outcome in ACK_OUTCOMES},
@@ -56,24 +56,26 @@ def _from_board(call: Call) -> Iterator[Metric]:
     for outcome in ACK_OUTCOMES:
         frames.add_metric(["line", outcome], total(f"relay:{outcome}"))
     yield frames
-    connected = any(seat.alive and seat["relay_connected"] for seat in seats.values())
+    connected = any(entry.alive and entry["relay_connected"] for entry in entries.values())
     yield Gauge("relay_connected", "Whether the relay client is connected.", connected)
     yield _by(
         Gauge("duduclaw_process_up", "Whether the process is alive and not hung.", labels=["process"]),
-        {name: seat.alive for name, seat in seats.items()},
+        {name: entry.alive for name, entry in entries.items()},
     )
     yield _by(
         Counter("duduclaw_process_restarts", "Deaths that nobody asked for.", labels=["process"]),
-        {name: seat["restarts"] for name, seat in seats.items()},
+        {name: entry["restarts"] for name, entry in entries.items()},
     )
     yield Counter(
         "duduclaw_log_lines_dropped", "Log lines that nobody read in time.", total("log_lines_dropped")
     )
-    yield Gauge("duduclaw_healthy", "What /healthz says.", not health.problems(call.settings, call.board))
+    yield Gauge(
+        "duduclaw_healthy", "What /healthz says.", not health.problems(context.settings, context.registry)
+    )
 
 
-def _from_inbox(call: Call) -> Iterator[Metric]:
-    summary, totals = reports.summary(call.inbox, call.settings), traffic.totals(call.inbox)
+def _from_inbox(context: RequestContext) -> Iterator[Metric]:
+    summary, totals = reports.summary(context.inbox, context.settings), traffic.totals(context.inbox)
     yield Counter("duduclaw_events_accepted", "New events committed.", totals.get("accepted", 0))
     yield _by(Gauge("duduclaw_events", "Stored events, by state.", labels=["status"]), summary["counts"])
     yield _by(

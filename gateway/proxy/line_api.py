@@ -16,7 +16,7 @@ from ingress.inbox.storage.connection import Unavailable
 from ingress.line.api import Client
 from ingress.line.messages import PER_REQUEST
 from ingress.platform import transport
-from ingress.platform.threads import aside
+from ingress.platform.threads import run_in_thread
 from ingress.process import Process
 
 # LINE's own limit.
@@ -74,7 +74,7 @@ class LineProxy:
         if not (isinstance(token, str) and isinstance(messages, list) and 0 < len(messages) <= PER_REQUEST):
             return False
         try:
-            outcome = await bot_replies.deliver(self._process.courier, credential, token, fields)
+            outcome = await bot_replies.deliver(self._process.sender, credential, token, fields)
         except bot_replies.Spent:
             raise _Error(400, "Invalid reply token") from None
         if outcome:
@@ -109,7 +109,7 @@ async def _pass_through(
     )
     headers = {name: value for name in _REQUEST_HEADERS if (value := request.get_header(name))}
     sent = body if body or request.method in ("POST", "PUT") else None
-    upstream = await aside(
+    upstream = await run_in_thread(
         lambda: transport.send(request.method, url, headers, sent, _TIMEOUT_SECONDS, silence=_SILENCE_SECONDS)
     )
     response.status = upstream.status_code
@@ -120,7 +120,7 @@ async def _pass_through(
 
 
 async def _relayed(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
-    while chunk := await aside(lambda: next(chunks, b"")):
+    while chunk := await run_in_thread(lambda: next(chunks, b"")):
         yield chunk
 
 

@@ -13,14 +13,14 @@ from ingress.process import Process
 _WARN_SECONDS = 60
 
 
-class Verdict(NamedTuple):
-    # One of the board's ACK_OUTCOMES.
+class AcceptResult(NamedTuple):
+    # One of the process registry's ACK_OUTCOMES.
     outcome: str
     cause: str = ""
 
 
-TOO_LARGE = Verdict("too_large", f"the body is over {MAX_BODY_BYTES >> 20} MiB")
-_ACCEPTED, _DUPLICATE = Verdict("accepted"), Verdict("duplicate")
+TOO_LARGE = AcceptResult("too_large", f"the body is over {MAX_BODY_BYTES >> 20} MiB")
+_ACCEPTED, _DUPLICATE = AcceptResult("accepted"), AcceptResult("duplicate")
 
 
 class Acceptance:
@@ -29,47 +29,51 @@ class Acceptance:
         self._signers = SignerSearch()
         self._warned_at: dict[str, float] = {}
 
-    async def accept(self, body: bytes, signature: str | None) -> Verdict:
+    async def accept(self, body: bytes, signature: str | None) -> AcceptResult:
         received_at = clock.now()
         try:
             view = self._process.settings.latest()
             if not view.intake.enabled:
-                return Verdict("not_accepted", "line_enabled is false")
+                return AcceptResult("not_accepted", "line_enabled is false")
             accounts = view.accounts
         except Unreadable as error:
-            return Verdict("not_accepted", str(error))
+            return AcceptResult("not_accepted", str(error))
         if not (accounts.recent().usable or accounts.usable):
-            return Verdict("not_accepted", str(accounts.trouble or "config.toml has no LINE credentials"))
+            return AcceptResult(
+                "not_accepted", str(accounts.trouble or "config.toml has no LINE credentials")
+            )
         if not signature:
-            return Verdict("bad_request", "there is no x-line-signature")
+            return AcceptResult("bad_request", "there is no x-line-signature")
         try:
             account = await self._signers.find(accounts, body, signature)
         except Overloaded:
-            return Verdict("not_accepted", "too many requests are waiting for their signatures to be checked")
+            return AcceptResult(
+                "not_accepted", "too many requests are waiting for their signatures to be checked"
+            )
         if account is None:
             if trouble := accounts.recent().trouble:
-                return Verdict("not_accepted", str(trouble))
-            return Verdict("bad_signature", "the signature matches no channel secret")
+                return AcceptResult("not_accepted", str(trouble))
+            return AcceptResult("bad_signature", "the signature matches no channel secret")
         try:
             destination, events = parse_envelope(body)
         except Refused as error:
-            return Verdict("bad_request", str(error))
+            return AcceptResult("bad_request", str(error))
         if not events:
             return _ACCEPTED
         envelope = intake.Envelope(destination, events, account.credential, received_at)
         try:
             new = await self._process.writer.submit(lambda inbox: intake.accept(inbox, envelope))
         except Exception as error:
-            return Verdict("not_accepted", log.describe(error))
+            return AcceptResult("not_accepted", log.describe(error))
         return _ACCEPTED if new else _DUPLICATE
 
-    def count(self, source: str, verdict: Verdict) -> None:
-        self._process.seat[f"{source}:{verdict.outcome}"] += 1
+    def count(self, source: str, result: AcceptResult) -> None:
+        self._process.entry[f"{source}:{result.outcome}"] += 1
         if (
-            verdict.cause
-            and clock.steady() - self._warned_at.get(verdict.outcome, -_WARN_SECONDS) >= _WARN_SECONDS
+            result.cause
+            and clock.steady() - self._warned_at.get(result.outcome, -_WARN_SECONDS) >= _WARN_SECONDS
         ):
-            self._warned_at[verdict.outcome] = clock.steady()
+            self._warned_at[result.outcome] = clock.steady()
             # Anyone on the internet can send a bad request, but only we can refuse a good one.
-            say = log.warning if verdict.outcome in ("not_accepted", "bad_signature") else log.info
-            say(f"{source}_refused", outcome=verdict.outcome, cause=verdict.cause)
+            say = log.warning if result.outcome in ("not_accepted", "bad_signature") else log.info
+            say(f"{source}_refused", outcome=result.outcome, cause=result.cause)

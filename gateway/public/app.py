@@ -5,7 +5,7 @@ import falcon.asgi
 from gateway.http import App, make_app
 from gateway.public.webhook import Webhook
 from ingress.operations import health
-from ingress.process import Birthright, Process
+from ingress.process import Process, ProcessContext
 
 
 class Health:
@@ -13,15 +13,15 @@ class Health:
         self._process = process
 
     async def on_get(self, _: falcon.asgi.Request, response: falcon.asgi.Response) -> None:
-        problems = health.problems(self._process.settings, self._process.board)
+        problems = health.problems(self._process.settings, self._process.registry)
         response.status = 503 if problems else 200
         response.media = {"ok": not problems, "problems": problems}
 
     on_head = on_get
 
 
-def public_app(given: Birthright) -> App:
-    process, app = Process(given, urgent=True), make_app()
+def public_app(context: ProcessContext) -> App:
+    process, app = Process(context, urgent=True), make_app()
     app.add_route("/webhook/line", Webhook(process))
     app.add_route("/healthz", Health(process))
     return app

@@ -13,7 +13,7 @@ from attrs import define
 
 from ingress.config.accounts import Account, Accounts
 from ingress.line.signature import verify
-from ingress.platform.threads import aside
+from ingress.platform.threads import run_in_thread
 
 _DESTINATION = re.compile(rb'"destination"\s{0,8}:\s{0,8}"([^"]{1,64})"')
 _MAX_DESTINATIONS = 20_000
@@ -147,7 +147,7 @@ class SignerSearch:
                 secret = search.first_match(some)
             else:
                 async with turn:
-                    secret = await aside(search.first_match, some)
+                    secret = await run_in_thread(search.first_match, some)
             if secret:
                 account = accounts.with_secret(secret)
                 return account if account and account.secret == secret else None

@@ -2,7 +2,7 @@
 
 import falcon.asgi
 
-from gateway.public.acceptance import TOO_LARGE, Acceptance, Verdict
+from gateway.public.acceptance import TOO_LARGE, Acceptance, AcceptResult
 from ingress.line.webhook import MAX_BODY_BYTES
 from ingress.platform import clock
 from ingress.process import Process
@@ -18,31 +18,31 @@ _STATUS = {
 # A body is held unverified until it is whole. Beyond their first 64 KiB, all of them share one allowance.
 _FREE_BYTES = 64 << 10
 _SHARED_BYTES = 32 << 20
-_CUT_SHORT = Verdict("bad_request", "the body was cut short")
-_CROWDED = Verdict("not_accepted", "too many large requests at once")
+_CUT_SHORT = AcceptResult("bad_request", "the body was cut short")
+_TOO_MANY_LARGE = AcceptResult("not_accepted", "too many large requests at once")
 
 
 class Webhook:
     def __init__(self, process: Process) -> None:
-        self._seat = process.seat
+        self._entry = process.entry
         self._acceptance = Acceptance(process)
         self._shared_bytes = 0
 
     async def on_post(self, request: falcon.asgi.Request, response: falcon.asgi.Response) -> None:
         began_at = clock.steady()
         body = await self._read(request)
-        if isinstance(body, Verdict):
-            verdict = body
+        if isinstance(body, AcceptResult):
+            result = body
         else:
-            verdict = await self._acceptance.accept(body, request.get_header("x-line-signature"))
-        self._acceptance.count("webhook", verdict)
-        self._seat.time_ack(clock.steady() - began_at)
-        if verdict.cause:
-            response.status = _STATUS[verdict.outcome]
+            result = await self._acceptance.accept(body, request.get_header("x-line-signature"))
+        self._acceptance.count("webhook", result)
+        self._entry.time_ack(clock.steady() - began_at)
+        if result.cause:
+            response.status = _STATUS[result.outcome]
             # Why we cannot accept is for the operator's log, not for whoever asks.
-            response.media = {"error": verdict.outcome if response.status == 503 else verdict.cause}
+            response.media = {"error": result.outcome if response.status == 503 else result.cause}
 
-    async def _read(self, request: falcon.asgi.Request) -> bytes | Verdict:
+    async def _read(self, request: falcon.asgi.Request) -> bytes | AcceptResult:
         declared = request.content_length
         if declared is not None and declared > MAX_BODY_BYTES:
             return TOO_LARGE
@@ -56,7 +56,7 @@ class Webhook:
                     borrowed += len(chunk)
                     self._shared_bytes += len(chunk)
                     if size > MAX_BODY_BYTES or self._shared_bytes > _SHARED_BYTES:
-                        return TOO_LARGE if size > MAX_BODY_BYTES else _CROWDED
+                        return TOO_LARGE if size > MAX_BODY_BYTES else _TOO_MANY_LARGE
         finally:
             self._shared_bytes -= borrowed
         return b"".join(chunks) if declared in (None, size) else _CUT_SHORT

@@ -19,8 +19,8 @@ from ingress.platform import clock, log, transport
 from ingress.platform.digests import mask_ids
 from ingress.platform.errors import Refused
 from ingress.platform.tasks import spawn
-from ingress.platform.threads import aside
-from ingress.process import Birthright, Process
+from ingress.platform.threads import run_in_thread
+from ingress.process import Process, ProcessContext
 
 PING_SECONDS = 30
 _HANDSHAKE_SECONDS = 10
@@ -30,13 +30,13 @@ _MAX_BACKOFF_SECONDS = 60
 _STEADY_SECONDS = 10
 
 
-async def relay(given: Birthright) -> None:
-    process, stopped = Process(given), asyncio.Event()
+async def relay(context: ProcessContext) -> None:
+    process, stopped = Process(context), asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
     frames = Frames(process)
     link = _Link(process, frames, Relay())
-    while not stopped.is_set() and not process.seat.retiring:
-        process.seat.beat()
+    while not stopped.is_set() and not process.entry.retiring:
+        process.entry.heartbeat()
         # Unreadable settings keep the connection, so that what they cost is counted.
         with suppress(Unreadable):
             if (wanted := process.settings.settled().config.relay) != link.settings:
@@ -62,8 +62,8 @@ class _Link:
         self._connected_at: float | None = None
         self._closing = False
         self._trouble: str | None = None
-        process.seat["relay_connected"] = 0
-        self._task = spawn(self._keep())
+        process.entry["relay_connected"] = 0
+        self._task = spawn(self._stay_connected())
 
     async def close(self) -> None:
         """What has arrived is still taken in: nobody will send it again."""
@@ -74,7 +74,7 @@ class _Link:
             self._task.cancel()
         await asyncio.wait([self._task])
 
-    async def _keep(self) -> None:
+    async def _stay_connected(self) -> None:
         failures = 0
         while self.settings.enabled:
             self._connected_at = None
@@ -93,10 +93,10 @@ class _Link:
             failures += 1
 
     async def _session(self) -> NoReturn:
-        base, seat = base_url(self.settings.url), self._process.seat
+        base, entry = base_url(self.settings.url), self._process.entry
         device = Device.made_if_missing(self._process.home)
         # Every time: a relay that has lost its records knows us again.
-        await aside(_register, base, device, self.settings.device_name)
+        await run_in_thread(_register, base, device, self.settings.device_name)
         async with connect(
             f"ws{base.removeprefix('http')}/v1/device/ws?device_id={device.id}",
             compression=None,
@@ -113,14 +113,14 @@ class _Link:
                     orjson.dumps({"type": "auth", "signature_b64": device.sign(nonce)}), text=True
                 )
                 await _expect(connection, "ready")
-            self._connection, self._trouble, seat["relay_connected"] = connection, None, 1
+            self._connection, self._trouble, entry["relay_connected"] = connection, None, 1
             self._connected_at = clock.steady()
             log.info("relay_connected", webhook_url=device.hook_url(base))
             try:
                 while True:
                     await self._frames.take(await connection.recv(decode=False))
             finally:
-                self._connection, seat["relay_connected"] = None, 0
+                self._connection, entry["relay_connected"] = None, 0
 
 
 def _register(base: str, device: Device, name: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from gateway.public.acceptance import TOO_LARGE, Acceptance, Verdict
+from gateway.public.acceptance import TOO_LARGE, Acceptance, AcceptResult
 from ingress.inbox import activity, marks
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import MAX_BODY_BYTES, string, table
@@ -21,7 +21,7 @@ MAX_FRAME_BYTES = 4 * MAX_BODY_BYTES
 _MAX_WAITING_BYTES = 16 << 20
 _LEAST_BYTES = 32 << 10
 _REPORT_SECONDS = 600
-_MALFORMED = Verdict("bad_request", "the relay sent a malformed frame")
+_MALFORMED = AcceptResult("bad_request", "the relay sent a malformed frame")
 
 
 def parse(data: bytes) -> dict[str, Any]:
@@ -67,15 +67,15 @@ class Frames:
         try:
             body = base64.b64decode(frame["body_b64"], validate=True)
         except (KeyError, TypeError, ValueError):
-            verdict = _MALFORMED
+            result = _MALFORMED
         else:
             signature = string(headers, "x-line-signature")
-            verdict = (
+            result = (
                 TOO_LARGE if len(body) > MAX_BODY_BYTES else await self._acceptance.accept(body, signature)
             )
-        self._acceptance.count("relay", verdict)
-        if verdict.cause:
-            self._report(verdict.outcome)
+        self._acceptance.count("relay", result)
+        if result.cause:
+            self._report(result.outcome)
 
     def _report(self, outcome: str) -> None:
         earlier = self._reports.get(outcome)
@@ -83,9 +83,9 @@ class Frames:
             # So that a flood of bad frames does not become a flood of transactions.
             self._reported_at[outcome] = clock.now()
             # The inbox itself may be the cause, and the entry then waits for it.
-            self._reports[outcome] = spawn(self._writer.insist(partial(_record, outcome=outcome)))
+            self._reports[outcome] = spawn(self._writer.submit_with_retry(partial(_record, outcome=outcome)))
 
 
 def _record(inbox: Inbox, outcome: str) -> None:
-    if marks.first_in(inbox, _REPORT_SECONDS, "relay_line_rejected", outcome):
+    if marks.throttle(inbox, _REPORT_SECONDS, "relay_line_rejected", outcome):
         activity.add(inbox, "relay_line_rejected", outcome=outcome)

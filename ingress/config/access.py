@@ -29,7 +29,7 @@ class Conversation(Global):
     agent: str = ""
 
 
-class Standing(NamedTuple):
+class AccessDecision(NamedTuple):
     """All that goes into a snapshot, so that an entry about someone else changes nothing."""
 
     allowed: bool = True
@@ -40,7 +40,7 @@ class Standing(NamedTuple):
     conversation_agent: str = ""
 
 
-_ANYONE = Standing()
+_ANYONE = AccessDecision()
 
 
 class _Rules:
@@ -86,14 +86,14 @@ class Access:
         named = {getattr(rules.keys, "agent", "") for rules in self._conversations.values()}
         return (named | set(self._bindings.values())) - {""}
 
-    def standing(self, sender: str, conversation_id: str) -> Standing:
+    def decide(self, sender: str, conversation_id: str) -> AccessDecision:
         """The lists of every table that applies must all allow. For the switches, the conversation's wins."""
         if self._empty:
             return _ANYONE
         user, conversation = _spellings(sender), _spellings(conversation_id)
         own = [self._conversations[key] for key in sorted(conversation) if key in self._conversations]
         tables = [*own, self._global]
-        return Standing(
+        return AccessDecision(
             allowed=all(rules.allow(user, conversation) for rules in tables),
             admin=any(not rules.admin_users.isdisjoint(user) for rules in tables),
             require_pairing=_first(*(rules.keys.require_pairing for rules in tables)),

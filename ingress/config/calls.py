@@ -11,7 +11,7 @@ _GOES_ON = re.compile(r"[A-Za-z0-9_-]")
 _DOMAIN = re.compile(r"\.[A-Za-z]{2}")
 
 
-class Call(NamedTuple):
+class AtCall(NamedTuple):
     # Everyone of that name.
     employee_ids: Sequence[str]
     start: int
@@ -28,7 +28,7 @@ class Names:
         self._lengths = sorted(set(map(len, self._ids)), reverse=True)
         self._longest = max(self._lengths, default=0)
 
-    def calls(self, text: str, mentions: Sequence[Mapping[str, Any]] = ()) -> Iterator[Call]:
+    def calls(self, text: str, mentions: Sequence[Mapping[str, Any]] = ()) -> Iterator[AtCall]:
         """In the order of the text; at each @, only the longest name."""
         people = [mention_span(text, mention) for mention in mentions if mention.get("isSelf") is not True]
         for at in _AT.finditer(text):
@@ -38,7 +38,7 @@ class Names:
                 end = at.end() + length
                 part_of_word = _GOES_ON.match(text, end) and _GOES_ON.match(text, end - 1)
                 if not part_of_word and not _DOMAIN.match(text, end):
-                    yield Call(ids, at.start(), end)
+                    yield AtCall(ids, at.start(), end)
                     break
 
     def _beginning(self, text: str) -> Iterator[tuple[list[str], int]]:

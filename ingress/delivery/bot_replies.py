@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from ingress.delivery.sender import Courier
+from ingress.delivery.sender import Sender
 from ingress.inbox import alert_queue, answers, claims, events, tokens, unsend
 from ingress.inbox.answers import Answer
 from ingress.inbox.claims import Outcome
@@ -18,22 +18,22 @@ class Spent(Exception):
     """The run has its answer already, or may no longer have one."""
 
 
-async def deliver(courier: Courier, credential: str, token: str, body: Mapping[str, Any]) -> Outcome | None:
+async def deliver(sender: Sender, credential: str, token: str, body: Mapping[str, Any]) -> Outcome | None:
     """None if we never forwarded that token. Raises Spent, or Unavailable if the answer was not saved."""
     # The caller is cancelled when the bot hangs up. The reply must still be sent and its outcome recorded.
-    result = await asyncio.shield(spawn(_deliver(courier, credential, token, body)))
+    result = await asyncio.shield(spawn(_deliver(sender, credential, token, body)))
     if isinstance(result, Exception):
         raise result
     return result
 
 
 async def _deliver(
-    courier: Courier, credential: str, token: str, body: Mapping[str, Any]
+    sender: Sender, credential: str, token: str, body: Mapping[str, Any]
 ) -> Outcome | Spent | Unavailable | None:
     """Expected errors are returned, since a task that raises is logged as a fault."""
-    lease = courier.writer.seat.lease
+    lease = sender.writer.entry.lease
     try:
-        saved = await courier.writer.submit(
+        saved = await sender.writer.submit(
             partial(_save, lease=lease, credential=credential, token=token, body=body)
         )
     except Unavailable as error:
@@ -42,8 +42,8 @@ async def _deliver(
         return saved
     event, answer = saved
     try:
-        outcome = await courier.deliver(event, answer)
-        await courier.writer.insist(partial(_record, event=event, answer=answer, outcome=outcome))
+        outcome = await sender.deliver(event, answer)
+        await sender.writer.submit_with_retry(partial(_record, event=event, answer=answer, outcome=outcome))
     except Stale:
         # The turn's worker has died or stopped waiting, and the saved answer has gone back in line.
         return Outcome("ready")

@@ -6,7 +6,7 @@ from typing import Literal
 
 from ingress.config.settings import Settings
 from ingress.delivery import pickup
-from ingress.delivery.revalidation import Withheld, clear, patiently
+from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
 from ingress.delivery.sending import Sent, send
 from ingress.inbox import answers
 from ingress.inbox.events import Event, Stale
@@ -14,7 +14,7 @@ from ingress.inbox.storage.writer import Writer
 from ingress.line.api import Client
 from ingress.line.messages import PER_REQUEST, Message
 from ingress.platform import clock
-from ingress.platform.threads import aside
+from ingress.platform.threads import run_in_thread
 
 Result = Literal["sent", "failed", "unknown", "withheld"]
 
@@ -27,10 +27,12 @@ class Notices:
     async def push(self, event: Event, to: str, messages: list[Message], *, fenced: bool = True) -> Result:
         """If `fenced`, it is withheld when the event is no longer as the caller read it."""
         try:
-            client = await patiently(partial(self.client, event, fenced=fenced))
+            client = await retry_while_unreadable(partial(self.client, event, fenced=fenced))
         except (Withheld, Stale):
             return "withheld"
-        return _result(await aside(send, client, to, {"messages": messages[:PER_REQUEST]}, str(uuid.uuid4())))
+        return _result(
+            await run_in_thread(send, client, to, {"messages": messages[:PER_REQUEST]}, str(uuid.uuid4()))
+        )
 
     async def reply(
         self, event: Event, token: str, messages: list[Message], *, otherwise: list[Message] | None = None
@@ -39,20 +41,22 @@ class Notices:
         if clock.now() >= event.deadline:
             return "withheld"
         try:
-            client = await patiently(partial(self.client, event, fenced=False))
+            client = await retry_while_unreadable(partial(self.client, event, fenced=False))
         except Withheld:
             return "withheld"
         singly = False
         while True:
-            riders = await self._board(event.chat, PER_REQUEST - len(messages), singly=singly)
-            carried = [message for rider in riders for message in rider.messages]
+            pending = await self._registry(event.chat, PER_REQUEST - len(messages), singly=singly)
+            carried = [message for pending_answer in pending for message in pending_answer.messages]
             if not (everything := [*carried, *messages] or otherwise):
                 return "withheld"
-            sent = await aside(send, client, token, {"messages": everything}, None)
-            if riders:
-                at_fault = sent.malformed and len(riders) == 1
-                await self._writer.insist(partial(pickup.alight, riders=riders, sent=sent, at_fault=at_fault))
-            if not (riders and sent.malformed):
+            sent = await run_in_thread(send, client, token, {"messages": everything}, None)
+            if pending:
+                at_fault = sent.malformed and len(pending) == 1
+                await self._writer.submit_with_retry(
+                    partial(pickup.record_sent, pending=pending, sent=sent, at_fault=at_fault)
+                )
+            if not (pending and sent.malformed):
                 return _result(sent)
             # LINE has not yet judged a bot's late reply. Sending one at a time finds the bad one.
             singly = True
@@ -62,14 +66,14 @@ class Notices:
         inbox, view = self._writer.inbox, self._settings.settled()
         if fenced:
             answers.hold(inbox, event)
-        return view.client(clear(view, inbox, event).account)
+        return view.client(check_before_sending(view, inbox, event).account)
 
-    async def _board(self, chat: str, room: int, *, singly: bool) -> list[pickup.Rider]:
+    async def _registry(self, chat: str, room: int, *, singly: bool) -> list[pickup.PendingAnswer]:
         if not answers.waiting(self._writer.inbox, chat, 1):
             return []
-        lease, settled = self._writer.seat.lease, self._settings.settled
-        return await self._writer.insist(
-            lambda inbox: pickup.board(settled(inbox.now), inbox, lease, chat, room, singly=singly)
+        lease, settled = self._writer.entry.lease, self._settings.settled
+        return await self._writer.submit_with_retry(
+            lambda inbox: pickup.take_pending(settled(inbox.now), inbox, lease, chat, room, singly=singly)
         )
 
 

@@ -1,11 +1,11 @@
-"""Answers that wait for a free reply token ride along on their conversation's next Reply."""
+"""Answers that wait for a free reply token are added to their conversation's next Reply."""
 
 from contextlib import suppress
 from typing import NamedTuple
 
 from ingress.config.schema import Unreadable
 from ingress.config.settings import View
-from ingress.delivery.revalidation import Withheld, clear
+from ingress.delivery.revalidation import Withheld, check_before_sending
 from ingress.delivery.sending import Sent
 from ingress.inbox import answers, claims, events
 from ingress.inbox.answers import Answer
@@ -16,22 +16,24 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.line.messages import Message
 
 
-class Rider(NamedTuple):
+class PendingAnswer(NamedTuple):
     event: Event
     answer: Answer
     messages: list[Message]
     waited_as: str | None
 
 
-def board(view: View, inbox: Inbox, lease: int, chat: str, room: int, *, singly: bool = False) -> list[Rider]:
+def take_pending(
+    view: View, inbox: Inbox, lease: int, chat: str, room: int, *, singly: bool = False
+) -> list[PendingAnswer]:
     """Take waiting answers, oldest first, up to `room` messages."""
-    riders: list[Rider] = []
+    pending: list[PendingAnswer] = []
     for event in answers.waiting(inbox, chat, room):
         answer = answers.get(inbox, event.seq)
-        if not (room and answer) or (singly and riders):
+        if not (room and answer) or (singly and pending):
             break
         try:
-            clear(view, inbox, event)
+            check_before_sending(view, inbox, event)
             messages = answer.body["messages"][answer.sent : answer.sent + room]
         except Damaged:
             answers.drop(inbox, event.seq)
@@ -45,13 +47,13 @@ def board(view: View, inbox: Inbox, lease: int, chat: str, room: int, *, singly:
         room -= len(messages)
         answers.put(inbox, answer._replace(in_flight="pickup"))
         taken = claims.take(inbox, event, "dispatching", lease, queued=False)
-        riders.append(Rider(taken, answer, messages, event.reason))
-    return riders
+        pending.append(PendingAnswer(taken, answer, messages, event.reason))
+    return pending
 
 
-def alight(inbox: Inbox, riders: list[Rider], sent: Sent, *, at_fault: bool = False) -> None:
+def record_sent(inbox: Inbox, pending: list[PendingAnswer], sent: Sent, *, at_fault: bool = False) -> None:
     """`at_fault` if LINE's refusal can only be theirs."""
-    for event, answer, messages, waited_as in riders:
+    for event, answer, messages, waited_as in pending:
         if sent.kind == "accepted":
             answer = answer._replace(sent=answer.sent + len(messages))
             if answer.sent == len(answer.body["messages"]):

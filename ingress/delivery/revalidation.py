@@ -26,7 +26,7 @@ class Withheld(Exception):
         self.reason = reason
 
 
-def clear(view: View, inbox: Inbox, event: Event) -> Grant:
+def check_before_sending(view: View, inbox: Inbox, event: Event) -> Grant:
     """Raises Withheld, or Unreadable."""
     if not view.config.channel_ingress.line_enabled:
         raise Withheld("line_disabled")
@@ -36,7 +36,7 @@ def clear(view: View, inbox: Inbox, event: Event) -> Grant:
         raise Withheld("authorization_changed_before_delivery") from None
 
 
-async def patiently(check: Callable[[], Awaitable[T]]) -> T:
+async def retry_while_unreadable(check: Callable[[], Awaitable[T]]) -> T:
     """Read again, for about seven seconds, settings that cannot be read. Raises only Withheld for them."""
     rereads = iter(_REREAD_PAUSES)
     for _ in range(_SETTLE_PAUSES):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.delivery import pickup
-from ingress.delivery.pickup import Rider
-from ingress.delivery.revalidation import Withheld, clear, patiently
+from ingress.delivery.pickup import PendingAnswer
+from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
 from ingress.delivery.sending import Sent, send
 from ingress.inbox import answers
 from ingress.inbox.answers import Answer, Route
@@ -19,7 +19,7 @@ from ingress.inbox.storage.writer import Writer
 from ingress.line.api import Client
 from ingress.line.messages import PER_REQUEST
 from ingress.platform.digests import digest
-from ingress.platform.threads import aside
+from ingress.platform.threads import run_in_thread
 
 # With waits of 1, 2, 4 ... 60 s between them: half a minute in doubt, ten minutes of LINE unreachable.
 _TRIES = {"unknown": 6, "not_sent": 15}
@@ -28,10 +28,10 @@ _TRIES = {"unknown": 6, "not_sent": 15}
 class _Plan(NamedTuple):
     client: Client
     route: Route
-    riders: list[Rider]
+    pending: list[PendingAnswer]
 
 
-class Courier:
+class Sender:
     def __init__(self, writer: Writer, settings: Settings) -> None:
         self.writer = writer
         self.settings = settings
@@ -41,32 +41,37 @@ class Courier:
         try:
             outcome = await self._deliver(event, answer)
         except Stale:
-            await self.writer.insist(partial(answers.attach, event=event, answer=answer))
+            await self.writer.submit_with_retry(partial(answers.attach, event=event, answer=answer))
             raise
         if answer.verdict and outcome.status != "ready":
             return outcome._replace(status="undelivered", reason=answer.verdict, answer=answer)
         return outcome
 
     async def _deliver(self, event: Event, answer: Answer) -> Outcome:
-        body, late_as, with_riders = answer.body, "late_reply_expired", True
+        body, late_as, with_pending = answer.body, "late_reply_expired", True
         messages = body["messages"]
         while True:
             part = messages[answer.sent : answer.sent + PER_REQUEST]
-            room = PER_REQUEST - len(part) if with_riders else 0
+            room = PER_REQUEST - len(part) if with_pending else 0
             try:
-                client, route, riders = await patiently(partial(self._plan, event, answer, room, late_as))
+                client, route, pending = await retry_while_unreadable(
+                    partial(self._plan, event, answer, room, late_as)
+                )
             except Withheld as withheld:
                 if withheld.reason == "unsent":
                     # Settling then ends the event, as it does for any answer that waits after an unsend.
                     return Outcome("ready", "unsent")
                 return _parked(answer, withheld.reason)
-            body["messages"] = [*(message for rider in riders for message in rider.messages), *part]
+            body["messages"] = [
+                *(message for pending_answer in pending for message in pending_answer.messages),
+                *part,
+            ]
             if route == "push":
-                sent = await aside(send, client, event.conversation, body, _retry_key(answer))
+                sent = await run_in_thread(send, client, event.conversation, body, _retry_key(answer))
             else:
-                sent = await aside(send, client, answer.reply_token, body, None)
-            if riders:
-                await self.writer.insist(partial(pickup.alight, riders=riders, sent=sent))
+                sent = await run_in_thread(send, client, answer.reply_token, body, None)
+            if pending:
+                await self.writer.submit_with_retry(partial(pickup.record_sent, pending=pending, sent=sent))
             if sent.kind == "accepted":
                 if answer.sent + len(part) == len(messages):
                     return Outcome("completed", None, None, route, sent.receipt, response=sent.response)
@@ -80,9 +85,9 @@ class Courier:
             )
             if sent.kind == "token_invalid" and route == "reply" and not answer.in_flight:
                 answer, late_as = answer._replace(reply_token=""), "reply_token_invalid"
-            elif sent.kind == "rejected" and riders:
+            elif sent.kind == "rejected" and pending:
                 # The fault may lie in one of theirs, and a refused request leaves the token unused.
-                with_riders = False
+                with_pending = False
             else:
                 return _not_delivered(answer, route, sent)
 
@@ -93,7 +98,7 @@ class Courier:
                 return Withheld("unsent")
             view = self.settings.settled(inbox.now)
             try:
-                client = view.client(clear(view, inbox, event).account)
+                client = view.client(check_before_sending(view, inbox, event).account)
                 mode = view.config.channel_ingress.line_late_reply
                 route = answer.in_flight or _route(event, answer, mode, inbox.now < deadline, late_as)
             except (Unreadable, Withheld) as error:
@@ -101,13 +106,15 @@ class Courier:
                 answers.put(inbox, answer)
                 return error
             answers.put(inbox, answer._replace(in_flight=route, tries=answer.tries + 1))
-            free_ride = others_wait and route == "reply" and not answer.in_flight
-            lease = self.writer.seat.lease
+            can_add_pending = others_wait and route == "reply" and not answer.in_flight
+            lease = self.writer.entry.lease
             return _Plan(
-                client, route, pickup.board(view, inbox, lease, event.chat, room) if free_ride else []
+                client,
+                route,
+                pickup.take_pending(view, inbox, lease, event.chat, room) if can_add_pending else [],
             )
 
-        plan = await self.writer.insist(save)
+        plan = await self.writer.submit_with_retry(save)
         if isinstance(plan, Exception):
             raise plan
         return plan

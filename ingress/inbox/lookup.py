@@ -23,7 +23,7 @@ _KEPT = """
 """
 
 
-class Held(NamedTuple):
+class StoredEvent(NamedTuple):
     """An event, and what is still kept of it."""
 
     event: Event
@@ -38,19 +38,21 @@ def counts(inbox: Inbox) -> dict[str, int]:
     return {status: found[status] for status in STATUSES}
 
 
-def page(inbox: Inbox, status: str | None, reason: str | None, before_seq: int, limit: int) -> list[Held]:
+def page(
+    inbox: Inbox, status: str | None, reason: str | None, before_seq: int, limit: int
+) -> list[StoredEvent]:
     """Newest first."""
     clauses = f"{_filter(inbox, status, reason)} AND seq < :before ORDER BY seq DESC LIMIT :limit"
     return list(_held(inbox, clauses, status=status, reason=reason, before=before_seq, limit=limit))
 
 
-def parked(inbox: Inbox, status: str, reason: str | None, *, with_content: bool) -> Iterator[Held]:
+def parked(inbox: Inbox, status: str, reason: str | None, *, with_content: bool) -> Iterator[StoredEvent]:
     """Oldest first, and read only as far as the caller goes."""
     kept = "AND (payload OR answer IS NOT NULL)" if with_content else ""
     return _held(inbox, f"{_filter(inbox, status, reason)} {kept} ORDER BY seq", status=status, reason=reason)
 
 
-def with_prefix(inbox: Inbox, prefix: str) -> list[Held]:
+def with_prefix(inbox: Inbox, prefix: str) -> list[StoredEvent]:
     """Two at most: enough to tell whether it is unique."""
     return list(_held(inbox, "WHERE id >= :prefix AND id < :prefix || 'g' LIMIT 2", prefix=prefix))
 
@@ -152,12 +154,12 @@ def _filter(inbox: Inbox, status: str | None, reason: str | None) -> str:
     return f"INDEXED BY events_reason WHERE {terms}" if reason else f"WHERE {terms or 1}"
 
 
-def _held(inbox: Inbox, clauses: str, **values: Any) -> Iterator[Held]:
+def _held(inbox: Inbox, clauses: str, **values: Any) -> Iterator[StoredEvent]:
     for row in inbox.db.execute(f"SELECT {COLUMNS}, {_KEPT} FROM ingress_events e {clauses}", values):
         event, (payload, answer) = Event._make(row[:WIDTH]), row[WIDTH:]
         # While the service is stopped, nobody deletes what has expired.
         fresh = event.received_at >= inbox.now - PAYLOAD_SECONDS
-        yield Held(event, fresh and bool(payload), fresh and answer is not None, bool(answer))
+        yield StoredEvent(event, fresh and bool(payload), fresh and answer is not None, bool(answer))
 
 
 def _rows(inbox: Inbox, query: str, *values: Any) -> list[Row]:

@@ -29,7 +29,7 @@ def drop(inbox: Inbox, name: str, key: str) -> None:
     inbox.db.execute("DELETE FROM ingress_marks WHERE name = ? AND key = ?", (name, key))
 
 
-def first_in(inbox: Inbox, seconds: float, name: str, key: str = "") -> bool:
+def throttle(inbox: Inbox, seconds: float, name: str, key: str = "") -> bool:
     """A throttle: true once, and not again until the time has passed."""
     if get(inbox, name, key) is not None:
         return False

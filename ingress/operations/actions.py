@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, get_args
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.inbox import events, payloads
-from ingress.inbox.lookup import Held
+from ingress.inbox.lookup import StoredEvent
 from ingress.inbox.states import PARKED, RETRYABLE
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.digests import short
@@ -106,8 +106,8 @@ def number(language: Language, name: str, value: object, low: int = 0, high: int
     return value
 
 
-def needs_confirmation(held: Held, action: Action) -> bool:
-    shown = held.in_flight or held.event.reason == "restored_from_backup"
+def needs_confirmation(stored: StoredEvent, action: Action) -> bool:
+    shown = stored.in_flight or stored.event.reason == "restored_from_backup"
     return action == "rerun" or (action == "resend" and shown)
 
 
@@ -121,27 +121,27 @@ class Rules:
         with suppress(Unreadable):
             self._late_reply = settings.latest().config.channel_ingress.line_late_reply
 
-    def actions(self, held: Held) -> list[Action]:
-        return [action for action in ACTIONS if not self.objection(held, action)]
+    def actions(self, stored: StoredEvent) -> list[Action]:
+        return [action for action in ACTIONS if not self.objection(stored, action)]
 
-    def objection(self, held: Held, action: Action, *, confirmed: bool = True) -> str | None:
+    def objection(self, stored: StoredEvent, action: Action, *, confirmed: bool = True) -> str | None:
         """The code of the rule that forbids it."""
-        if code := _inapplicable(held, action):
+        if code := _inapplicable(stored, action):
             return code
         if action == "close":
             return None
         if self._late_reply is None:
             return "settings_unreadable"
-        if self._late_reply == "fail" and self._is_late(held):
+        if self._late_reply == "fail" and self._is_late(stored):
             return "late_reply_refused"
-        return "confirmation_required" if needs_confirmation(held, action) and not confirmed else None
+        return "confirmation_required" if needs_confirmation(stored, action) and not confirmed else None
 
-    def check(self, held: Held, wanted: Order) -> None:
-        if code := self.objection(held, wanted.action, confirmed=wanted.confirm_duplicate_risk):
-            raise self.refusal(held, wanted.action, code)
+    def check(self, stored: StoredEvent, wanted: Order) -> None:
+        if code := self.objection(stored, wanted.action, confirmed=wanted.confirm_duplicate_risk):
+            raise self.refusal(stored, wanted.action, code)
 
-    def refusal(self, held: Held, action: Action, code: str) -> Refused:
-        event = held.event
+    def refusal(self, stored: StoredEvent, action: Action, code: str) -> Refused:
+        event = stored.event
         leader = events.get(self.inbox, event.merged_into) if event.merged_into else None
         said = _REFUSALS[code](
             self.language,
@@ -152,27 +152,27 @@ class Rules:
         )
         return Refused(said, code)
 
-    def _is_late(self, held: Held) -> bool:
-        if self.inbox.now < held.event.deadline:
+    def _is_late(self, stored: StoredEvent) -> bool:
+        if self.inbox.now < stored.event.deadline:
             return False
         # An event that never had a token, such as an unfollow for a forwarded bot, cannot be late.
-        payload = None if held.has_answer else payloads.get(self.inbox, held.event.seq)
+        payload = None if stored.has_answer else payloads.get(self.inbox, stored.event.seq)
         return payload is None or bool(payload.reply_token)
 
 
-def _inapplicable(held: Held, action: Action) -> str | None:
-    event = held.event
+def _inapplicable(stored: StoredEvent, action: Action) -> str | None:
+    event = stored.event
     if event.status not in PARKED:
         return "merged" if event.status == "merged" else "not_parked"
     if action == "close":
         return None
-    if not (held.has_payload or (action == "resend" and held.has_answer)):
+    if not (stored.has_payload or (action == "resend" and stored.has_answer)):
         return "payload_gone"
     restored = event.reason == "restored_from_backup"
     if event.status == "quarantined" and not (restored or event.reason in RETRYABLE):
         return "close_only"
     if action == "resend":
-        return None if held.has_answer else "no_saved_answer"
+        return None if stored.has_answer else "no_saved_answer"
     # A resend that was held up is still an event whose turn has run.
     ran = event.status in ("uncertain", "undelivered") or restored or event.run_action == "resend"
     if action == "retry":

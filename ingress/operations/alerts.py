@@ -26,7 +26,7 @@ def report(inbox: Inbox, kind: str, reason: str, **metadata: Any) -> None:
     inbox.log("warning", kind, reason=reason, **fields)
 
 
-def ripe(inbox: Inbox) -> list[tuple[Group, bool]]:
+def due_groups(inbox: Inbox) -> list[tuple[Group, bool]]:
     """What to report now, each with whether it is a supplement, which waits for the end of its window."""
     found = []
     for group in alert_queue.due(inbox):
@@ -37,7 +37,7 @@ def ripe(inbox: Inbox) -> list[tuple[Group, bool]]:
 
 
 def summarise(inbox: Inbox) -> None:
-    for group, supplement in ripe(inbox):
+    for group, supplement in due_groups(inbox):
         first = alert_queue.take(inbox, group, _NAMED)
         marks.put(inbox, "alert_window", _key(group), until=inbox.now + 7 * DAY)
         report(
@@ -61,12 +61,12 @@ def note_stuck(inbox: Inbox, chats: Iterable[tuple[str, int, str | None]]) -> No
     for chat, seq, reason in chats:
         if reason is None:
             marks.drop(inbox, "stuck", chat)
-        elif marks.first_in(inbox, DAY, "stuck", chat):
+        elif marks.throttle(inbox, DAY, "stuck", chat):
             alert_queue.add(inbox, "channel_ingress_stuck", reason, seq)
 
 
 def note_capacity(inbox: Inbox, reason: str, megabytes: int) -> None:
-    if marks.first_in(inbox, DAY, "capacity_alert", reason):
+    if marks.throttle(inbox, DAY, "capacity_alert", reason):
         report(inbox, CAPACITY, reason, count=1, megabytes=megabytes)
 
 

@@ -95,13 +95,13 @@ class _Run:
     def go(self, started_at: float) -> Waiting | dict[str, Any]:
         inbox, what = self.inbox, self.what
         # Until then the backup's approvals look unspent, though the original may have used them.
-        if marker.came_in(inbox.home):
+        if marker.is_from_backup(inbox.home):
             raise self._refusal("restore_not_held")
         if isinstance(what, Filter):
-            held, subject = None, f"{what.status}:{what.reason or ''}"
+            stored_event, subject = None, f"{what.status}:{what.reason or ''}"
         else:
-            held = resolve.find(inbox, self.rules.language, what)
-            subject = held.event.id
+            stored_event = resolve.find(inbox, self.rules.language, what)
+            subject = stored_event.event.id
         approvals.sweep(inbox)
         # What another terminal has met since this one began is this one's end too, and no cause to ask again.
         for other in stored.touched_since(inbox, subject, started_at):
@@ -118,16 +118,18 @@ class _Run:
         if mine and mine.status == "approved":
             actor = f"command line, approved by {mine.decided_by}"
             result: dict[str, Any]
-            if held:
-                result = resolve.outcome(self.order, resolve.apply(self.rules, held, self.order, actor))
+            if stored_event:
+                result = resolve.outcome(
+                    self.order, resolve.apply(self.rules, stored_event, self.order, actor)
+                )
             else:
                 result = resolve.apply_each(self.rules, approvals.targets(mine), self.order, actor)
             stored.end(inbox, mine.id, "applied")
             self._note("applied", mine, approved_by=mine.decided_by, result=result)
             return result
-        if held:
-            self.rules.check(held, self.order)
-        targets = [Target.of(held.event)] if held else self._select()
+        if stored_event:
+            self.rules.check(stored_event, self.order)
+        targets = [Target.of(stored_event.event)] if stored_event else self._select()
         if mine and approvals.targets(mine) == targets:
             self._note("still_pending", mine)
             return Waiting(mine.id, len(targets))
@@ -142,7 +144,7 @@ class _Run:
             raise self._refusal(
                 "nothing_selected", *(f"{why} ({count})" for why, count in passed_over.items())
             )
-        return [Target.of(held.event) for held in chosen]
+        return [Target.of(stored_event.event) for stored_event in chosen]
 
     def _request(self, subject: str, targets: list[Target]) -> Approval:
         inbox, now = self.inbox, self.inbox.now

@@ -4,28 +4,28 @@ from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.inbox import identity
 from ingress.platform import sqlite
-from ingress.platform.registry import Board
+from ingress.platform.registry import ProcessRegistry
 from ingress.routing import validation
 
 _SINGLE_PROCESSES = ("webhook", "decision", "scheduler", "admin", "relay")
 
 
-def problems(settings: Settings, board: Board) -> list[str]:
+def problems(settings: Settings, registry: ProcessRegistry) -> list[str]:
     """Codes only: /healthz is public."""
-    found, seats = _settings_problems(settings, board), board.seats
-    living = [seat for seat in seats.values() if seat.alive]
+    found, entries = _settings_problems(settings, registry), registry.entries
+    living = [entry for entry in entries.values() if entry.alive]
     if identity.moved(settings.home):
         found.append("inbox_moved")
     if any(map(sqlite.orphaned_wal, (settings.home.sessions, settings.home.users))):
         found.append("database_missing")
-    if any(seat.failing for seat in living):
+    if any(entry.failing for entry in living):
         found.append("inbox_unavailable")
-    if not any(seat.name.startswith("worker") for seat in living):
+    if not any(entry.name.startswith("worker") for entry in living):
         found.append("workers_down")
-    found += [f"{name}_down" for name in _SINGLE_PROCESSES if name in seats and not seats[name].alive]
-    if any(seat.name == "relay" and not seat["relay_connected"] for seat in living):
+    found += [f"{name}_down" for name in _SINGLE_PROCESSES if name in entries and not entries[name].alive]
+    if any(entry.name == "relay" and not entry["relay_connected"] for entry in living):
         found.append("relay_disconnected")
-    stalled = {seat.name for seat in living if seat.stalled}
+    stalled = {entry.name for entry in living if entry.stalled}
     if stalled - {"scheduler"}:
         found.append("claims_failing")
     if "scheduler" in stalled:
@@ -33,7 +33,7 @@ def problems(settings: Settings, board: Board) -> list[str]:
     return found
 
 
-def _settings_problems(settings: Settings, board: Board) -> list[str]:
+def _settings_problems(settings: Settings, registry: ProcessRegistry) -> list[str]:
     found = []
     try:
         view = settings.latest()
@@ -45,7 +45,7 @@ def _settings_problems(settings: Settings, board: Board) -> list[str]:
     except Unreadable:
         found.append("settings_unreadable")
     # The full check reads every employee, so it is repeated here only while the scheduler finds a problem.
-    if not found and board.seats["scheduler"]["settings_problem"]:
+    if not found and registry.entries["scheduler"]["settings_problem"]:
         try:
             validation.check(view)
         except Unreadable:

@@ -23,7 +23,7 @@ def hashed(password: str) -> str:
 def matches(stored: str | None, password: str) -> bool:
     """Takes as long without a stored hash, so that timing does not tell who has an account."""
     try:
-        return _HASHER.verify(stored or _decoy(), _normal(password)) and stored is not None
+        return _HASHER.verify(stored or _dummy_hash(), _normal(password)) and stored is not None
     except argon2.exceptions.VerificationError:
         return False
 
@@ -34,5 +34,5 @@ def _normal(password: str) -> str:
 
 
 @functools.cache
-def _decoy() -> str:
+def _dummy_hash() -> str:
     return _HASHER.hash("")

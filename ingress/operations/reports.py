@@ -12,7 +12,7 @@ from ingress.config.settings import Settings
 from ingress.inbox import activity as entries
 from ingress.inbox import events, lookup, merging
 from ingress.inbox.events import Event
-from ingress.inbox.lookup import Held, Row
+from ingress.inbox.lookup import Row, StoredEvent
 from ingress.inbox.states import BLOCKING, STATUSES
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import actions, feed, quota, reasons, resolve
@@ -55,12 +55,12 @@ def list_events(
         )
         shown = found[:size]
         return {
-            "events": [_with_actions(rules, held) for held in shown],
+            "events": [_with_actions(rules, stored) for stored in shown],
             "next_before_seq": shown[-1].event.seq if len(found) > size else None,
             "counts": lookup.counts(inbox),
             **sizes(inbox.home),
             **_settings(settings),
-            "attempts": _attempts(lookup.attempts(inbox, [held.event.seq for held in shown], _RECENT)),
+            "attempts": _attempts(lookup.attempts(inbox, [stored.event.seq for stored in shown], _RECENT)),
             "resolutions": _resolutions(lookup.resolutions(inbox, limit=_RECENT)),
         }
 
@@ -69,23 +69,23 @@ def inspect(inbox: Inbox, settings: Settings, id_or_prefix: object) -> Row:
     """One event's whole story, oldest first."""
     rules = Rules(inbox, settings)
     with inbox.reading():
-        held = resolve.find(inbox, rules.language, id_or_prefix)
-        event = held.event
+        stored = resolve.find(inbox, rules.language, id_or_prefix)
+        event = stored.event
         resolutions = _resolutions(lookup.resolutions(inbox, event.seq)[::-1])
         leader = events.get(inbox, event.merged_into) if event.merged_into else None
         in_line = event.queued and event.status in BLOCKING
         head = lookup.head(inbox, event.chat) if in_line else None
         decision = lookup.decision(inbox, event)
-        applicable = rules.actions(held)
+        applicable = rules.actions(stored)
         return {
-            "event": _with_actions(rules, held),
+            "event": _with_actions(rules, stored),
             "explanation": reasons.explain(rules.language, event.status, event.reason),
             "actions": applicable,
-            "needs_confirmation": [one for one in applicable if actions.needs_confirmation(held, one)],
+            "needs_confirmation": [one for one in applicable if actions.needs_confirmation(stored, one)],
             "refusals": {
-                action: {"code": code, "message": str(rules.refusal(held, action, code))}
+                action: {"code": code, "message": str(rules.refusal(stored, action, code))}
                 for action in actions.ACTIONS
-                if (code := rules.objection(held, action))
+                if (code := rules.objection(stored, action))
             },
             "attempts": _attempts(lookup.attempts(inbox, [event.seq])[::-1]),
             "retry_authorizations": [one for one in resolutions if one["run_id"]],
@@ -120,7 +120,7 @@ def preview(inbox: Inbox, settings: Settings, order: Order, wanted: resolve.Filt
     rules = Rules(inbox, settings)
     with inbox.reading():
         chosen, passed_over = resolve.select(rules, order, wanted)
-        return {"events": [_with_actions(rules, held) for held in chosen], "passed_over": passed_over}
+        return {"events": [_with_actions(rules, stored) for stored in chosen], "passed_over": passed_over}
 
 
 def activity(
@@ -165,9 +165,9 @@ def _event(event: Event) -> Row:
     return shown | {"kind": masked(event.kind)}
 
 
-def _with_actions(rules: Rules, held: Held) -> Row:
-    kept = {"has_payload": held.has_payload, "has_answer": held.has_answer}
-    return _event(held.event) | kept | {"actions": rules.actions(held)}
+def _with_actions(rules: Rules, stored: StoredEvent) -> Row:
+    kept = {"has_payload": stored.has_payload, "has_answer": stored.has_answer}
+    return _event(stored.event) | kept | {"actions": rules.actions(stored)}
 
 
 def _attempts(rows: list[Row]) -> list[Any]:

@@ -11,7 +11,7 @@ from ingress.config.settings import Settings
 from ingress.conversations import erasure
 from ingress.inbox import lookup, marks, merging, runs
 from ingress.inbox.events import Event
-from ingress.inbox.lookup import Held
+from ingress.inbox.lookup import StoredEvent
 from ingress.inbox.states import PARKED
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import actions, audit
@@ -54,7 +54,7 @@ class Filter(NamedTuple):
 
 
 class Selection(NamedTuple):
-    chosen: list[Held]
+    chosen: list[StoredEvent]
     # The message of each rule that left events out, and how many.
     passed_over: dict[str, int]
 
@@ -65,12 +65,12 @@ def as_id(typed: object) -> str | None:
     return prefix if _ID_OR_PREFIX.fullmatch(prefix) else None
 
 
-def find(inbox: Inbox, language: Language, id_or_prefix: object, *, whole: bool = False) -> Held:
+def find(inbox: Inbox, language: Language, id_or_prefix: object, *, whole: bool = False) -> StoredEvent:
     if not (prefix := as_id(id_or_prefix)) or (whole and len(prefix) < 64):
         raise Refused(_BAD_ID(language, digits="64" if whole else "12-64"), "invalid_params")
     match lookup.with_prefix(inbox, prefix):
-        case [held]:
-            return held
+        case [stored]:
+            return stored
         case []:
             raise Refused(_NOT_FOUND(language, id=short(prefix)), "not_found")
         case _:
@@ -88,30 +88,30 @@ def batch_filter(language: Language, status: object, reason: object, limit: obje
 
 def select(rules: Rules, order: Order, wanted: Filter) -> Selection:
     """The oldest events that match, and to which the order applies."""
-    chosen: list[Held] = []
+    chosen: list[StoredEvent] = []
     left: Counter[str] = Counter()
     messages = {}
-    for held in lookup.parked(
+    for stored in lookup.parked(
         rules.inbox, wanted.status, wanted.reason, with_content=order.action != "close"
     ):
         # These need nobody, and a resend would spend the quota that their button is there to save.
-        if held.event.reason == "awaiting_pickup" and not wanted.reason:
+        if stored.event.reason == "awaiting_pickup" and not wanted.reason:
             continue
-        if code := rules.objection(held, order.action, confirmed=order.confirm_duplicate_risk):
+        if code := rules.objection(stored, order.action, confirmed=order.confirm_duplicate_risk):
             left[code] += 1
             if code not in messages:
-                messages[code] = str(rules.refusal(held, order.action, code))
+                messages[code] = str(rules.refusal(stored, order.action, code))
             continue
-        chosen.append(held)
+        chosen.append(stored)
         if len(chosen) == wanted.limit:
             break
     return Selection(chosen, {messages[code]: count for code, count in left.items()})
 
 
-def apply(rules: Rules, held: Held, order: Order, actor: str) -> Event:
+def apply(rules: Rules, stored: StoredEvent, order: Order, actor: str) -> Event:
     """Inside a transaction, and to be followed by `erase_closed`. Raises Refused before it writes."""
-    rules.check(held, order)
-    inbox, event = rules.inbox, held.event
+    rules.check(stored, order)
+    inbox, event = rules.inbox, stored.event
     consent = runs.Consent(order.action, actor, *order[1:])
     if order.action != "close":
         return runs.requeue(inbox, event, consent)
@@ -166,10 +166,10 @@ def resolve(inbox: Inbox, settings: Settings, admin: str, params: Mapping[str, o
             for name in ("expected_revision", "expected_attempt")
         ]
         with inbox.transaction():
-            held = find(inbox, language, params.get("ingress_id"), whole=True)
-            if seen != [held.event.revision, held.event.attempt]:
+            stored = find(inbox, language, params.get("ingress_id"), whole=True)
+            if seen != [stored.event.revision, stored.event.attempt]:
                 raise Refused(_CHANGED(language), "state_changed")
-            event = apply(Rules(inbox, settings), held, order, admin)
+            event = apply(Rules(inbox, settings), stored, order, admin)
     except Refused as error:
         _audit(inbox, "refused", code=error.code, **known)
         raise

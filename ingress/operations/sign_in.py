@@ -61,7 +61,7 @@ def verify(users: Users, email: str, password: str) -> str:
     return stored
 
 
-def holder(users: Users, token: str) -> User | None:
+def user_of_token(users: Users, token: str) -> User | None:
     """Whose token it is, with the role as it is now."""
     query = "SELECT email FROM tokens WHERE digest = ? AND expires_at > ?"
     email = users.db.execute(query, (digest(token), clock.now())).get

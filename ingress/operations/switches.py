@@ -37,7 +37,7 @@ def set_paused(settings: Settings, paused: bool) -> bool:
     return True
 
 
-def wait_until_still(settings: Settings, tell: Callable[[int], object]) -> None:
+def wait_until_idle(settings: Settings, tell: Callable[[int], object]) -> None:
     """Return once no turn runs and none can start. `tell` hears how many are left."""
     home, told = settings.home, 0
     if not instance.is_running(home):

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 STDERR = 2
 # Of each second, how much a process may spend waiting for a reader that is behind.
-_PATIENCE_SECONDS = 0.04
+_TIMEOUT_SECONDS = 0.04
 
 
 def make_stderr_nonblocking() -> None:
@@ -75,7 +75,7 @@ class DroppingHandler(logging.Handler):
         """False if this second's patience is used up."""
         began_at = time.monotonic()
         if began_at - self._renewed_at >= 1:
-            self._patience, self._renewed_at = _PATIENCE_SECONDS, began_at
+            self._patience, self._renewed_at = _TIMEOUT_SECONDS, began_at
         if self._patience <= 0:
             return False
         waiting = select.poll()

@@ -5,7 +5,7 @@ import os
 import signal
 
 
-class Lifeline:
+class ProcessGroupGuard:
     """A pipe whose closing makes the kernel SIGKILL a process group.
 
     PR_SET_PDEATHSIG would reach only the direct child, and needs code between fork and exec.

@@ -15,9 +15,9 @@ from typing import Literal
 
 from ingress.platform import clock
 
-Work = Literal["snapshots", "ordinary", "decision"]
+WorkKind = Literal["snapshots", "ordinary", "decision"]
 
-# A process that has not beaten for this long is hung. Well inside a lease, so it is dead before it is stale.
+# A process with no heartbeat for this long is hung. It is killed well before its leases expire.
 HUNG_SECONDS = 20
 _FAILING_SECONDS = 15
 _LATELY_SECONDS = 0.015
@@ -25,7 +25,7 @@ _LATELY_SECONDS = 0.015
 ACK_OUTCOMES = ("accepted", "duplicate", "bad_request", "bad_signature", "too_large", "not_accepted")
 ACK_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, float("inf"))
 _COUNTERS = (
-    *("pid", "lease", "beat_at", "failing", "failed_at", "restarts", "ack_seconds"),
+    *("pid", "lease", "heartbeat_at", "failing", "failed_at", "restarts", "ack_seconds"),
     *(f"{source}:{outcome}" for source in ("webhook", "relay") for outcome in ACK_OUTCOMES),
     *(f"ack_within:{bucket}" for bucket in ACK_BUCKETS),
     "relay_connected",
@@ -42,16 +42,16 @@ _ERROR_BYTES = 512
 _COLUMNS = {name: column for column, name in enumerate(_COUNTERS)}
 
 
-class Seat:
-    """One process's numbers, and the bell that wakes it. None needs a lock."""
+class ProcessEntry:
+    """One process's counters, and the eventfd that wakes it. None of them needs a lock."""
 
     def __init__(self, name: str, cells: "memoryview[float]", error: memoryview) -> None:
         self.name = name
         self._cells = cells
         self._error = error
-        self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
-        self._heard: asyncio.Event | None = None
-        weakref.finalize(self, os.close, self._bell)
+        self._wakeup_fd = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        self._notified: asyncio.Event | None = None
+        weakref.finalize(self, os.close, self._wakeup_fd)
 
     def __getitem__(self, counter: str) -> float:
         return self._cells[_COLUMNS[counter]]
@@ -59,33 +59,33 @@ class Seat:
     def __setitem__(self, counter: str, value: float) -> None:
         self._cells[_COLUMNS[counter]] = value
 
-    def take(self) -> None:
-        """Sit down, with a lease id of this life's own: a PID would come round again."""
+    def register(self) -> None:
+        """Register this process under a new random lease id. A PID would not do, since PIDs are reused."""
         self["pid"], self["lease"], self["failing"] = os.getpid(), secrets.randbits(52) + 1, 0
         self["stalled_until"] = 0
-        self.beat()
+        self.heartbeat()
 
-    def vacate(self) -> None:
+    def unregister(self) -> None:
         self["pid"] = self["lease"] = self["has_room"] = self["running_turns"] = 0
 
-    def beat(self) -> None:
-        self["beat_at"] = clock.steady()
+    def heartbeat(self) -> None:
+        self["heartbeat_at"] = clock.steady()
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         self["has_room"] = False
-        os.eventfd_write(self._bell, 1)
+        os.eventfd_write(self._wakeup_fd, 1)
 
-    async def rung(self) -> None:
-        """For the seat's own process."""
-        if self._heard is None:
-            self._heard = asyncio.Event()
-            asyncio.get_running_loop().add_reader(self._bell, self._hear, self._heard)
-        await self._heard.wait()
-        self._heard.clear()
+    async def wait_for_notification(self) -> None:
+        """Only the process that this entry describes may call it."""
+        if self._notified is None:
+            self._notified = asyncio.Event()
+            asyncio.get_running_loop().add_reader(self._wakeup_fd, self._on_notification, self._notified)
+        await self._notified.wait()
+        self._notified.clear()
 
-    def _hear(self, heard: asyncio.Event) -> None:
-        os.eventfd_read(self._bell)
-        heard.set()
+    def _on_notification(self, notified: asyncio.Event) -> None:
+        os.eventfd_read(self._wakeup_fd)
+        notified.set()
 
     def time_ack(self, seconds: float) -> None:
         self["ack_seconds"] += seconds
@@ -111,7 +111,7 @@ class Seat:
 
     @property
     def hung(self) -> bool:
-        return clock.steady() - self["beat_at"] > HUNG_SECONDS
+        return clock.steady() - self["heartbeat_at"] > HUNG_SECONDS
 
     @property
     def alive(self) -> bool:
@@ -142,75 +142,79 @@ class Seat:
         return self["failed_at"] > 0 and clock.steady() - self["failed_at"] < _FAILING_SECONDS
 
 
-class Board:
-    """Shared memory cannot grow after a fork, so there is a seat for every process that a reload may add."""
+class ProcessRegistry:
+    """Shared memory cannot grow after a fork, so there is an entry for every process that a reload may
+    add.
+    """
 
     def __init__(self, names: Sequence[str]) -> None:
         width = len(_COUNTERS)
         cells = memoryview(mmap.mmap(-1, 8 * width * len(names))).cast("d")
         errors = memoryview(mmap.mmap(-1, _ERROR_BYTES * len(names)))
         self.all_seats = {
-            name: Seat(
+            name: ProcessEntry(
                 name,
                 cells[row * width : (row + 1) * width],
                 errors[row * _ERROR_BYTES : (row + 1) * _ERROR_BYTES],
             )
             for row, name in enumerate(names)
         }
-        # Counts the changes of which seats are in use, so that each process knows when its lists are old.
+        # Counts the changes of which entries are in use, so that each process knows when its lists are old.
         self._version = memoryview(mmap.mmap(-1, 8)).cast("q")
         self._seen_version = -1
-        self._seats: dict[str, Seat] = {}
-        self._takers: dict[Work, list[Seat]] = {}
-        for seat in self.all_seats.values():
-            self.set_in_use(seat, True)
+        self._seats: dict[str, ProcessEntry] = {}
+        self._entries_for: dict[WorkKind, list[ProcessEntry]] = {}
+        for entry in self.all_seats.values():
+            self.set_in_use(entry, True)
 
     @property
-    def seats(self) -> dict[str, Seat]:
+    def entries(self) -> dict[str, ProcessEntry]:
         """Those of the processes that the service has now, retiring ones included."""
         self._refresh()
         return self._seats
 
-    def set_in_use(self, seat: Seat, in_use: bool) -> None:
+    def set_in_use(self, entry: ProcessEntry, in_use: bool) -> None:
         """For the supervisor alone."""
-        if seat["in_use"] != in_use:
-            seat["in_use"] = in_use
+        if entry["in_use"] != in_use:
+            entry["in_use"] = in_use
             self._version[0] += 1
 
     def total(self, counter: str) -> float:
         """Retired processes count too, so that a total never falls."""
-        return sum(seat[counter] for seat in self.all_seats.values())
+        return sum(entry[counter] for entry in self.all_seats.values())
 
     def _refresh(self) -> None:
         if (version := self._version[0]) == self._seen_version:
             return
-        seats = {name: seat for name, seat in self.all_seats.items() if seat["in_use"]}
-        workers = [seat for name, seat in seats.items() if name.startswith("worker")]
-        decision, scheduler = ([seats[name]] if name in seats else [] for name in ("decision", "scheduler"))
+        entries = {name: entry for name, entry in self.all_seats.items() if entry["in_use"]}
+        workers = [entry for name, entry in entries.items() if name.startswith("worker")]
+        decision, scheduler = (
+            [entries[name]] if name in entries else [] for name in ("decision", "scheduler")
+        )
         # A worker takes snapshots in the commit of its claim, which spares the event one.
-        self._takers = {"ordinary": workers, "decision": decision, "snapshots": workers + scheduler}
-        self._seats, self._seen_version = seats, version
+        self._entries_for = {"ordinary": workers, "decision": decision, "snapshots": workers + scheduler}
+        self._seats, self._seen_version = entries, version
 
-    def wake(self, work: Work) -> None:
-        """Ring the first that has room for this work: always the same few, whose caches are warm.
+    def wake(self, work: WorkKind) -> None:
+        """Notify the first process with room for this work. Using the same few keeps their caches warm.
 
-        A ring that is lost costs a moment, since the scheduler looks for work too.
+        A lost notification causes only a short delay, since the scheduler looks for work too.
         """
         self._refresh()
-        for seat in self._takers[work]:
-            if seat["has_room"]:
-                seat.ring()
+        for entry in self._entries_for[work]:
+            if entry["has_room"]:
+                entry.notify()
                 return
 
-    def quick_before(self, seat: Seat) -> int:
+    def quick_before(self, entry: ProcessEntry) -> int:
         """How many of the workers ahead of this one have just run a very quick turn."""
         self._refresh()
-        workers, lately = self._takers["ordinary"], clock.steady() - _LATELY_SECONDS
+        workers, lately = self._entries_for["ordinary"], clock.steady() - _LATELY_SECONDS
         return sum(
-            other["quick_at"] > lately for other in takewhile(lambda other: other is not seat, workers)
+            other["quick_at"] > lately for other in takewhile(lambda other: other is not entry, workers)
         )
 
     @property
     def leases(self) -> set[int]:
-        """Those of the living. Any other lease in the inbox is a dead process's."""
-        return {seat.lease for seat in self.seats.values()}
+        """The leases of running processes. Any other lease in the inbox is a dead process's."""
+        return {entry.lease for entry in self.entries.values()}

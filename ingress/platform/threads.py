@@ -14,21 +14,21 @@ T = TypeVar("T")
 
 _calls: deque[tuple[asyncio.Future[Any], Callable[..., Any], tuple[object, ...]]] = deque()
 _idle: list[threading.Lock] = []
-# Held while a thread is on its way. Each that takes a call summons the next, so no call waits for
+# Held while a thread is on its way. Each that takes a call wakes the next, so no call waits for
 # another, and yet a run of quick ones wakes two threads and not one apiece.
-_summoned = threading.Lock()
+_waking = threading.Lock()
 
 
-def aside(function: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
+def run_in_thread(function: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
     """Call `function` on a thread. Cancelling the future abandons the call."""
     future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
     _calls.append((future, function, arguments))
-    _summon()
+    _wake_a_thread()
     return future
 
 
-def _summon() -> None:
-    if not _summoned.acquire(False):
+def _wake_a_thread() -> None:
+    if not _waking.acquire(False):
         return
     if _idle:
         _idle.pop().release()
@@ -37,13 +37,13 @@ def _summon() -> None:
         threading.Thread(target=_serve, daemon=True).start()
     except RuntimeError:
         # The host allows no more threads, so the calls wait for one of those that there are.
-        _summoned.release()
+        _waking.release()
 
 
 def _serve() -> None:
     wake = threading.Lock()
     while wake.acquire():
-        _summoned.release()
+        _waking.release()
         while _run_next():
             pass
         _idle.append(wake)
@@ -55,7 +55,7 @@ def _run_next() -> bool:
     except IndexError:
         return False
     if _calls:
-        _summon()
+        _wake_a_thread()
     result = error = None
     try:
         result = function(*arguments)

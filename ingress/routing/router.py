@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ingress.config.access import Standing
+from ingress.config.access import AccessDecision
 from ingress.config.accounts import Account
 from ingress.config.employee import Employee
 from ingress.config.settings import View
@@ -11,12 +11,12 @@ from ingress.config.settings import View
 class Router:
     """For one sender, in one conversation of one account."""
 
-    def __init__(self, view: View, account: Account, standing: Standing) -> None:
+    def __init__(self, view: View, account: Account, access: AccessDecision) -> None:
         self._view = view
-        self._admin = standing.admin
+        self._admin = access.admin
         self.named = (
-            standing.bound_agent,
-            standing.conversation_agent,
+            access.bound_agent,
+            access.conversation_agent,
             account.agent_id,
             view.intake.default_agent,
         )

@@ -3,7 +3,7 @@
 import functools
 from typing import NamedTuple
 
-from ingress.config.access import Standing
+from ingress.config.access import AccessDecision
 from ingress.config.accounts import Account
 from ingress.config.employee import Employee
 from ingress.config.settings import View
@@ -32,7 +32,7 @@ class Paused(Changed):
 class Grant(NamedTuple):
     view: View
     account: Account
-    standing: Standing
+    access: AccessDecision
     employee: Employee
     # True also where no pairing is asked for.
     paired: bool
@@ -46,13 +46,13 @@ class Authority:
             raise Changed
         self.view = view
         self.account = account
-        self.standing = standing = view.access.standing(event.sender, event.conversation)
-        self.router = Router(view, account, standing)
-        self.paired = not standing.require_pairing or standing.admin or pairing.is_paired(inbox, event.sender)
+        self.access = access = view.access.decide(event.sender, event.conversation)
+        self.router = Router(view, account, access)
+        self.paired = not access.require_pairing or access.admin or pairing.is_paired(inbox, event.sender)
 
     def snapshot(self, employee: Employee, *, paired: bool) -> str:
         return _digest(
-            self.account.credential, employee.authority, self.router.named, self.standing[:4], paired
+            self.account.credential, employee.authority, self.router.named, self.access[:4], paired
         )
 
 
@@ -65,7 +65,7 @@ def revalidate(view: View, inbox: Inbox, event: Event) -> Grant:
     now = Authority(view, inbox, event)
     employee = now.router.reachable(event.agent or "") if event.called else now.router.default(event.agent)
     if employee is None:
-        raise CallLost(now.account) if event.called and now.standing.allowed else Changed
+        raise CallLost(now.account) if event.called and now.access.allowed else Changed
     # Pairing must not void the messages that were waiting for it; losing it does.
     if event.snapshot != now.snapshot(employee, paired=now.paired) and not (
         now.paired and event.snapshot == now.snapshot(employee, paired=False)
@@ -73,4 +73,4 @@ def revalidate(view: View, inbox: Inbox, event: Event) -> Grant:
         raise Changed
     if not employee.takes_messages and event.lane == "ordinary":
         raise Paused
-    return Grant(view, now.account, now.standing, employee, now.paired)
+    return Grant(view, now.account, now.access, employee, now.paired)

@@ -78,10 +78,10 @@ def _take(inbox: Inbox, now: Authority, event: Event, line_event: LineEvent, any
     wanted = intent.of(line_event)
     # In a group LINE need not say who tapped. A pickup only brings answers that are checked for their askers.
     unnamed_pickup = wanted.kind == "pickup" and not event.sender
-    if not now.standing.allowed and not unnamed_pickup:
+    if not now.access.allowed and not unnamed_pickup:
         events.move(inbox, event, "completed", "access_denied")
         return False
-    if wanted.kind == "switch" and not now.standing.admin:
+    if wanted.kind == "switch" and not now.access.admin:
         wanted = Intent("text", wanted.text)
     speaker = f"{event.chat}:{event.sender}"
     called, alone = _called(now, wanted, line_event)
@@ -145,7 +145,7 @@ def _ignored(
     if wanted.kind == "nothing" and not employee.is_forwarded:
         return "nothing_to_answer"
     chatter = line_event.type == "message" and wanted.kind not in ("command", "decision", "switch")
-    if now.standing.mention_only and chatter and not event.one_to_one and not addressed:
+    if now.access.mention_only and chatter and not event.one_to_one and not addressed:
         return None if any(one.get("isSelf") is True for one in line_event.mentions) else "not_mentioned"
     return None
 

@@ -1,1 +1,1 @@
-"""The scheduler's duties. Each is one pass, which looks before it takes the write lock."""
+"""The scheduler's periodic tasks. Each is one pass, which looks before it takes the write lock."""

@@ -1,4 +1,4 @@
-"""Duties that keep the operator informed."""
+"""Periodic tasks that keep the operator informed."""
 
 import shutil
 import time
@@ -16,7 +16,7 @@ from ingress.operations import alerts, approvals, feed, notify, quota, reports, 
 from ingress.operations.notify import Channel, NotTold
 from ingress.platform import clock, disk, log
 from ingress.platform.home import Home
-from ingress.platform.threads import aside
+from ingress.platform.threads import run_in_thread
 from ingress.platform.translations import Phrase
 from ingress.process import Process
 
@@ -49,7 +49,7 @@ class Alerts:
             switches = process.settings.latest().config.channel_ingress
             await _watch_size(process, switches)
             await _watch_chats(process, switches)
-        if alerts.ripe(process.inbox):
+        if alerts.due_groups(process.inbox):
             await process.writer.submit(alerts.summarise)
         for kind, entries in alerts.sendable(process.inbox).items():
             if self._channel:
@@ -58,7 +58,7 @@ class Alerts:
                 # Another pass in a moment.
                 self._passed_at = 0
             elif unreadable:
-                self._complain(str(unreadable))
+                self._log_once(str(unreadable))
                 await process.writer.submit(partial(alerts.end_sending, entries=entries, refused=True))
             else:
                 await process.writer.submit(partial(activity.mark_sent, entries=entries))
@@ -83,7 +83,7 @@ class Alerts:
         reason, megabytes = "disk_nearly_full", shutil.disk_usage(process.home.root).free >> 20
         with suppress(Unavailable):
             await process.writer.submit(partial(alerts.note_capacity, reason=reason, megabytes=megabytes))
-        unwritable = any(seat.failed_lately for seat in process.board.seats.values())
+        unwritable = any(entry.failed_lately for entry in process.registry.entries.values())
         if unwritable and abs(clock.now() - self._disk_told_at) >= _FULL_DISK_SECONDS:
             # Neither the queue nor the throttle can be written, so this one goes round both.
             self._disk_told_at = clock.now()
@@ -102,14 +102,14 @@ class Alerts:
         """Whether it may have arrived."""
         try:
             if self._channel:
-                await aside(self._channel, text)
+                await run_in_thread(self._channel, text)
         except NotTold as error:
-            self._complain(str(error))
+            self._log_once(str(error))
             return error.doubt
         self._trouble = None
         return True
 
-    def _complain(self, cause: str) -> None:
+    def _log_once(self, cause: str) -> None:
         if cause != self._trouble:
             log.warning("alert_not_sent", cause=cause)
         self._trouble = cause
@@ -127,12 +127,12 @@ async def _watch_chats(process: Process, switches: ChannelIngress) -> None:
     counts = lookup.counts(process.inbox)
     waiting = counts["ready"] + counts["uncertain"] + counts["quarantined"]
     if switches.stuck_alert_minutes and (waiting or alerts.chats_told_stuck(process.inbox)):
-        news = await aside(_stuck_news, process.home, switches)
+        news = await run_in_thread(_stuck_changes, process.home, switches)
         for start in range(0, len(news), _BATCH):
             await process.writer.submit(partial(alerts.note_stuck, chats=news[start : start + _BATCH]))
 
 
-def _stuck_news(home: Home, switches: ChannelIngress) -> list[tuple[str, int, str | None]]:
+def _stuck_changes(home: Home, switches: ChannelIngress) -> list[tuple[str, int, str | None]]:
     with Inbox(home, read_only=True) as inbox, inbox.reading():
         stuck = lookup.stuck(inbox, inbox.now - 60 * switches.stuck_alert_minutes)
         told = alerts.chats_told_stuck(inbox)
@@ -143,11 +143,11 @@ def _stuck_news(home: Home, switches: ChannelIngress) -> list[tuple[str, int, st
     ]
 
 
-async def tend_approvals(process: Process) -> None:
+async def process_approvals(process: Process) -> None:
     inbox, settings = process.inbox, process.settings
     inbox.now = clock.now()
     if resolve.any_to_erase(inbox):
-        await aside(_erase_closed, process.home)
+        await run_in_thread(_erase_closed, process.home)
     if approvals.lapsed(inbox):
         await process.writer.submit(approvals.sweep)
     if not stored.pushes_due(inbox):
@@ -158,7 +158,7 @@ async def tend_approvals(process: Process) -> None:
         try:
             if tell:
                 # Without the note: whoever wrote that may be an AI employee.
-                await aside(tell, _REQUEST(language, **approvals.card(approval, language)))
+                await run_in_thread(tell, _REQUEST(language, **approvals.card(approval, language)))
         except NotTold as error:
             log.warning("alert_not_sent", cause=str(error))
 
@@ -182,7 +182,7 @@ class Quotas:
 async def poll_quotas(process: Process) -> None:
     view = process.settings.latest()
     for account in view.accounts.usable if view.intake.enabled else ():
-        if found := await aside(quota.ask, view.client(account)):
+        if found := await run_in_thread(quota.ask, view.client(account)):
             await process.writer.submit(
                 partial(_note_quota, account=account.name, limit=found[0], used=found[1])
             )

@@ -5,12 +5,12 @@ from functools import partial
 from ingress.operations import alerts
 from ingress.platform import clock
 from ingress.platform.errors import Refused
-from ingress.platform.threads import aside
+from ingress.platform.threads import run_in_thread
 from ingress.process import Process
 
 _HOUR = 3600
 # Somebody else is at work, and will be done soon.
-_PASSING = ("busy", "restore_pending")
+_TEMPORARY = ("busy", "restore_pending")
 
 
 class Backups:
@@ -29,21 +29,23 @@ class Backups:
 
         # One dated far ahead comes from a wrong clock, and must not stop the schedule.
         interval = config.backup.interval_hours * _HOUR
-        if any(abs(now - taken_at) < interval for taken_at, _ in archives.shelved(home, "scheduled")):
+        if any(abs(now - taken_at) < interval for taken_at, _ in archives.stored_archives(home, "scheduled")):
             return
         try:
-            made = await aside(
+            made = await run_in_thread(
                 archives.create, home, config.general.default_language, "scheduled", "schedule"
             )
         except Refused as error:
-            if error.code not in _PASSING:
+            if error.code not in _TEMPORARY:
                 self._failed_at = now
-                await process.writer.insist(
+                await process.writer.submit_with_retry(
                     partial(alerts.report, kind="backup_failed", reason=error.code, cause=str(error))
                 )
             return
         others = [
-            path for _, path in reversed(archives.shelved(home, "scheduled")) if path.name != made["name"]
+            path
+            for _, path in reversed(archives.stored_archives(home, "scheduled"))
+            if path.name != made["name"]
         ]
         for path in others[config.backup.retention_count - 1 :]:
-            await aside(path.unlink)
+            await run_in_thread(path.unlink)

@@ -1,4 +1,4 @@
-"""Duties that keep events moving."""
+"""Periodic tasks that keep events moving."""
 
 import asyncio
 from functools import partial
@@ -15,7 +15,7 @@ from ingress.process import Process
 from ingress.routing import triage
 
 _BATCH = 500
-# Whoever was rung for a snapshot takes it well within this.
+# A worker that was notified takes the snapshot well within this time.
 _SNAPSHOT_GRACE_SECONDS = 0.15
 _LONGEST_BACKOFF_SECONDS = 3700
 _STEP_SECONDS = 30
@@ -28,29 +28,29 @@ _VOIDED = Phrase(
 
 
 async def take_snapshots(process: Process) -> None:
-    """Waits to be rung, which it is when no worker has room to do this."""
-    process.seat["has_room"] = True
-    await process.seat.rung()
-    # Again, since what is committed while this waits for the lock or holds it must ring anew.
-    process.seat["has_room"] = True
+    """Waits for a notification, which comes when no worker has room to take the snapshots."""
+    process.entry["has_room"] = True
+    await process.entry.wait_for_notification()
+    # Again, since what is committed while this waits for the lock or holds it must notify again.
+    process.entry["has_room"] = True
     await process.writer.submit(partial(triage.take_snapshots, settings=process.settings))
 
 
-async def keep_moving(process: Process) -> None:
+async def recover_and_wake(process: Process) -> None:
     inbox, writer = process.inbox, process.writer
-    process.seat.beat()
+    process.entry.heartbeat()
     inbox.now = clock.now()
     # While nobody can write, no lease can be renewed; the living get their chance first.
-    expiry = not any(seat.failed_lately for seat in process.board.seats.values())
-    if recovery.abandoned(inbox, process.board.leases, expiry=expiry):
-        await writer.submit(lambda inbox: recovery.recover(inbox, process.board.leases, expiry=expiry))
+    expiry = not any(entry.failed_lately for entry in process.registry.entries.values())
+    if recovery.abandoned(inbox, process.registry.leases, expiry=expiry):
+        await writer.submit(lambda inbox: recovery.recover(inbox, process.registry.leases, expiry=expiry))
     while claims.any_backoff_over(inbox, _LONGEST_BACKOFF_SECONDS):
         await writer.submit(partial(claims.end_backoff, longest=_LONGEST_BACKOFF_SECONDS, limit=_BATCH))
     if intake.any_due_for_snapshot(inbox, _SNAPSHOT_GRACE_SECONDS):
-        process.seat.ring()
+        process.entry.notify()
     for lane in _LANES:
         if claims.any_claimable(inbox, lane):
-            process.board.wake(lane)
+            process.registry.wake(lane)
 
 
 class ClockWatch:

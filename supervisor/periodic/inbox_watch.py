@@ -9,13 +9,13 @@ from supervisor.periodic.alerting import Alerts
 
 _KIND = "channel_ingress_unavailable"
 # A lock that another program holds for a moment is not worth an alert.
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 _RETRY_SECONDS = 10
 _REPEAT_SECONDS = 3600
 
 
 class InboxWatch:
-    """The only duty that goes on when the inbox's files have moved."""
+    """The only periodic task that goes on when the inbox's files have moved."""
 
     def __init__(self, alerts: Alerts) -> None:
         self._alerts = alerts
@@ -24,7 +24,7 @@ class InboxWatch:
         self._due_at: dict[str, float] = {}
 
     async def __call__(self, process: Process) -> None:
-        process.seat.beat()
+        process.entry.heartbeat()
         reason = self._trouble(process)
         if reason and reason != self._logged:
             log.warning(_KIND, reason=reason)
@@ -39,11 +39,11 @@ class InboxWatch:
         if process.inbox.identity.moved():
             return "inbox_moved"
         # The scheduler probes the inbox, so its own latest result is never out of date.
-        others = any(seat.failing for seat in process.board.seats.values() if seat.alive)
-        if not (process.seat["failing"] or others):
+        others = any(entry.failing for entry in process.registry.entries.values() if entry.alive)
+        if not (process.entry["failing"] or others):
             self._writable_at = clock.steady()
         # A full disk has an alert of its own.
-        if clock.steady() - self._writable_at < _PATIENCE_SECONDS or disk.nearly_full(process.home.root):
+        if clock.steady() - self._writable_at < _TIMEOUT_SECONDS or disk.nearly_full(process.home.root):
             return None
         return "inbox_unavailable"
 

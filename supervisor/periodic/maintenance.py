@@ -1,4 +1,4 @@
-"""Duties that look after the database and the settings."""
+"""Periodic tasks that look after the database and the settings."""
 
 from functools import partial
 
@@ -6,7 +6,7 @@ from ingress.config.schema import Unreadable
 from ingress.config.watched import Unsettled
 from ingress.inbox.storage.connection import Busy, Inbox
 from ingress.platform import clock, log
-from ingress.platform.threads import aside
+from ingress.platform.threads import run_in_thread
 from ingress.process import Process
 from ingress.routing import validation
 
@@ -54,7 +54,7 @@ class Checkpoints:
 
     async def _checkpoint(self, process: Process, truncate: bool) -> None:
         self._inbox = self._inbox or Inbox(process.home, urgent=True)
-        if error := await aside(partial(self._inbox.checkpoint, truncate=truncate)):
+        if error := await run_in_thread(partial(self._inbox.checkpoint, truncate=truncate)):
             self._failing_since = self._failing_since or clock.steady()
             # Giving way to a reader or a writer is routine, unless it goes on.
             routine = isinstance(error, Busy) and clock.steady() - self._failing_since < _EMPTY_SECONDS
@@ -83,4 +83,4 @@ class SettingsWatch:
             if self._said != str(error):
                 log.warning("settings_problem", cause=str(error))
             self._said = str(error)
-        process.seat["settings_problem"] = self._said is not None
+        process.entry["settings_problem"] = self._said is not None

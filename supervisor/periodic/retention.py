@@ -1,15 +1,15 @@
-"""Duties that erase what is no longer to be kept."""
+"""Periodic tasks that erase what is no longer to be kept."""
 
 from functools import partial
 
 from ingress.conversations import erasure
-from ingress.delivery.revalidation import patiently
+from ingress.delivery.revalidation import retry_while_unreadable
 from ingress.inbox import retention, unsend
 from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations.backup import leftovers
 from ingress.platform import clock
-from ingress.platform.threads import aside
+from ingress.platform.threads import run_in_thread
 from ingress.process import Process
 
 _BATCH = 100
@@ -18,7 +18,7 @@ _BATCH = 100
 async def erase_unsent(process: Process) -> None:
     if not (unsent := unsend.to_erase(process.inbox)):
         return
-    await aside(erasure.erase, process.home, [found[:2] for found in unsent])
+    await run_in_thread(erasure.erase, process.home, [found[:2] for found in unsent])
 
     def mark(inbox: Inbox) -> None:
         for chat, message_id, running in unsent:
@@ -36,18 +36,18 @@ async def expire_payloads(process: Process) -> None:
 
 async def apply_retention(process: Process) -> None:
     # Settled: half a file would read as the default, which may be shorter than what the operator wrote.
-    days = await patiently(partial(_retention_days, process))
+    days = await retry_while_unreadable(partial(_retention_days, process))
     before = clock.now() - days * DAY
     after_seq: int | None = 0
     while after_seq is not None:
         step = partial(retention.delete_finished, before=before, after_seq=after_seq, limit=_BATCH)
         after_seq = await process.writer.submit(step)
     await process.writer.submit(partial(retention.tidy, before=before))
-    await aside(erasure.expire, process.home, before)
+    await run_in_thread(erasure.expire, process.home, before)
 
 
 async def remove_leftovers(process: Process) -> None:
-    await aside(leftovers.remove, process.home)
+    await run_in_thread(leftovers.remove, process.home)
 
 
 async def _retention_days(process: Process) -> int:

@@ -14,8 +14,8 @@ from ingress.inbox import events, runs
 from ingress.inbox.storage import writer
 from ingress.inbox.storage.connection import Inbox, Unavailable
 from ingress.platform import sqlite
-from ingress.platform.registry import Board
-from ingress.process import Birthright, Process
+from ingress.platform.registry import ProcessRegistry
+from ingress.process import Process, ProcessContext
 from supervisor.periodic import dispatch
 from tests.chaos.checker import check
 from tests.chaos.ledger import TAG, Act, Authority, Ledger, Message, Shown, Turn, now
@@ -78,14 +78,16 @@ class Scenario:
         self._process.inbox.close()
 
     async def _serve(self):
-        board = Board(["worker-1"])
-        self._process = process = Process(Birthright(self.settings, board, board.seats["worker-1"]))
+        registry = ProcessRegistry(["worker-1"])
+        self._process = process = Process(
+            ProcessContext(self.settings, registry, registry.entries["worker-1"])
+        )
         acceptance, working = Acceptance(process), asyncio.create_task(Worker(process, "ordinary").run())
         give_up_at = now() + _PATIENCE_SECONDS
         while not self.disk.dead and now() < give_up_at:
             if events.select(process.inbox, "WHERE blocking"):
                 with suppress(Unavailable):
-                    await dispatch.keep_moving(process)
+                    await dispatch.recover_and_wake(process)
                     await self._rerun_uncertain(process)
                 await asyncio.sleep(0)
             elif self.unacknowledged:
@@ -121,8 +123,8 @@ def scenario(service, monkeypatch):
     Inbox(service.home).close()
     scenario = Scenario(service, disk := VolatileDisk(), service.home.inbox.read_bytes())
     monkeypatch.setattr(controls, "_call", scenario.turn)
-    monkeypatch.setattr(controls, "aside", at_once)
-    monkeypatch.setattr(sender, "aside", at_once)
+    monkeypatch.setattr(controls, "run_in_thread", at_once)
+    monkeypatch.setattr(sender, "run_in_thread", at_once)
     monkeypatch.setattr(writer, "_RETRY_SECONDS", 0)
     monkeypatch.setattr(dispatch, "_SNAPSHOT_GRACE_SECONDS", 0)
     try:

@@ -8,7 +8,7 @@ import pytest
 
 from ingress.platform.errors import Refused
 from simulator import demo as demo_module
-from simulator.scratch_service import rehearse
+from simulator.scratch_service import scratch_service
 from tests.service import is_alive
 
 
@@ -47,5 +47,5 @@ def test_a_claim_that_does_not_hold_ends_the_demo(service, monkeypatch):
     monkeypatch.setattr(os, "environ", service.environment)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr(demo_module, "_EMPLOYEE", "echo something else")
-    with pytest.raises(Refused, match='did not hold: "Hello"'), rehearse() as rehearsal:
-        demo_module.Tour(rehearsal).show()
+    with pytest.raises(Refused, match='did not hold: "Hello"'), scratch_service() as scratch:
+        demo_module.Demo(scratch).show()

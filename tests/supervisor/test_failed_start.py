@@ -10,9 +10,9 @@ from tests.service import wait_for
 # Runs the service with a fault in the named child, at the moment when it would become ready.
 LAUNCH = """
 import errno, os, sys, time
-from ingress.platform.registry import Seat
-name, fault, take = sys.argv.pop(1), sys.argv.pop(1), Seat.take
-Seat.take = lambda seat: exec(fault) if seat.name == name else take(seat)
+from ingress.platform.registry import ProcessEntry
+name, fault, register = sys.argv.pop(1), sys.argv.pop(1), ProcessEntry.register
+ProcessEntry.register = lambda entry: exec(fault) if entry.name == name else register(entry)
 import tests.launch
 """
 NO_FILES = "raise OSError(errno.EMFILE, 'too many')"

@@ -68,7 +68,7 @@ def test_a_worker_does_not_wait_for_ever_for_a_reply_that_is_stuck(service, line
         try:
             for _ in range(16):
                 service.advance_steady(7)
-                # Every process has to beat in between, or it would be taken for hung.
+                # Every process has to send a heartbeat in between, or it would be taken for hung.
                 time.sleep(0.4)
             service.wait(event, "completed", timeout=3)
         finally:

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from ingress.config.employee import Employee
-from ingress.platform.process_group import Lifeline
+from ingress.platform.process_group import ProcessGroupGuard
 from workers.runtimes import turn_socket
 from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
 from workers.runtimes.sandbox import Sandbox, is_offline
@@ -43,12 +43,12 @@ class Child:
     def __init__(
         self,
         process: "subprocess.Popen[bytes]",
-        lifeline: Lifeline,
+        group_guard: ProcessGroupGuard,
         listener: turn_socket.Listener,
         sandbox: Sandbox | None,
     ) -> None:
         assert process.stdin and process.stdout
-        self.kill = lifeline.close
+        self.kill = group_guard.close
         self._process, self._listener, self._sandbox = process, listener, sandbox
         self._stdin, self._stdout = process.stdin, process.stdout.fileno()
         self._selector = selectors.PollSelector()
@@ -132,7 +132,7 @@ def start(
                 sandbox = stack.enter_context(closing(Sandbox(turn.home, turn.employee, workspace)))
                 argv = sandbox.wrap(argv, programs, turn.attachments_folder)
                 pass_fds = (*pass_fds, sandbox.status_fd)
-            lifeline = stack.enter_context(closing(Lifeline()))
+            group_guard = stack.enter_context(closing(ProcessGroupGuard()))
             process = subprocess.Popen(
                 argv,
                 bufsize=0,
@@ -149,13 +149,13 @@ def start(
             raise RuntimeUnavailable(f"the program cannot start: {error.strerror}") from None
         stack.enter_context(process)
         # Again here, so that the kill comes before Popen's wait.
-        stack.callback(lifeline.close)
+        stack.callback(group_guard.close)
         # No input is written before this: a child orphaned in the instant before never sees the message.
-        lifeline.attach(process.pid)
-        turn.controls.on_cancel(lifeline.close)
+        group_guard.attach(process.pid)
+        turn.controls.on_cancel(group_guard.close)
         if sandbox:
-            sandbox.watch(lifeline.close)
-        yield Child(process, lifeline, listener, sandbox)
+            sandbox.watch(group_guard.close)
+        yield Child(process, group_guard, listener, sandbox)
 
 
 def _environment(turn: Turn) -> dict[str, str]:

@@ -11,7 +11,7 @@ import apsw
 
 from gateway.admin.dashboard import plots, words
 from gateway.admin.dashboard.visit import Page, Visit
-from gateway.admin.executor import Call
+from gateway.admin.executor import RequestContext
 from ingress.inbox import approvals
 from ingress.operations import actions, passwords, reasons
 from ingress.platform import clock
@@ -27,8 +27,8 @@ _KEPT = ("status", "reason", "before", "range", "next")
 
 def page(visit: Visit, answer: Page, path: str | None, form_token: str, error: Refused | None) -> str:
     """`path` is None when the page answers a form."""
-    call = visit.call
-    user = getattr(call, "user", None)
+    context = visit.context
+    user = getattr(context, "user", None)
     query = {name: visit.text(name) for name in _KEPT if visit.text(name)} if path else {}
 
     def link(**changes: object) -> str:
@@ -37,11 +37,11 @@ def page(visit: Visit, answer: Page, path: str | None, form_token: str, error: R
         return f"{path or answer.home}?{urlencode(kept)}".rstrip("?")
 
     return (
-        _templates(call.language)
+        _templates(context.language)
         .get_template(f"{answer.template}.html")
         .render(
             me=user,
-            pending=_pending(call) if user and user.may("manager") else 0,
+            pending=_pending(context) if user and user.may("manager") else 0,
             csrf=form_token,
             error=error,
             done=words.DONE.get(visit.text("done")),
@@ -52,10 +52,10 @@ def page(visit: Visit, answer: Page, path: str | None, form_token: str, error: R
     )
 
 
-def _pending(call: Call) -> int:
+def _pending(context: RequestContext) -> int:
     """For the menu, and so without checking each request against its events."""
     with suppress(Refused, apsw.Error):
-        return sum(approval.status == "pending" for approval in approvals.still_open(call.inbox))
+        return sum(approval.status == "pending" for approval in approvals.still_open(context.inbox))
     return 0
 
 

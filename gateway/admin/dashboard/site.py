@@ -13,12 +13,12 @@ from gateway.admin import guards
 from gateway.admin.dashboard import render
 from gateway.admin.dashboard.routes import ROUTES, Route
 from gateway.admin.dashboard.visit import Answer, Attachment, Page, Redirect, Visit
-from gateway.admin.executor import Call, Desks
+from gateway.admin.executor import Executors, RequestContext
 from gateway.http import App
 from ingress.operations.sign_in import TOKEN_SECONDS
 from ingress.platform.digests import digest
 from ingress.platform.errors import Refused
-from ingress.platform.threads import aside
+from ingress.platform.threads import run_in_thread
 from ingress.platform.translations import Language, Phrase
 
 _SESSION, _LANGUAGE = "duduclaw_session", "duduclaw_language"
@@ -36,8 +36,8 @@ class _Html(NamedTuple):
 
 
 class _Resource:
-    def __init__(self, desks: Desks, routes: dict[str, Route]) -> None:
-        self._desks, self._routes = desks, routes
+    def __init__(self, executors: Executors, routes: dict[str, Route]) -> None:
+        self._executors, self._routes = executors, routes
         for method in routes:
             setattr(self, f"on_{method.lower()}", self._respond)
 
@@ -48,14 +48,14 @@ class _Resource:
         if language := _LANGUAGES.get(request.get_param("lang")):
             _set_cookie(request, response, _LANGUAGE, language, _YEAR)
         language = language or _LANGUAGES.get(request.cookies.get(_LANGUAGE))
-        desk = self._desks.passwords if route.hashes else self._desks.operators
+        executor = self._executors.passwords if route.hashes else self._executors.operators
         try:
             posting = request.method == "POST"
             sent = (
                 (await guards.posted(request)).decode(errors="replace") if posting else request.query_string
             )
             work = _Work(route, sent, named, token, None if posting else request.path)
-            answer = await desk.run(work.answer, language)
+            answer = await executor.run(work.answer, language)
         except Refused as error:
             # No thread may be free to draw a page.
             guards.set_status(response, error)
@@ -74,9 +74,9 @@ class _Work(NamedTuple):
     # None for a form that was posted.
     path: str | None
 
-    def answer(self, call: Call) -> _Html | Redirect | Attachment:
+    def answer(self, context: RequestContext) -> _Html | Redirect | Attachment:
         fields = parse_qs(self.sent) | {name: [value] for name, value in self.named.items()}
-        visit, error = Visit(call, fields, self.token), None
+        visit, error = Visit(context, fields, self.token), None
         try:
             answer = self._admitted(visit)
         except Refused as refusal:
@@ -89,13 +89,13 @@ class _Work(NamedTuple):
         return _Html(render.page(visit, answer, self.path, _form_token(self.token), error), error)
 
     def _admitted(self, visit: Visit) -> Answer:
-        call = visit.call
+        context = visit.context
         if self.route.role:
-            call.identify(self.token)
+            context.identify(self.token)
             expected = _form_token(self.token).encode()
             if not self.path and not hmac.compare_digest(visit.raw("csrf").encode(), expected):
-                raise Refused(_STALE_FORM(call.language), "cross_site")
-            call.require(self.route.role, self.route.audited_as)
+                raise Refused(_STALE_FORM(context.language), "cross_site")
+            context.require(self.route.role, self.route.audited_as)
         return self.route.view(visit)
 
     def _again(self, visit: Visit, refusal: Refused) -> Answer:
@@ -137,15 +137,15 @@ def _set_cookie(
 
 async def _chunks(file: BinaryIO) -> AsyncIterator[bytes]:
     with file:
-        while chunk := await aside(file.read, _CHUNK_BYTES):
+        while chunk := await run_in_thread(file.read, _CHUNK_BYTES):
             yield chunk
 
 
-def mount(app: App, desks: Desks) -> None:
+def mount(app: App, executors: Executors) -> None:
     paths: dict[str, dict[str, Route]] = {}
     for where, route in ROUTES.items():
         method, path = where.split()
         paths.setdefault(path, {})[method] = route
     for path, routes in paths.items():
-        app.add_route(path, _Resource(desks, routes))
+        app.add_route(path, _Resource(executors, routes))
     app.add_static_route("/static", Path(__file__).with_name("static"))

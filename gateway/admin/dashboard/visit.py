@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, BinaryIO, NamedTuple
 
-from gateway.admin.executor import Call
+from gateway.admin.executor import RequestContext
 from ingress.operations import actions
 from ingress.platform.errors import Refused
 from ingress.platform.translations import Phrase
@@ -14,7 +14,7 @@ _NOT_FOUND = Phrase("找不到這個頁面", "there is no such page")
 
 
 class Visit(NamedTuple):
-    call: Call
+    context: RequestContext
     # From the path, the form and the query.
     fields: Mapping[str, list[str]]
     token: str
@@ -30,11 +30,11 @@ class Visit(NamedTuple):
 
     def whole(self, name: str, text: str) -> int:
         return actions.number(
-            self.call.language, name, int(text) if text.isdecimal() and len(text) < 19 else None
+            self.context.language, name, int(text) if text.isdecimal() and len(text) < 19 else None
         )
 
     def choice(self, name: str, choices: tuple[str, ...], default: str | None = None) -> Any:
-        return actions.one_of(self.call.language, name, self.text(name).lower() or default, choices)
+        return actions.one_of(self.context.language, name, self.text(name).lower() or default, choices)
 
     def order(self) -> dict[str, object]:
         """What a form says to do with events, in the RPC's terms."""
@@ -42,7 +42,7 @@ class Visit(NamedTuple):
         return {**texts, "confirm_duplicate_risk": bool(self.text("confirm_duplicate_risk"))}
 
     def not_found(self) -> Refused:
-        return Refused(_NOT_FOUND(self.call.language), "not_found")
+        return Refused(_NOT_FOUND(self.context.language), "not_found")
 
 
 class Page:

@@ -13,7 +13,7 @@ from ingress.inbox.storage.lock import WriteLock
 from ingress.platform import clock, log, sqlite
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
-from ingress.platform.registry import Work
+from ingress.platform.registry import WorkKind
 
 # Migration n is the files of schema/n, in the order of their names.
 MIGRATIONS = [
@@ -67,9 +67,9 @@ class Inbox:
         self.tallies: defaultdict[str, float] = defaultdict(int)
         self._urgent = urgent
         self._records: list[log.Record] = []
-        self._wanted: set[Work] = set()
-        # Outside the service there is nobody to ring, and the scheduler finds the work.
-        self.ring: Callable[[Work], object] = lambda _: None
+        self._wanted: set[WorkKind] = set()
+        # Outside the service there is no process to notify, and the scheduler finds the work.
+        self.notify: Callable[[WorkKind], object] = lambda _: None
 
     def __enter__(self) -> "Inbox":
         return self
@@ -83,10 +83,10 @@ class Inbox:
             self.lock.close()
 
     @contextmanager
-    def transaction(self, patience: float = sqlite.BUSY_SECONDS) -> Iterator[None]:
+    def transaction(self, timeout: float = sqlite.BUSY_SECONDS) -> Iterator[None]:
         """One durable write, at the time `now`. Raises Unavailable."""
-        give_up_at = clock.steady() + patience
-        if not self.lock.acquire(patience):
+        give_up_at = clock.steady() + timeout
+        if not self.lock.acquire(timeout):
             raise Busy
         try:
             self._require_in_place()
@@ -109,7 +109,7 @@ class Inbox:
             records, wanted = self._records, self._wanted
             self._records, self._wanted, self.tallies = [], set(), defaultdict(int)
         for work in wanted:
-            self.ring(work)
+            self.notify(work)
         if records:
             log.emit(records)
 
@@ -152,7 +152,7 @@ class Inbox:
     def log(self, level: log.Level, event: str, /, **fields: object) -> None:
         self._records.append((level, event, fields))
 
-    def wake(self, work: Work, wanted: bool = True) -> None:
+    def wake(self, work: WorkKind, wanted: bool = True) -> None:
         (self._wanted.add if wanted else self._wanted.discard)(work)
 
     def _require_in_place(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from ingress.inbox.storage.connection import Busy, Inbox, Unavailable
 from ingress.platform import clock, log
-from ingress.platform.registry import Seat
+from ingress.platform.registry import ProcessEntry
 from ingress.platform.sqlite import BUSY_SECONDS
 
 T = TypeVar("T")
@@ -31,9 +31,9 @@ class _Submitted(NamedTuple):
 class Writer:
     """A step may run more than once, so it changes nothing outside the database."""
 
-    def __init__(self, inbox: Inbox, seat: Seat) -> None:
+    def __init__(self, inbox: Inbox, entry: ProcessEntry) -> None:
         self.inbox = inbox
-        self.seat = seat
+        self.entry = entry
         self._loop = asyncio.get_running_loop()
         self._steps: list[_Submitted] = []
 
@@ -48,7 +48,7 @@ class Writer:
         self._steps.append(_Submitted(step, last, result, clock.steady() + BUSY_SECONDS))
         return result
 
-    async def insist(self, step: Step[T]) -> T:
+    async def submit_with_retry(self, step: Step[T]) -> T:
         """For what must not be lost: outlasts a locked or full database."""
         while True:
             try:
@@ -108,17 +108,17 @@ class Writer:
                 if not (failed := batch.pop(len(results)).result).done():
                     failed.set_exception(error)
                 results.clear()
-        if self.seat.failing:
-            self.seat.failing = False
+        if self.entry.failing:
+            self.entry.failing = False
             log.info("inbox_available")
         for submitted, result in zip(batch, results, strict=True):
             if not submitted.result.done():
                 submitted.result.set_result(result)
 
     def _fail(self, batch: list[_Submitted], error: Unavailable) -> None:
-        if batch and not self.seat.failing:
+        if batch and not self.entry.failing:
             log.failure("inbox_unavailable", error)
         for submitted in batch:
-            self.seat.failing = True
+            self.entry.failing = True
             if not submitted.result.done():
                 submitted.result.set_exception(error.with_traceback(None))

@@ -1,4 +1,4 @@
-"""Taking a backup: to a file of the operator's choice, or onto the shelf in the home."""
+"""Taking a backup: to a file of the operator's choice, or into the home's backups folder."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, Literal
 
 from ingress.operations import audit
 from ingress.operations.backup import leftovers, packing, swapping
-from ingress.operations.backup.work_area import Progress, workbench
+from ingress.operations.backup.work_area import Progress, work_area
 from ingress.platform import clock, log
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home, sync_folder
@@ -27,9 +27,9 @@ _UNKNOWN = Phrase("backups/ 裡沒有這個備份檔", "there is no such archive
 def write(
     home: Home, language: Language, out: BinaryIO, actor: str, progress: Progress | None
 ) -> dict[str, Any]:
-    with _explained(language), workbench(home, language, progress) as bench:
-        swapping.refuse_meanwhile(home, language)
-        packed = packing.pack(bench, out)
+    with _explained(language), work_area(home, language, progress) as area:
+        swapping.refuse_if_pending(home, language)
+        packed = packing.pack(area, out)
     audit.record(home, "backup_created", actor=actor, **packed._asdict())
     return packed._asdict()
 
@@ -61,7 +61,7 @@ def replacing(path: Path, language: Language) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
 
 
-def shelved(home: Home, kind: Kind | None = None) -> list[tuple[float, Path]]:
+def stored_archives(home: Home, kind: Kind | None = None) -> list[tuple[float, Path]]:
     """With when each was taken, oldest first."""
     found = []
     for path in home.backups.glob("*.tar.gz"):

@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     target: str = ""
 
 
-def stays(home: Home, name: str) -> bool:
+def is_host_only(home: Home, name: str) -> bool:
     """What belongs to this host: no archive holds it, and no restore replaces it."""
     return name in (home.run.name, home.backups.name, home.restore.name, "lost+found")
 
@@ -41,7 +41,7 @@ def walk(home: Home) -> Iterator[Entry]:
     root = os.open(home.root, os.O_RDONLY | os.O_DIRECTORY)
     try:
         for path in sorted(home.root.iterdir()):
-            if not (stays(home, path.name) or apart.fullmatch(path.name)):
+            if not (is_host_only(home, path.name) or apart.fullmatch(path.name)):
                 yield from _visit(home, root, PurePosixPath(path.name))
     finally:
         os.close(root)

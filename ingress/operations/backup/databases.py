@@ -11,7 +11,7 @@ import apsw
 from ingress.conversations import history
 from ingress.inbox.storage import connection as connection_module
 from ingress.operations import users
-from ingress.operations.backup.work_area import CHUNK, Workbench
+from ingress.operations.backup.work_area import CHUNK, WorkArea
 from ingress.platform import sqlite
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
@@ -28,7 +28,7 @@ def of(home: Home) -> dict[Path, Sequence[str]]:
     }
 
 
-def copy(live: Path, target: Path, bench: Workbench) -> None:
+def copy(live: Path, target: Path, area: WorkArea) -> None:
     """As it was at one instant. Writers are never kept waiting."""
     with ExitStack() as stack:
         flusher = stack.enter_context(target.open("xb"))
@@ -39,11 +39,11 @@ def copy(live: Path, target: Path, bench: Workbench) -> None:
         # Without a transaction of our own, every write to the source would start the copy over.
         source.execute("BEGIN")
         pages, page_size = source.pragma("page_count"), source.pragma("page_size")
-        bench.need(pages * page_size)
+        area.need(pages * page_size)
         backup = stack.enter_context(duplicate.backup("main", source, "main"))
         while not backup.step(CHUNK // page_size):
-            bench.wrote(flusher.fileno(), CHUNK)
-            bench.progress("copy", (pages - backup.remaining) * page_size, pages * page_size)
+            area.wrote(flusher.fileno(), CHUNK)
+            area.progress("copy", (pages - backup.remaining) * page_size, pages * page_size)
 
 
 def fault(path: Path, migrations: Sequence[str]) -> str | None:
@@ -68,15 +68,15 @@ def refuse_orphaned_wals(home: Home) -> None:
             raise Refused(f"{path.name}: {cause}", "database_damaged")
 
 
-def check(home: Home, bench: Workbench) -> None:
-    bench.progress("check", 0, None)
+def check(home: Home, area: WorkArea) -> None:
+    area.progress("check", 0, None)
     refuse_orphaned_wals(home)
     for path, migrations in of(home).items():
         if path.exists() and (found := fault(path, migrations)):
             raise Refused(f"{path.name}: {found}", "database_damaged")
 
 
-def lock_out(home: Home, stack: ExitStack) -> Path | None:
+def lock_exclusively(home: Home, stack: ExitStack) -> Path | None:
     """Keep every other process from the databases, or return one that is open somewhere.
 
     A WAL connection holds a POSIX lock for as long as it is open. This process must have none.

@@ -15,10 +15,10 @@ def pending(home: Home) -> bool:
 
 
 def announce(home: Home) -> None:
-    write_private(home.restore_marker, TEXT if came_in(home) else _ANNOUNCEMENT)
+    write_private(home.restore_marker, TEXT if is_from_backup(home) else _ANNOUNCEMENT)
 
 
-def came_in(home: Home) -> bool:
+def is_from_backup(home: Home) -> bool:
     """Whether the data is from a backup. An empty file that an operator made says so too."""
     with suppress(OSError):
         return home.restore_marker.read_bytes() != _ANNOUNCEMENT

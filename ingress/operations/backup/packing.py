@@ -15,7 +15,7 @@ from typing import BinaryIO, NamedTuple
 import apsw
 
 from ingress.operations.backup import contents, databases, marker, unpacking
-from ingress.operations.backup.work_area import CHUNK, Workbench
+from ingress.operations.backup.work_area import CHUNK, WorkArea
 from ingress.platform import clock
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
@@ -28,19 +28,19 @@ class Packed(NamedTuple):
     skipped: int
 
 
-def pack(bench: Workbench, out: BinaryIO) -> Packed:
+def pack(area: WorkArea, out: BinaryIO) -> Packed:
     """Write it, flush it to the disk, and read it back."""
-    home, copies = bench.home, Home(bench.scratch)
+    home, copies = area.home, Home(area.scratch)
     if not home.config.exists():
         raise Refused(f"{home.root} has no config.toml: run `duduclaw init`, or set DUDUCLAW_HOME")
     databases.refuse_orphaned_wals(home)
     pairs = [pair for pair in zip(databases.of(home), databases.of(copies), strict=True) if pair[0].exists()]
     for live, twin in pairs:
         try:
-            databases.copy(live, twin, bench)
+            databases.copy(live, twin, area)
         except apsw.Error as error:
             raise Refused(f"{live.name} cannot be copied: {error}", "database_damaged") from None
-    databases.check(copies, bench)
+    databases.check(copies, area)
 
     total = sum(twin.stat().st_size for _, twin in pairs)
     total += sum(
@@ -49,7 +49,7 @@ def pack(bench: Workbench, out: BinaryIO) -> Packed:
     skipped = 0
     # The fastest level: it has most of the gain, and shares the processor with webhooks.
     with gzip.GzipFile("", "wb", 1, out) as stream, tarfile.TarFile(fileobj=stream, mode="w") as tar:
-        packer = _Packer(bench, tar, out, total)
+        packer = _Packer(area, tar, out, total)
         # First, so that even half an archive that is unpacked by hand holds its events.
         packer.add_text(home.restore_marker.name, marker.TEXT)
         for _, twin in pairs:
@@ -68,17 +68,17 @@ def pack(bench: Workbench, out: BinaryIO) -> Packed:
     # So that it is read back from the disk, and not from memory.
     os.posix_fadvise(out.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     out.seek(0)
-    unpacking.verify(bench, out)
+    unpacking.verify(area, out)
     return Packed(size, packer.files, skipped)
 
 
 class _Packer:
-    def __init__(self, bench: Workbench, tar: tarfile.TarFile, out: BinaryIO, total: int) -> None:
+    def __init__(self, area: WorkArea, tar: tarfile.TarFile, out: BinaryIO, total: int) -> None:
         self.files = 0
-        self._bench, self._tar, self._out, self._total, self._done = bench, tar, out, total, 0
+        self._area, self._tar, self._out, self._total, self._done = area, tar, out, total, 0
         tar.copybufsize = CHUNK  # type: ignore[attr-defined]
         # Unpacked by root, the files go to the user of that name.
-        owner, self._template = bench.home.root.stat(), tarfile.TarInfo()
+        owner, self._template = area.home.root.stat(), tarfile.TarInfo()
         self._template.uid, self._template.gid = owner.st_uid, owner.st_gid
         with suppress(KeyError):
             self._template.uname = pwd.getpwuid(owner.st_uid).pw_name
@@ -108,8 +108,8 @@ class _Packer:
 
     def _advance(self, size: int) -> None:
         self._done += size
-        self._bench.wrote(self._out.fileno(), size)
-        self._bench.progress("pack", self._done, self._total)
+        self._area.wrote(self._out.fileno(), size)
+        self._area.progress("pack", self._done, self._total)
 
 
 class _Reader(NamedTuple):

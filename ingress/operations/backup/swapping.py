@@ -22,7 +22,7 @@ from ingress.inbox import restored
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import audit
 from ingress.operations.backup import contents, databases, leftovers, marker, unpacking
-from ingress.operations.backup.work_area import Progress, workbench
+from ingress.operations.backup.work_area import Progress, work_area
 from ingress.platform import clock
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home, sync_folder, write_private
@@ -30,7 +30,7 @@ from ingress.platform.translations import Language, Phrase
 
 Outcome = dict[str, Any]
 
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 _PENDING = Phrase(
     "有一次還原尚未完成：啟動服務就會完成它",
@@ -53,7 +53,7 @@ _STUCK = Phrase(
 )
 
 
-def refuse_meanwhile(home: Home, language: Language) -> None:
+def refuse_if_pending(home: Home, language: Language) -> None:
     if marker.pending(home):
         raise Refused(_PENDING(language), "restore_pending")
 
@@ -61,13 +61,13 @@ def refuse_meanwhile(home: Home, language: Language) -> None:
 def stage(home: Home, language: Language, file: BinaryIO, actor: str, progress: Progress | None) -> None:
     """Safe while the service runs, which notices, and restarts into it."""
     try:
-        with workbench(home, language, progress) as bench:
-            refuse_meanwhile(home, language)
-            unpacking.unpack(bench, file)
-            write_private(Home(bench.scratch).restore_marker, marker.TEXT)
+        with work_area(home, language, progress) as area:
+            refuse_if_pending(home, language)
+            unpacking.unpack(area, file)
+            write_private(Home(area.scratch).restore_marker, marker.TEXT)
             _announce(home, language)
             (home.restore / "outcome").unlink(missing_ok=True)
-            bench.scratch.rename(home.restore / "staged")
+            area.scratch.rename(home.restore / "staged")
             sync_folder(home.restore)
     except OSError as error:
         raise Refused(_FAILED(language, cause=error.strerror), "restore_failed") from None
@@ -117,7 +117,7 @@ def _swap(home: Home, language: Language, stack: ExitStack) -> Outcome:
         # Going back to these files is a restore too.
         write_private(Home(kept).restore_marker, marker.TEXT)
         for path in sorted(home.root.iterdir()):
-            if not contents.stays(home, path.name) and path != home.restore_marker:
+            if not contents.is_host_only(home, path.name) and path != home.restore_marker:
                 path.rename(kept / path.name)
         sync_folder(kept)
         sync_folder(home.root)
@@ -134,10 +134,10 @@ def _swap(home: Home, language: Language, stack: ExitStack) -> Outcome:
 
 
 def _wait_until_alone(home: Home, language: Language, stack: ExitStack) -> None:
-    give_up_at = clock.steady() + _PATIENCE_SECONDS
+    give_up_at = clock.steady() + _TIMEOUT_SECONDS
     while True:
         with ExitStack() as locks:
-            if (in_use := databases.lock_out(home, locks)) is None:
+            if (in_use := databases.lock_exclusively(home, locks)) is None:
                 stack.enter_context(locks.pop_all())
                 return
         if clock.steady() > give_up_at:
@@ -158,7 +158,7 @@ def _abandon(home: Home, staged: Path, error: str) -> Outcome:
     shutil.rmtree(discarded := home.restore / leftovers.DISCARDED, ignore_errors=True)
     _rename(staged, discarded)
     shutil.rmtree(discarded, ignore_errors=True)
-    if not marker.came_in(home):
+    if not marker.is_from_backup(home):
         marker.drop(home)
     audit.record(home, "backup_restore_abandoned", severity="warning", error=error)
     return outcome(home)

@@ -1,4 +1,4 @@
-"""What a backup or a restore works with: the one lock, a scratch folder, and an eye on the disk."""
+"""What a backup or a restore works with: the lock, a scratch folder, and a check of free space."""
 
 import os
 import shutil
@@ -27,7 +27,7 @@ _NO_ROOM = Phrase(
 )
 
 
-class Workbench:
+class WorkArea:
     def __init__(self, home: Home, language: Language, progress: Progress) -> None:
         self.home, self.language, self.progress = home, language, progress
         # Beside the staged restore, so that one rename takes it there.
@@ -51,15 +51,15 @@ class Workbench:
 
 
 @contextmanager
-def workbench(home: Home, language: Language, progress: Progress | None) -> Iterator[Workbench]:
-    bench = Workbench(home, language, progress or (lambda *_: None))
+def work_area(home: Home, language: Language, progress: Progress | None) -> Iterator[WorkArea]:
+    area = WorkArea(home, language, progress or (lambda *_: None))
     home.restore.mkdir(mode=0o700, exist_ok=True)
     if (lock := lock_folder(home.restore)) is None:
         raise Refused(_BUSY(language), "busy")
     with ExitStack() as stack:
         stack.callback(os.close, lock)
         # What a killed one left.
-        shutil.rmtree(bench.scratch, ignore_errors=True)
-        stack.callback(shutil.rmtree, bench.scratch, ignore_errors=True)
-        bench.scratch.mkdir(mode=0o700)
-        yield bench
+        shutil.rmtree(area.scratch, ignore_errors=True)
+        stack.callback(shutil.rmtree, area.scratch, ignore_errors=True)
+        area.scratch.mkdir(mode=0o700)
+        yield area

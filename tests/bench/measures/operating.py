@@ -43,7 +43,7 @@ async def footprint(service, plan):
     async with service.running():
         await service.exchange(4 * CONNECTIONS)
         await asyncio.sleep(2)
-        # Long enough to take in the scheduler's periodic duties.
+        # Long enough to take in the scheduler's periodic tasks.
         cpu = await service.idle_cpu_percent(plan.seconds * 6)
         return {"pss_mb": service.pss_mb(), "cpu_percent": cpu, "processes": len(service.tree())}
 

@@ -98,7 +98,7 @@ def test_healthz_fails_when_work_cannot_move_though_the_port_is_open(service):
     service.signal("worker", signal.SIGSTOP)
     service.advance_steady(21)
     wait_for(lambda: problems(service) == ["workers_down"])
-    # Until they have beaten again, the jump of the clock makes the listeners look hung too.
+    # Until they have sent a heartbeat again, the jump of the clock makes the listeners look hung too.
     wait_for(
         lambda: all(map(scrape(service).get, ("duduclaw_process_up webhook", "duduclaw_process_up admin")))
     )

@@ -10,8 +10,8 @@ from ingress.inbox import alert_queue, events
 from ingress.operations import notify, reports
 from ingress.platform import disk
 from ingress.platform.errors import Refused
-from ingress.platform.registry import Board
-from ingress.process import Birthright, Process
+from ingress.platform.registry import ProcessRegistry
+from ingress.process import Process, ProcessContext
 from simulator.line import Fault
 from supervisor.periodic import alerting
 from tests.operating import crash, park
@@ -25,19 +25,19 @@ def at_the_start_of_a_window(service):
 
 @pytest.fixture
 def scheduler(service, inbox, settings):
-    """Runs one pass of a duty, that many seconds later."""
+    """Runs one pass of a periodic task, that many seconds later."""
     alerts = alerting.Alerts()
 
-    async def once(duty, writable):
-        board = Board(["scheduler"])
-        process = Process(Birthright(settings, board, board.seats["scheduler"]))
+    async def once(task, writable):
+        registry = ProcessRegistry(["scheduler"])
+        process = Process(ProcessContext(settings, registry, registry.entries["scheduler"]))
         with process.inbox:
             process.inbox.db.pragma("query_only", not writable)
-            await duty(process)
+            await task(process)
 
-    def after(seconds=30, duty=alerts, *, writable=True):
+    def after(seconds=30, task=alerts, *, writable=True):
         service.advance(seconds)
-        asyncio.run(once(duty, writable))
+        asyncio.run(once(task, writable))
 
     return after
 

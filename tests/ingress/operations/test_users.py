@@ -27,7 +27,7 @@ def refusal(function, *arguments):
 def test_only_adding_a_user_makes_the_file(tmp_path):
     home = Home(tmp_path)
     with Users(home) as users:
-        assert (users.has_admin(), users.all(), sign_in.holder(users, "x")) == (False, [], None)
+        assert (users.has_admin(), users.all(), sign_in.user_of_token(users, "x")) == (False, [], None)
         assert refusal(sign_in.sign_in, users, BOSS, PASSWORD) == "invalid_credentials"
         assert refusal(users.remove, BOSS) == "no_such_user"
         for email in ("", "boss", "a b@c", "a@b@c", "a\x1b@c", "a" * 300 + "@c"):
@@ -45,7 +45,7 @@ def test_only_adding_a_user_makes_the_file(tmp_path):
 def test_an_address_and_a_password_work_however_they_are_typed(users):
     assert refusal(users.add, " Boss@Example.com ", PASSWORD) == "user_exists"
     token = sign_in.sign_in(users, " BOSS@example.com", "ａ ｌｏｎｇ password")
-    assert sign_in.holder(users, token).email == BOSS
+    assert sign_in.user_of_token(users, token).email == BOSS
 
 
 def test_the_last_admin_stays(users):
@@ -64,10 +64,10 @@ def test_a_token_ends_with_its_password_its_user_or_a_sign_out(users):
     for end in (users.sign_out, lambda email: users.set_password(email, PASSWORD), users.remove):
         token = sign_in.sign_in(users, other, PASSWORD)
         end(other)
-        assert sign_in.holder(users, token) is None
+        assert sign_in.user_of_token(users, token) is None
     users.add(other, PASSWORD)
-    assert sign_in.holder(users, token) is None
-    assert sign_in.holder(users, kept).email == BOSS
+    assert sign_in.user_of_token(users, token) is None
+    assert sign_in.user_of_token(users, kept).email == BOSS
 
 
 def test_a_password_changed_during_a_sign_in_lets_nobody_in(users, monkeypatch):

@@ -10,16 +10,16 @@ _LOCAL = re.compile(r"/(\w[\w/%?=&.+-]*)?", re.ASCII)
 
 
 def login_form(visit: Visit) -> Answer:
-    return Page("login", home="/login", has_admin=visit.call.users.has_admin())
+    return Page("login", home="/login", has_admin=visit.context.users.has_admin())
 
 
 def login(visit: Visit) -> Answer:
-    token = sign_in.sign_in(visit.call.users, visit.text("email"), visit.raw("password"))
+    token = sign_in.sign_in(visit.context.users, visit.text("email"), visit.raw("password"))
     return Redirect(back if _LOCAL.fullmatch(back := visit.text("next")) else "/", token)
 
 
 def logout(visit: Visit) -> Answer:
-    sign_in.revoke(visit.call.users, visit.token)
+    sign_in.revoke(visit.context.users, visit.token)
     return Redirect("/login", "")
 
 
@@ -28,7 +28,7 @@ def show(_: Visit) -> Answer:
 
 
 def change_password(visit: Visit) -> Answer:
-    users, email = visit.call.users, visit.call.user.email
+    users, email = visit.context.users, visit.context.user.email
     sign_in.verify(users, email, visit.raw("current"))
     users.set_password(email, visit.raw("password"))
     return Redirect("/login?done=password", "")

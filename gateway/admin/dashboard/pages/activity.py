@@ -11,7 +11,9 @@ _EVENT_ID = re.compile(r"(?<![#\w-])([0-9a-f]{12})\b", re.ASCII)
 
 
 def show(visit: Visit) -> Answer:
-    call = visit.call
-    feed = reports.activity(call.inbox, call.language, before_id=visit.number("before", NEWEST), limit=_PAGE)
+    context = visit.context
+    feed = reports.activity(
+        context.inbox, context.language, before_id=visit.number("before", NEWEST), limit=_PAGE
+    )
     entries = [entry | {"parts": _EVENT_ID.split(entry["summary"])} for entry in feed["events"]]
     return Page("activity", entries=entries, before=feed["next_before_id"])

@@ -5,14 +5,14 @@ from ingress.operations import approvals, resolve
 
 
 def show(visit: Visit) -> Answer:
-    call = visit.call
-    cards = approvals.pending(call.inbox, call.language)
+    context = visit.context
+    cards = approvals.pending(context.inbox, context.language)
     for card in cards:
-        card["first"] = resolve.find(call.inbox, call.language, card["ingress_ids"][0]).event
+        card["first"] = resolve.find(context.inbox, context.language, card["ingress_ids"][0]).event
     return Page("approvals", home="/approvals", cards=cards)
 
 
 def decide(visit: Visit) -> Answer:
-    call, approve = visit.call, visit.choice("verdict", ("approve", "deny")) == "approve"
-    decided = approvals.decide(call.inbox, call.settings, call.user.email, visit.text("id"), approve)
+    context, approve = visit.context, visit.choice("verdict", ("approve", "deny")) == "approve"
+    decided = approvals.decide(context.inbox, context.settings, context.user.email, visit.text("id"), approve)
     return Redirect(f"/approvals?done={decided['status']}")

@@ -6,8 +6,8 @@ from ingress.operations import reports, resolve
 
 
 def show(visit: Visit) -> Answer:
-    call = visit.call
-    story = reports.inspect(call.inbox, call.settings, visit.text("id"))
+    context = visit.context
+    story = reports.inspect(context.inbox, context.settings, visit.text("id"))
     steps = [(attempt["started_at"], "attempt", attempt) for attempt in story["attempts"]]
     steps += [(resolution["at"], "resolution", resolution) for resolution in story["resolutions"]]
     return Page(
@@ -15,13 +15,13 @@ def show(visit: Visit) -> Answer:
         home=f"/events/{story['event']['id']}",
         story=story,
         steps=sorted(steps, key=lambda step: step[0]),
-        files=downloads.of_event(call.inbox, story["event"]["seq"]),
+        files=downloads.of_event(context.inbox, story["event"]["seq"]),
     )
 
 
 def act(visit: Visit) -> Answer:
-    call = visit.call
+    context = visit.context
     seen = {name: visit.number(name) for name in ("expected_revision", "expected_attempt")}
     params = {"ingress_id": visit.text("id"), **seen, **visit.order()}
-    outcome = resolve.resolve(call.inbox, call.settings, call.user.email, params)
+    outcome = resolve.resolve(context.inbox, context.settings, context.user.email, params)
     return Redirect(f"/events/{outcome['ingress_id']}?done=applied")

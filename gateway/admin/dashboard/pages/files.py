@@ -16,14 +16,14 @@ _GONE = Phrase(
 
 
 def show(visit: Visit) -> Answer:
-    found = downloads.page(visit.call.inbox, visit.number("before", NEWEST), _PAGE + 1)
+    found = downloads.page(visit.context.inbox, visit.number("before", NEWEST), _PAGE + 1)
     return Page("files", files=found[:_PAGE], before=found[_PAGE - 1].id if found[_PAGE:] else None)
 
 
 def download(visit: Visit) -> Answer:
-    if not (entry := downloads.get(visit.call.inbox, visit.number("id"))):
+    if not (entry := downloads.get(visit.context.inbox, visit.number("id"))):
         raise visit.not_found()
     # Checked again: the employee may have put a link in its place since.
-    if not (opened := open_inside(visit.call.home.agents / entry.agent, entry.path)):
-        raise Refused(_GONE(visit.call.language), "not_found")
+    if not (opened := open_inside(visit.context.home.agents / entry.agent, entry.path)):
+        raise Refused(_GONE(visit.context.language), "not_found")
     return Attachment(mask_ids(Path(entry.path).name), opened[1])

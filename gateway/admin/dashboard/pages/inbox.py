@@ -15,15 +15,15 @@ _NONE_TICKED = Phrase("請先勾選事件", "tick some events first")
 
 
 def show(visit: Visit) -> Answer:
-    call, not_found = visit.call, None
+    context, not_found = visit.context, None
     if wanted := visit.text("q"):
         try:
-            return Redirect(f"/events/{resolve.find(call.inbox, call.language, wanted).event.id}")
+            return Redirect(f"/events/{resolve.find(context.inbox, context.language, wanted).event.id}")
         except Refused as error:
             not_found = error
     listing = reports.list_events(
-        call.inbox,
-        call.settings,
+        context.inbox,
+        context.settings,
         status=visit.text("status").lower() or None,
         reason=visit.text("reason"),
         before_seq=visit.number("before", NEWEST),
@@ -40,12 +40,12 @@ def show(visit: Visit) -> Answer:
 
 
 def preview(visit: Visit) -> Answer:
-    call = visit.call
-    rules, action = Rules(call.inbox, call.settings), visit.choice("action", actions.ACTIONS)
-    with call.inbox.reading():
+    context = visit.context
+    rules, action = Rules(context.inbox, context.settings), visit.choice("action", actions.ACTIONS)
+    with context.inbox.reading():
         if visit.text("scope") == "all":
             wanted = resolve.batch_filter(
-                call.language, visit.text("status"), visit.text("reason"), MAX_BATCH
+                context.language, visit.text("status"), visit.text("reason"), MAX_BATCH
             )
             # The preview is where the risk gets confirmed.
             chosen, passed_over = resolve.select(rules, Order(action, "", True, None), wanted)
@@ -63,9 +63,9 @@ def preview(visit: Visit) -> Answer:
 
 
 def apply(visit: Visit) -> Answer:
-    call = visit.call
+    context = visit.context
     targets = [_target(visit, field) for field in visit.fields.get("event", [])]
-    result = resolve.resolve_many(call.inbox, call.settings, call.user.email, visit.order(), targets)
+    result = resolve.resolve_many(context.inbox, context.settings, context.user.email, visit.order(), targets)
     return Page("applied", home="/inbox", result=result)
 
 

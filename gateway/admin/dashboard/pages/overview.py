@@ -6,13 +6,13 @@ from ingress.operations import health, reports
 
 
 def show(visit: Visit) -> Answer:
-    call, period = visit.call, visit.choice("range", tuple(plots.RANGES), "24h")
+    context, period = visit.context, visit.choice("range", tuple(plots.RANGES), "24h")
     return Page(
         "overview",
-        summary=reports.summary(call.inbox, call.settings),
-        problems=health.problems(call.settings, call.board),
-        seats=list(call.board.seats.values()),
-        plots=plots.read(call.inbox, period),
+        summary=reports.summary(context.inbox, context.settings),
+        problems=health.problems(context.settings, context.registry),
+        entries=list(context.registry.entries.values()),
+        plots=plots.read(context.inbox, period),
         period=period,
         periods=plots.RANGES,
     )

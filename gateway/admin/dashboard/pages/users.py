@@ -5,11 +5,11 @@ from ingress.operations.users import ROLES
 
 
 def show(visit: Visit) -> Answer:
-    return Page("users", home="/users", users=visit.call.users.all(), roles=ROLES)
+    return Page("users", home="/users", users=visit.context.users.all(), roles=ROLES)
 
 
 def change(visit: Visit) -> Answer:
-    users, email = visit.call.users, visit.text("email")
+    users, email = visit.context.users, visit.text("email")
     match visit.choice("action", ("add", "role", "password", "sign_out", "remove")):
         case "add":
             users.add(email, visit.raw("password"), visit.text("role"))
@@ -21,5 +21,5 @@ def change(visit: Visit) -> Answer:
             users.sign_out(email)
         case "remove":
             users.remove(email)
-    me = users.get(visit.call.user.email)
+    me = users.get(visit.context.user.email)
     return Redirect("/users?done=saved" if me and me.may("admin") else "/")

@@ -15,7 +15,7 @@ import pytest
 
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations.backup import archives, swapping
-from ingress.operations.backup.work_area import workbench
+from ingress.operations.backup.work_area import work_area
 from ingress.platform import disk
 from ingress.platform.errors import Refused
 from tests.service import wait_for
@@ -183,7 +183,7 @@ def test_a_backup_never_fills_the_disk_or_copies_damage(home, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(Refused, match="too little room"):
         patch.setattr(disk, "RESERVE_BYTES", 1 << 60)
         create(home)
-    with workbench(home, "en", None), pytest.raises(Refused, match="under way"):
+    with work_area(home, "en", None), pytest.raises(Refused, match="under way"):
         create(home)
     with home.inbox.open("r+b") as file:
         file.seek(8192)
@@ -223,7 +223,7 @@ def test_a_terminal_gets_progress_bars(service, home, tmp_path):
 
 def test_the_schedule_keeps_its_count_across_restarts_and_reports_failure(service, home):
     def scheduled():
-        return [path.name for _, path in archives.shelved(home, "scheduled")]
+        return [path.name for _, path in archives.stored_archives(home, "scheduled")]
 
     manual = create(home)
     service.configure(backup={"schedule_enabled": True, "interval_hours": 6, "retention_count": 2})

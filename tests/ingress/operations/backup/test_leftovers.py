@@ -8,7 +8,7 @@ import apsw
 import pytest
 
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations.backup.work_area import workbench
+from ingress.operations.backup.work_area import work_area
 from tests.service import wait_for
 
 
@@ -55,7 +55,7 @@ def test_the_next_export_removes_a_partial_archive_outside_the_home(service):
 
 
 def test_a_backup_under_way_keeps_its_files_and_its_lock(service):
-    with workbench(service.home, "en", None) as bench:
+    with work_area(service.home, "en", None) as bench:
         service.start()
         shutil.rmtree(service.home.run)
         assert "under way" in service.cli("export", "--out", "a.tar.gz").stderr
