@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: demo test lint test-runtimes bench chaos
+.PHONY: demo test lint test-runtimes bench chaos translations
 
 demo: .venv/run
 	@$(BIN)/duduclaw demo
@@ -15,6 +15,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+translations: .venv/dev
+	$(BIN)/python -m tests.catalogues
 
 test-runtimes: .venv/dev
 	$(BIN)/pytest -q -m runtimes

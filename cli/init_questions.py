@@ -10,38 +10,25 @@ from ingress.operations import first_run
 from ingress.operations.users import Users
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
 _QUESTIONS = {
-    "language": Phrase("語言 / Language", "語言 / Language"),
-    "channel_token": Phrase(
-        "LINE channel access token（Enter 略過）", "LINE channel access token (Enter to skip)"
+    "language": OperatorText("語言 / Language"),
+    "channel_token": OperatorText("LINE channel access token (Enter to skip)"),
+    "channel_secret": OperatorText("LINE channel secret (Enter to skip)"),
+    "plan": OperatorText(
+        "Your LINE plan? With a small one, a late answer waits behind a button and costs no Push quota"
     ),
-    "channel_secret": Phrase("LINE channel secret（Enter 略過）", "LINE channel secret (Enter to skip)"),
-    "plan": Phrase(
-        "你的 LINE 方案？small 是免費或輕用量：逾期的回覆改用按鈕領取，不花 Push 額度",
-        "Your LINE plan? With a small one, a late answer waits behind a button and costs no Push quota",
-    ),
-    "provider": Phrase(
-        "由誰回覆？webhook 是你現有的 LINE bot", "What answers? webhook is a LINE bot that you have already"
-    ),
-    "command": Phrase("要執行的程式與參數", "The program to run, with its arguments"),
-    "url": Phrase("它的網址", "Its URL"),
-    "model": Phrase("模型名稱（Enter 用預設）", "Model (Enter for the default)"),
-    "api_key": Phrase(
-        "API key，或 secret://env/NAME（Enter 略過）", "API key, or secret://env/NAME (Enter to skip)"
-    ),
-    "alerts": Phrase(
-        "告警送到哪裡？webhook 在 Push 額度用完時仍送得到",
-        "Where do alerts go? A webhook works even when the Push quota is gone",
-    ),
-    "notify_url": Phrase("接收告警的網址", "The URL to post alerts to"),
-    "notify_chat_id": Phrase(
-        "你的 LINE user ID（見 Console 的 Basic settings）",
-        "Your LINE user id (under Basic settings in the Console)",
-    ),
+    "provider": OperatorText("What answers? webhook is a LINE bot that you have already"),
+    "command": OperatorText("The program to run, with its arguments"),
+    "url": OperatorText("Its URL"),
+    "model": OperatorText("Model (Enter for the default)"),
+    "api_key": OperatorText("API key, or secret://env/NAME (Enter to skip)"),
+    "alerts": OperatorText("Where do alerts go? A webhook works even when the Push quota is gone"),
+    "notify_url": OperatorText("The URL to post alerts to"),
+    "notify_chat_id": OperatorText("Your LINE user id (under Basic settings in the Console)"),
 }
-_EMAIL = Phrase("第一位管理者的電子郵件（Enter 略過）", "The first Admin's e-mail address (Enter to skip)")
+_EMAIL = OperatorText("The first Admin's e-mail address (Enter to skip)")
 
 
 def ask_settings(home: Home, given: dict[str, Any]) -> None:

@@ -17,24 +17,18 @@ from ingress.operations.resolve import Filter
 from ingress.platform import clock, instance, log
 from ingress.platform.digests import short
 from ingress.platform.errors import Refused
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
 _AWAITING_APPROVAL = 3
 _POLL_SECONDS = 0.2
 
-_ASKED = Phrase(
-    "尚未套用（{events} 則事件）。請到儀表板的待辦核准，由管理者核准。核准編號：{id}",
-    "Not applied yet ({events} event(s)). An Admin must approve it under Approvals in the dashboard: {id}",
+_ASKED = OperatorText(
+    "Not applied yet ({events} event(s)). An Admin must approve it under Approvals in the dashboard: {id}"
 )
-_AGAIN = Phrase(
-    "核准後 30 分鐘內再執行一次同一個指令。", "Then run the same command again within 30 minutes."
-)
-_STOPPED = Phrase("服務沒有在執行；啟動後才有儀表板。", "The service is stopped, and the dashboard with it.")
-_NO_ADMIN = Phrase(
-    "還沒有管理者：先執行 `duduclaw user add EMAIL`。",
-    "There is no Admin yet: run `duduclaw user add EMAIL`.",
-)
-_APPLIED = Phrase("已套用 {action}：{id} 現在是 {status}。", "Applied {action}: {id} is now {status}.")
+_AGAIN = OperatorText("Then run the same command again within 30 minutes.")
+_STOPPED = OperatorText("The service is stopped, and the dashboard with it.")
+_NO_ADMIN = OperatorText("There is no Admin yet: run `duduclaw user add EMAIL`.")
+_APPLIED = OperatorText("Applied {action}: {id} is now {status}.")
 
 
 class _Unlogged(Inbox):

@@ -7,29 +7,21 @@ import click
 
 from cli.common import local_time, print_table
 from ingress.platform.digests import short
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
 Report = dict[str, Any]
 
-_NONE = Phrase("沒有事件。", "No events.")
-_TOTALS = Phrase("收件匣合計：{counts}", "In the inbox: {counts}")
-_EARLIER = Phrase("更早的事件：加上 --before-seq {seq}", "For earlier ones, add --before-seq {seq}")
-_WOULD = Phrase(
-    "{action} 會處理 {count} 則事件。尚未送出請求。",
-    "{action} would take {count} event(s). Nothing was requested.",
-)
-_LEFT_OUT = Phrase("略過 {count} 則：{why}", "Left out {count}: {why}")
-_BEHIND = Phrase(
-    "在等 {id}（{status}），前面共 {ahead} 則。", "It waits behind {id} ({status}), with {ahead} ahead of it."
-)
-_HOLDS_UP = Phrase("後面還有 {count} 則在等。", "{count} more wait behind it.")
-_LEADER = Phrase("已併入 {id}（{status}）。", "It was merged into {id} ({status}).")
-_MERGED = Phrase("併入的訊息：{ids}", "Merged into it: {ids}")
-_DECISION = Phrase(
-    "決策請求 {request_id}：{result}；請求目前是 {request_status}。",
-    "Decision on request {request_id}: {result}. The request is {request_status}.",
-)
-_CHOICES = Phrase("可做的處理：", "What you can do:")
+_NONE = OperatorText("No events.")
+_TOTALS = OperatorText("In the inbox: {counts}")
+_EARLIER = OperatorText("For earlier ones, add --before-seq {seq}")
+_WOULD = OperatorText("{action} would take {count} event(s). Nothing was requested.")
+_LEFT_OUT = OperatorText("Left out {count}: {why}")
+_BEHIND = OperatorText("It waits behind {id} ({status}), with {ahead} ahead of it.")
+_HOLDS_UP = OperatorText("{count} more wait behind it.")
+_LEADER = OperatorText("It was merged into {id} ({status}).")
+_MERGED = OperatorText("Merged into it: {ids}")
+_DECISION = OperatorText("Decision on request {request_id}: {result}. The request is {request_status}.")
+_CHOICES = OperatorText("What you can do:")
 _VERBS = {
     "close": "resolve {id}",
     "retry": "resolve {id} --retry",

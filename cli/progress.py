@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
 if TYPE_CHECKING:
     from ingress.operations.backup.work_area import Progress, Stage
 
 _STAGES = {
-    "copy": Phrase("複製資料庫", "Copying a database"),
-    "check": Phrase("檢查資料庫", "Checking the databases"),
-    "pack": Phrase("打包", "Packing"),
-    "verify": Phrase("驗證備份檔", "Verifying the archive"),
-    "unpack": Phrase("解開備份檔", "Unpacking"),
+    "copy": OperatorText("Copying a database"),
+    "check": OperatorText("Checking the databases"),
+    "pack": OperatorText("Packing"),
+    "verify": OperatorText("Verifying the archive"),
+    "unpack": OperatorText("Unpacking"),
 }
 
 

@@ -17,21 +17,15 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.line.messages import texts
 from ingress.platform import clock
 from ingress.platform.threads import run_in_thread
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import ChatText
 from ingress.routing import intent, waiting
 from ingress.routing.intent import Intent
 from ingress.routing.snapshot import CallLost, Changed, Paused, revalidate
 from workers import attachments, commands, decision_lane, forwarding, limits, turn
 from workers.job import Job, Slot, Work, deliver
 
-_CALL_LOST = Phrase(
-    "這位 AI 員工目前無法接收你的訊息，請重新傳送。",
-    "That AI employee can no longer take your message. Please send it again.",
-)
-_UNPAIRED = Phrase(
-    "請先配對：向管理者索取配對碼，再傳送「/pair 配對碼」。",
-    "Please pair first: ask the operator for a code, then send /pair CODE.",
-)
+_CALL_LOST = ChatText("That AI employee can no longer take your message. Please send it again.")
+_UNPAIRED = ChatText("Please pair first: ask the operator for a code, then send /pair CODE.")
 _GROUP_NOTICE_SECONDS = 600
 # As many as one batch can close.
 _SWEEP = 499

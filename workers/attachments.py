@@ -15,7 +15,7 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import string, table
 from ingress.platform import disk, transport
 from ingress.platform.threads import run_in_thread
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import ChatText
 from workers import turn
 from workers.job import Job, Slot, settle
 from workers.runtimes.base import Attachment
@@ -23,19 +23,13 @@ from workers.runtimes.base import Attachment
 # About five minutes, for LINE to transcode a video or to come back.
 _TRIES = 11
 
-_SENT = Phrase("（使用者傳了一個附件：{what}）", "(The user sent an attachment: {what})")
+_SENT = ChatText("(The user sent an attachment: {what})")
 _NOTICES = {
-    "attachment_unreadable": Phrase(
-        "我還看不懂這種內容，請改用文字告訴我。",
-        "I cannot read that kind of message. Please write it as text.",
+    "attachment_unreadable": ChatText("I cannot read that kind of message. Please write it as text."),
+    "attachment_too_large": ChatText(
+        "That is over {megabytes} MB, which is more than I can take.", megabytes=MAX_BYTES >> 20
     ),
-    "attachment_too_large": Phrase(
-        f"檔案超過 {MAX_BYTES >> 20} MB，我無法接收。",
-        f"That is over {MAX_BYTES >> 20} MB, which is more than I can take.",
-    ),
-    "attachment_unavailable": Phrase(
-        "我沒能取得這個附件，請再傳一次。", "I could not get that attachment. Please send it again."
-    ),
+    "attachment_unavailable": ChatText("I could not get that attachment. Please send it again."),
 }
 
 

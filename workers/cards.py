@@ -10,7 +10,7 @@ from ingress.inbox.events import Stale
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.messages import PER_REQUEST, Message, texts, with_buttons
 from ingress.platform import clock
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import ChatText
 from ingress.routing.intent import decision_data
 from workers.job import Job, Slot
 from workers.runtimes.base import Decision
@@ -19,16 +19,10 @@ _POLL_SECONDS = 0.1
 # An open card keeps its turn alive, perhaps a large process, so the service as a whole limits their number.
 _OPEN_FOR_EACH_WORKER = 16
 
-_HOW_TO_APPROVE = Phrase(
-    "\n\n請在 {minutes} 分鐘內點按鈕，或回覆：\n確認 {id}\n取消 {id}",
-    "\n\nWithin {minutes} minutes, tap a button or reply:\napprove {id}\ndeny {id}",
-)
-_HOW_TO_ANSWER = Phrase(
-    "\n\n請在 {minutes} 分鐘內回覆：\n回答 {id} 你的答案",
-    "\n\nWithin {minutes} minutes, reply:\nanswer {id} your answer",
-)
-_YES = Phrase("確認", "Approve")
-_NO = Phrase("取消", "Deny")
+_HOW_TO_APPROVE = ChatText("\n\nWithin {minutes} minutes, tap a button or reply:\napprove {id}\ndeny {id}")
+_HOW_TO_ANSWER = ChatText("\n\nWithin {minutes} minutes, reply:\nanswer {id} your answer")
+_YES = ChatText("Approve")
+_NO = ChatText("Deny")
 
 
 async def ask(slot: Slot, job: Job, kind: Kind, text: str, over: Callable[[], bool]) -> Decision:

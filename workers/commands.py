@@ -9,43 +9,34 @@ from ingress.inbox.answers import Answer
 from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.threads import run_in_thread
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import ChatText
 from ingress.routing import pairing
 from ingress.routing.triage import ARMED_SECONDS
 from workers.job import Job, Slot, deliver
 
 _HELP = {
-    "help": Phrase("/help 這份說明", "/help this list"),
-    "status": Phrase("/status 目前由誰回覆", "/status who is answering"),
-    "new": Phrase("/new 清除對話記憶", "/new forget this conversation"),
-    "usage": Phrase("/usage 用量", "/usage usage"),
-    "whoami": Phrase("/whoami 你的 LINE ID", "/whoami your LINE id"),
-    "pair": Phrase("/pair 配對碼 完成配對", "/pair CODE pair with a code"),
-    "arm": Phrase("@名字 把訊息交給另一位 AI 員工", "@name call another AI employee"),
+    "help": ChatText("/help this list"),
+    "status": ChatText("/status who is answering"),
+    "new": ChatText("/new forget this conversation"),
+    "usage": ChatText("/usage usage"),
+    "whoami": ChatText("/whoami your LINE id"),
+    "pair": ChatText("/pair CODE pair with a code"),
+    "arm": ChatText("@name call another AI employee"),
 }
-_ADMINS_ONLY = Phrase("只有管理者能在這裡使用這個指令。", "Only an admin may use that command here.")
-_ADMIN_HELP = Phrase(
-    "\n!STOP 暫停這個對話\n!RESUME 恢復這個對話", "\n!STOP halt this conversation\n!RESUME resume it"
-)
-_STATUS = Phrase(
-    "目前由 {name}（{id}）回覆，服務運作中。", "{name} ({id}) is answering, and the service is running."
-)
-_NEW = Phrase("已清除 {name} 對這個對話的記憶。", "{name} has forgotten this conversation.")
-_USAGE = Phrase(
-    "{name} 的用量\n今天：{day_tokens:,} tokens，{day_cents:.2f} 分\n"
-    "本月：{month_tokens:,} tokens，{month_cents:.2f} 分",
+_ADMINS_ONLY = ChatText("Only an admin may use that command here.")
+_ADMIN_HELP = ChatText("\n!STOP halt this conversation\n!RESUME resume it")
+_STATUS = ChatText("{name} ({id}) is answering, and the service is running.")
+_NEW = ChatText("{name} has forgotten this conversation.")
+_USAGE = ChatText(
     "{name} has used\ntoday: {day_tokens:,} tokens, {day_cents:.2f} cents\n"
-    "this month: {month_tokens:,} tokens, {month_cents:.2f} cents",
+    "this month: {month_tokens:,} tokens, {month_cents:.2f} cents"
 )
-_WHOAMI = Phrase("你的 LINE ID：{sender}", "Your LINE id: {sender}")
-_THIS_CHAT = Phrase("\n這個對話的 ID：{conversation}", "\nThis conversation's id: {conversation}")
-_NO_ID = Phrase("LINE 沒有提供你的 ID。", "LINE did not give your id.")
-_PAIRED = Phrase("配對完成。", "You are paired.")
-_NOT_PAIRED = Phrase("配對碼不正確或已過期。", "That code is wrong, or has expired.")
-_ARMED = Phrase(
-    "{minutes} 分鐘內，你的下一則訊息會交給 {name}。",
-    "Your next message within {minutes} minutes goes to {name}.",
-)
+_WHOAMI = ChatText("Your LINE id: {sender}")
+_THIS_CHAT = ChatText("\nThis conversation's id: {conversation}")
+_NO_ID = ChatText("LINE did not give your id.")
+_PAIRED = ChatText("You are paired.")
+_NOT_PAIRED = ChatText("That code is wrong, or has expired.")
+_ARMED = ChatText("Your next message within {minutes} minutes goes to {name}.")
 
 
 async def run(slot: Slot, job: Job, name: str, argument: str) -> None:

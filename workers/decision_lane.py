@@ -6,26 +6,19 @@ from typing import cast
 from ingress.delivery import button
 from ingress.inbox import decisions, events, marks, tokens
 from ingress.inbox.storage.connection import Inbox
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import ChatText
 from ingress.routing.intent import Intent
 from workers.job import Job, Work
 
 _SAID = {
-    "approved": Phrase("已確認。", "Approved."),
-    "denied": Phrase("已取消。", "Denied."),
-    "answered": Phrase("已收到你的回答。", "Got your answer."),
-    "unknown_request": Phrase("找不到可由你決定的這筆請求。", "There is no such request for you to decide."),
-    "no_longer_pending": Phrase(
-        "這筆請求已經決定過或已失效。", "That request has been decided, or has lapsed."
-    ),
-    "wrong_kind": Phrase(
-        "這筆請求不能這樣回覆，請照卡片上的方式回覆。",
-        "Please answer that request in the way its card shows.",
-    ),
-    "stop": Phrase(
-        "這個對話已暫停。傳送 !RESUME 可恢復。", "This conversation is halted. Send !RESUME to go on."
-    ),
-    "resume": Phrase("這個對話已恢復。", "This conversation has resumed."),
+    "approved": ChatText("Approved."),
+    "denied": ChatText("Denied."),
+    "answered": ChatText("Got your answer."),
+    "unknown_request": ChatText("There is no such request for you to decide."),
+    "no_longer_pending": ChatText("That request has been decided, or has lapsed."),
+    "wrong_kind": ChatText("Please answer that request in the way its card shows."),
+    "stop": ChatText("This conversation is halted. Send !RESUME to go on."),
+    "resume": ChatText("This conversation has resumed."),
 }
 
 

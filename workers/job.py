@@ -15,7 +15,7 @@ from ingress.inbox.payloads import Payload
 from ingress.inbox.storage.connection import Inbox
 from ingress.inbox.storage.writer import Step
 from ingress.line.messages import texts
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import ChatText
 from ingress.process import Process
 from ingress.routing.snapshot import Grant
 
@@ -54,7 +54,7 @@ class Job:
     payload: Payload
     grant: Grant
 
-    def say(self, phrase: Phrase, **values: object) -> str:
+    def say(self, phrase: ChatText, **values: object) -> str:
         return phrase(self.grant.view.language, **values)
 
     def answer(self, text: str, verdict: str | None = None) -> Answer:

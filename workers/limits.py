@@ -6,28 +6,22 @@ from ingress.config.employee import Employee
 from ingress.inbox import alert_queue, marks, usage
 from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import ChatText
 from workers.job import Job
 
 
 class Refusal(NamedTuple):
     reason: str
-    notice: Phrase
+    notice: ChatText
 
 
 _BUDGET = Refusal(
     "budget_exceeded",
-    Phrase(
-        "這位 AI 員工的用量已達上限，暫時無法回覆。",
-        "This AI employee has used up its budget, and cannot answer for now.",
-    ),
+    ChatText("This AI employee has used up its budget, and cannot answer for now."),
 )
 _RATE = Refusal(
     "sender_rate_limited",
-    Phrase(
-        "你這一小時傳的訊息太多了，請稍後再試。",
-        "You have sent too many messages this hour. Please try again later.",
-    ),
+    ChatText("You have sent too many messages this hour. Please try again later."),
 )
 
 

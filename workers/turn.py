@@ -9,7 +9,7 @@ from ingress.inbox import answers, claims, downloads, runs
 from ingress.inbox.claims import Outcome
 from ingress.inbox.events import Event, Stale
 from ingress.inbox.storage.connection import Inbox
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import ChatText
 from ingress.routing import intent
 from workers.controls import RunningTurn, TurnInterrupted
 from workers.job import Job, Slot, settle
@@ -17,17 +17,12 @@ from workers.runtimes.base import Attachment, RuntimeUnavailable, TurnFailed
 
 MAX_BACKOFF_SECONDS = 60
 
-_MERGED = Phrase(
-    "使用者在收到回覆前連續傳了 {count} 則訊息，請一次回覆每一則",
-    "The user sent {count} messages before getting an answer. Answer each of them, in one reply",
+_MERGED = ChatText(
+    "The user sent {count} messages before getting an answer. Answer each of them, in one reply"
 )
 FAILURE_NOTICES = {
-    "turn_failed": Phrase(
-        "抱歉，處理這則訊息時發生問題，請再傳一次。", "Sorry, something went wrong. Please send that again."
-    ),
-    "turn_interrupted": Phrase(
-        "抱歉，這則訊息的處理被中斷了，請再傳一次。", "Sorry, that was interrupted. Please send it again."
-    ),
+    "turn_failed": ChatText("Sorry, something went wrong. Please send that again."),
+    "turn_interrupted": ChatText("Sorry, that was interrupted. Please send it again."),
 }
 
 

@@ -9,11 +9,11 @@ from cli.common import existing_home, json_option, print_json, refuse_employee
 from cli.doctor.finding import Finding
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import OperatorText
 
 _COLOURS = {"ok": "green", "note": "cyan", "warning": "yellow", "problem": "red"}
-_FIX = Phrase("處理：", "Fix: ")
-_TOTAL = Phrase("{problems} 個問題，{warnings} 個警告。", "{problems} problem(s), {warnings} warning(s).")
+_FIX = OperatorText("Fix: ")
+_TOTAL = OperatorText("{problems} problem(s), {warnings} warning(s).")
 
 
 @click.command()

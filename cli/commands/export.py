@@ -8,20 +8,14 @@ from cli.progress import bars
 from ingress.platform import owner
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import OperatorText
 
-_DONE = Phrase(
-    "已寫入並驗證 {path}（{files} 個檔案，{megabytes:.1f} MB）。裡面有憑證與訊息，請妥善保管。",
+_DONE = OperatorText(
     "Wrote and verified {path} ({files} files, {megabytes:.1f} MB). "
-    "It holds credentials and messages: keep it private.",
+    "It holds credentials and messages: keep it private."
 )
-_SKIPPED = Phrase(
-    "AI 員工資料夾裡有 {skipped} 個項目讀不到，沒有備份。",
-    "{skipped} unreadable item(s) in employees' folders were left out.",
-)
-_TAKEN = Phrase(
-    "{path} 已存在而且不是備份檔：請換一個檔名", "{path} exists and is not an archive: choose another name"
-)
+_SKIPPED = OperatorText("{skipped} unreadable item(s) in employees' folders were left out.")
+_TAKEN = OperatorText("{path} exists and is not an archive: choose another name")
 _GZIP = b"\x1f\x8b"
 
 

@@ -18,51 +18,35 @@ from ingress.operations.first_run import Choices
 from ingress.operations.users import Users
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
 _FOR_CONFIG = {"language", "channel_token", "channel_secret", "plan", "port", "admin_port"}
 
-_EXISTS = Phrase(
-    "{what} 已經存在，init 不會覆寫；沒有變更任何東西，請直接編輯",
-    "{what} exists already, and init never overwrites: nothing was changed; edit it instead",
+_EXISTS = OperatorText(
+    "{what} exists already, and init never overwrites: nothing was changed; edit it instead"
 )
-_HAS_ADMIN = Phrase(
-    "已經有管理者；沒有變更任何東西，請在儀表板管理使用者",
-    "there is an Admin already: nothing was changed; manage users in the dashboard",
+_HAS_ADMIN = OperatorText("there is an Admin already: nothing was changed; manage users in the dashboard")
+_WROTE = OperatorText("Wrote {path}")
+_KEPT = OperatorText("The settings files exist already, and were kept.")
+_ADMIN = OperatorText("Created the Admin {email}")
+_NEXT = OperatorText("What is left to do:")
+_CREDENTIALS = OperatorText("Put line_channel_token and line_channel_secret in {path}.")
+_FIX = OperatorText("Before you start the service: {cause}")
+_NO_ADMIN = OperatorText(
+    "Create an Admin, without whom no blocked chat can be freed: duduclaw user add EMAIL"
 )
-_WROTE = Phrase("已建立 {path}", "Wrote {path}")
-_KEPT = Phrase("設定檔都已存在，沒有覆寫。", "The settings files exist already, and were kept.")
-_ADMIN = Phrase("已建立管理者 {email}", "Created the Admin {email}")
-_NEXT = Phrase("接下來：", "What is left to do:")
-_CREDENTIALS = Phrase(
-    "在 {path} 填入 line_channel_token 與 line_channel_secret。",
-    "Put line_channel_token and line_channel_secret in {path}.",
+_NO_ALERTS = OperatorText(
+    "Alerts go only to the log and the dashboard. To be told, fill in [proactive] in agent.toml."
 )
-_FIX = Phrase("啟動服務前請處理：{cause}", "Before you start the service: {cause}")
-_NO_ADMIN = Phrase(
-    "建立管理者，才能核准對卡住對話的處理：duduclaw user add EMAIL",
-    "Create an Admin, without whom no blocked chat can be freed: duduclaw user add EMAIL",
-)
-_NO_ALERTS = Phrase(
-    "告警目前只進日誌與儀表板。要收到通知，請填 agent.toml 的 [proactive]。",
-    "Alerts go only to the log and the dashboard. To be told, fill in [proactive] in agent.toml.",
-)
-_RUN = Phrase(
-    "執行 `duduclaw doctor` 檢查，再執行 `duduclaw run`（systemd：`systemctl start duduclaw`）。"
-    "儀表板：{private}",
+_RUN = OperatorText(
     "Check with `duduclaw doctor`, then start `duduclaw run` (under systemd, `systemctl start duduclaw`). "
-    "The dashboard: {private}",
+    "The dashboard: {private}"
 )
-_CONSOLE = Phrase(
-    "讓 TLS proxy 轉到 {public}/webhook/line，"
-    "在 LINE Developers Console 填入它的網址，並開啟 Webhook redelivery。",
+_CONSOLE = OperatorText(
     "Point your TLS proxy at {public}/webhook/line, give its address to the LINE Developers Console, "
-    "and turn on Webhook redelivery there.",
+    "and turn on Webhook redelivery there."
 )
-_SDK = Phrase(
-    "要讓逾期的回覆也送得到，在 bot 改一行：",
-    "To have late answers delivered too, change one line in your bot:",
-)
+_SDK = OperatorText("To have late answers delivered too, change one line in your bot:")
 _SDK_LINES = """
      Python, on the MessagingApi object:
        line_bot_api.line_base_path = "{private}"

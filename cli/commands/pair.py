@@ -6,18 +6,12 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.operations import audit
 from ingress.platform.digests import mask_ids
 from ingress.platform.errors import Refused
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import OperatorText
 from ingress.routing import pairing
 
-_CODE = Phrase(
-    "請使用者在 {minutes} 分鐘內傳送：/pair {code}",
-    "Have the user send this within {minutes} minutes: /pair {code}",
-)
-_UNKNOWN = Phrase(
-    "這位使用者沒有配對；`duduclaw pair list` 列出已配對的人",
-    "that user is not paired: `duduclaw pair list` shows who is",
-)
-_REVOKED = Phrase("已取消 {user} 的配對。", "{user} is no longer paired.")
+_CODE = OperatorText("Have the user send this within {minutes} minutes: /pair {code}")
+_UNKNOWN = OperatorText("that user is not paired: `duduclaw pair list` shows who is")
+_REVOKED = OperatorText("{user} is no longer paired.")
 
 
 @click.group(invoke_without_command=True)

@@ -3,14 +3,13 @@ import click
 from cli.common import existing_home, refuse_employee
 from ingress.config.settings import Settings
 from ingress.operations import switches
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import OperatorText
 
-_PAUSED = Phrase(
-    "已暫停：照常收件，不開始新的回合。用 `duduclaw resume` 恢復。",
-    "Paused: messages are accepted and held, and no turn starts. `duduclaw resume` goes on.",
+_PAUSED = OperatorText(
+    "Paused: messages are accepted and held, and no turn starts. `duduclaw resume` goes on."
 )
-_WAITING = Phrase("還有 {count} 個回合在執行…", "Waiting for {count} running turn(s)...")
-_IDLE = Phrase("沒有回合在執行。", "No turn is running.")
+_WAITING = OperatorText("Waiting for {count} running turn(s)...")
+_IDLE = OperatorText("No turn is running.")
 
 
 @click.command()

@@ -11,24 +11,17 @@ from ingress.operations.backup import marker
 from ingress.platform import instance, owner
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
-_WAITING = Phrase(
-    "備份檔已備妥。服務正在結束進行中的回合，之後會以還原的資料重新啟動……",
-    "The archive is staged. The service is finishing its turns, and then restarts into it...",
+_WAITING = OperatorText(
+    "The archive is staged. The service is finishing its turns, and then restarts into it..."
 )
-_DONE = Phrase(
-    "已還原。原本的檔案保留在 {replaced}。\n"
-    "備份當時還在等待的事件不會自動執行，服務啟動時會暫停它們："
-    "duduclaw ops channel-ingress list --reason restored_from_backup",
+_DONE = OperatorText(
     "Restored. The files that it replaced are kept in {replaced}.\n"
     "Events that were waiting in the backup do not run by themselves. The service holds them as it starts: "
-    "duduclaw ops channel-ingress list --reason restored_from_backup",
+    "duduclaw ops channel-ingress list --reason restored_from_backup"
 )
-_LEFT = Phrase(
-    "被換下的收件匣裡還有 {left_waiting} 則沒有回覆的事件。",
-    "{left_waiting} event(s) in the replaced inbox had not been answered.",
-)
+_LEFT = OperatorText("{left_waiting} event(s) in the replaced inbox had not been answered.")
 
 
 @click.command()

@@ -3,14 +3,11 @@ import click
 from cli.common import existing_home, refuse_employee
 from ingress.config.settings import Settings
 from ingress.operations import switches
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import OperatorText
 
-_RESUMED = Phrase("已恢復。", "Resumed.")
-_NOT_PAUSED = Phrase("原本就沒有暫停。", "It was not paused.")
-_DISABLED = Phrase(
-    "但 config.toml 的 line_enabled 是 false，仍然不會處理訊息。",
-    "But line_enabled is false in config.toml, so nothing will move.",
-)
+_RESUMED = OperatorText("Resumed.")
+_NOT_PAUSED = OperatorText("It was not paused.")
+_DISABLED = OperatorText("But line_enabled is false in config.toml, so nothing will move.")
 
 
 @click.command()

@@ -10,31 +10,21 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.operations import approvals, reports
 from ingress.platform import instance
 from ingress.platform.digests import short
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
-_RUNNING = Phrase("服務：執行中（{home}）", "Service: running ({home})")
-_STOPPED = Phrase("服務：已停止（{home}）", "Service: stopped ({home})")
-_BROKEN = Phrase("設定讀不到，不會處理訊息：{cause}", "Nothing moves, because of the settings: {cause}")
-_DISABLED = Phrase(
-    "已停用：line_enabled = false，webhook 回 503", "Switched off: line_enabled = false, webhooks get 503"
-)
-_PAUSED = Phrase("已暫停：用 `duduclaw resume` 恢復", "Paused: `duduclaw resume` goes on")
-_EVENTS = Phrase("事件：{counts}", "Events: {counts}")
-_OLDEST = Phrase("最久的等待：{wait}", "Oldest wait: {wait}")
-_SIZE = Phrase("收件匣：{db:.1f} MB，WAL {wal:.1f} MB", "Inbox: {db:.1f} MB, WAL {wal:.1f} MB")
-_QUOTA = Phrase(
-    "Push 額度（{account}）：{limit} 則還剩 {remaining} 則，{at}",
-    "Push quota ({account}): {remaining} of {limit} left, at {at}",
-)
-_NO_LIMIT = Phrase(
-    "Push 額度（{account}）：沒有上限，已用 {used} 則", "Push quota ({account}): no limit, {used} used"
-)
-_APPROVALS = Phrase("待辦核准：{count}", "Pending approvals: {count}")
-_BLOCKED = Phrase("等你處理的對話：{count}", "Chats waiting for you: {count}")
-_NEXT = Phrase(
-    "用 `duduclaw ops channel-ingress show <id>` 查看原因與可做的處理。",
-    "`duduclaw ops channel-ingress show <id>` says what happened, and what you can do.",
-)
+_RUNNING = OperatorText("Service: running ({home})")
+_STOPPED = OperatorText("Service: stopped ({home})")
+_BROKEN = OperatorText("Nothing moves, because of the settings: {cause}")
+_DISABLED = OperatorText("Switched off: line_enabled = false, webhooks get 503")
+_PAUSED = OperatorText("Paused: `duduclaw resume` goes on")
+_EVENTS = OperatorText("Events: {counts}")
+_OLDEST = OperatorText("Oldest wait: {wait}")
+_SIZE = OperatorText("Inbox: {db:.1f} MB, WAL {wal:.1f} MB")
+_QUOTA = OperatorText("Push quota ({account}): {remaining} of {limit} left, at {at}")
+_NO_LIMIT = OperatorText("Push quota ({account}): no limit, {used} used")
+_APPROVALS = OperatorText("Pending approvals: {count}")
+_BLOCKED = OperatorText("Chats waiting for you: {count}")
+_NEXT = OperatorText("`duduclaw ops channel-ingress show <id>` says what happened, and what you can do.")
 
 
 @click.command()

@@ -11,13 +11,12 @@ from ingress.operations.users import ROLES, Users, address
 from ingress.platform import instance
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import OperatorText
 
-_RUNNING = Phrase(
-    "服務執行中，請在儀表板管理使用者；進不了儀表板時，先停止服務再執行這個指令",
-    "the service is running, so users are managed in the dashboard; if you are locked out, stop it first",
+_RUNNING = OperatorText(
+    "the service is running, so users are managed in the dashboard; if you are locked out, stop it first"
 )
-_DONE = Phrase("完成：{email}", "Done: {email}")
+_DONE = OperatorText("Done: {email}")
 
 password_option = click.option(
     "--password-stdin", is_flag=True, help="Read the password from standard input instead of asking for it."

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from ingress.platform.digests import mask_ids
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
 # "note" is for what cannot be checked from here.
 Level = Literal["ok", "note", "warning", "problem"]
@@ -14,8 +14,8 @@ class Finding(NamedTuple):
 
     check: str
     level: Level
-    message: Phrase
-    fix: Phrase | None = None
+    message: OperatorText
+    fix: OperatorText | None = None
     values: tuple[tuple[str, object], ...] = ()
 
     def __call__(self, **values: object) -> "Finding":
@@ -23,10 +23,11 @@ class Finding(NamedTuple):
 
     def worded(self, language: Language) -> dict[str, str | None]:
         message, fix = (
-            phrase and mask_ids(phrase(language, **dict(self.values))) for phrase in (self.message, self.fix)
+            mask_ids(phrase(language, **dict(self.values))) if phrase else None
+            for phrase in (self.message, self.fix)
         )
         return {"check": self.check, "level": self.level, "message": message, "fix": fix}
 
 
 # For what is worded already, by whoever found it.
-CAUSE = Phrase("{cause}", "{cause}")
+CAUSE = OperatorText("{cause}")

@@ -18,110 +18,80 @@ from ingress.operations.backup import archives, databases, marker
 from ingress.platform import clock, disk, instance, sqlite
 from ingress.platform.digests import short
 from ingress.platform.errors import Refused
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import OperatorText
 
 _LOW_BYTES = 4 * disk.RESERVE_BYTES
 
-_RUNNING = Finding("service", "ok", Phrase("服務執行中（{home}）", "running, on {home}"))
+_RUNNING = Finding("service", "ok", OperatorText("running, on {home}"))
 _STOPPED = Finding(
     "service",
     "warning",
-    Phrase("服務沒有在執行（{home}）", "not running, on {home}"),
-    Phrase(
-        "sudo systemctl start duduclaw，或 duduclaw run", "sudo systemctl start duduclaw, or duduclaw run"
-    ),
+    OperatorText("not running, on {home}"),
+    OperatorText("sudo systemctl start duduclaw, or duduclaw run"),
 )
-_PRIVATE = Finding("permissions", "ok", Phrase("只有服務的使用者能讀寫", "private to the service's user"))
+_PRIVATE = Finding("permissions", "ok", OperatorText("private to the service's user"))
 _EXPOSED = Finding(
     "permissions",
     "problem",
-    Phrase("其他使用者可以存取 {paths}", "other users have access to {paths}"),
-    Phrase("chmod 700 {home}", "chmod 700 {home}"),
+    OperatorText("other users have access to {paths}"),
+    OperatorText("chmod 700 {home}"),
 )
 _INACCESSIBLE = Finding(
     "permissions",
     "problem",
-    Phrase("服務無法使用 {paths}", "the service cannot use {paths}"),
-    Phrase(*["sudo chown -R --reference={home} {home} && sudo chmod -R u+rwX {home}"] * 2),
+    OperatorText("the service cannot use {paths}"),
+    OperatorText("sudo chown -R --reference={home} {home} && sudo chmod -R u+rwX {home}"),
 )
-_ROOM = Finding("disk", "ok", Phrase("還有 {megabytes} MB", "{megabytes} MB free"))
+_ROOM = Finding("disk", "ok", OperatorText("{megabytes} MB free"))
 _LITTLE_ROOM = Finding(
     "disk",
     "warning",
-    Phrase(
-        "只剩 {megabytes} MB；用完後 webhook 會得到 503", "{megabytes} MB free; with none, webhooks get 503"
-    ),
-    Phrase(
-        "清出空間：backups/ 與 restore/ 裡的舊副本可以刪，或調低 retention_days",
-        "free some: old copies in backups/ and restore/ can go, or lower retention_days",
-    ),
+    OperatorText("{megabytes} MB free; with none, webhooks get 503"),
+    OperatorText("free some: old copies in backups/ and restore/ can go, or lower retention_days"),
 )
-_SOUND = Finding("database", "ok", Phrase("{name} 完好", "{name} is sound"))
+_SOUND = Finding("database", "ok", OperatorText("{name} is sound"))
 _DAMAGED = Finding(
     "database",
     "problem",
-    Phrase("{name}：{cause}", "{name}: {cause}"),
-    Phrase(
-        "若檔案損毀，用 duduclaw restore FILE 還原最近的備份",
-        "if it is damaged, go back to the latest backup: duduclaw restore FILE",
-    ),
+    OperatorText("{name}: {cause}"),
+    OperatorText("if it is damaged, go back to the latest backup: duduclaw restore FILE"),
 )
 _UNREADABLE = Finding(
     "database",
     "problem",
-    Phrase(
-        "{name}：{count} 則事件的內容或保存的回覆已損毀：{ids}",
-        "{name}: the payload or the saved answer of {count} event(s) is damaged: {ids}",
-    ),
-    Phrase(
-        "用 duduclaw ops channel-ingress show <id> 查看並結案，再檢查磁碟",
-        "see duduclaw ops channel-ingress show <id>, close each of them, and check the disk",
-    ),
+    OperatorText("{name}: the payload or the saved answer of {count} event(s) is damaged: {ids}"),
+    OperatorText("see duduclaw ops channel-ingress show <id>, close each of them, and check the disk"),
 )
 _BLOCKED = Finding(
     "inbox",
     "warning",
-    Phrase("{count} 個對話在等你處理", "{count} chat(s) wait for an operator"),
-    Phrase("duduclaw status 會列出它們", "duduclaw status lists them"),
+    OperatorText("{count} chat(s) wait for an operator"),
+    OperatorText("duduclaw status lists them"),
 )
 _LEFT_OVER = Finding(
     "backup",
     "note",
-    Phrase(
-        "還原或升級留下了舊副本，裡面可能有訊息內容",
-        "a restore or an upgrade kept copies, which may hold messages",
-    ),
-    Phrase("確定不需要後：rm -r {paths}", "once you are sure that you need none: rm -r {paths}"),
+    OperatorText("a restore or an upgrade kept copies, which may hold messages"),
+    OperatorText("once you are sure that you need none: rm -r {paths}"),
 )
 _RESTORED = Finding(
     "backup",
     "note",
-    Phrase(
-        "這份資料來自備份，等待中的事件會被暫停",
-        "this data is from a backup, and its waiting events will be held",
-    ),
-    Phrase(
-        "啟動或重啟服務，然後看 duduclaw status", "start or restart the service, then see duduclaw status"
-    ),
+    OperatorText("this data is from a backup, and its waiting events will be held"),
+    OperatorText("start or restart the service, then see duduclaw status"),
 )
-_BACKED_UP = Finding("backup", "ok", Phrase("最近一次排程備份：{at}", "the latest scheduled one is of {at}"))
+_BACKED_UP = Finding("backup", "ok", OperatorText("the latest scheduled one is of {at}"))
 _OVERDUE = Finding(
     "backup",
     "warning",
-    Phrase("排程已開啟，但沒有近期的備份", "the schedule is on, and there is no recent backup"),
-    Phrase(
-        "讓服務保持執行，並在日誌找 backup_failed",
-        "keep the service running, and look for backup_failed in its log",
-    ),
+    OperatorText("the schedule is on, and there is no recent backup"),
+    OperatorText("keep the service running, and look for backup_failed in its log"),
 )
 _UNSCHEDULED = Finding(
     "backup",
     "note",
-    Phrase("沒有排程備份", "there is no backup schedule"),
-    Phrase(
-        "在 [backup] 設 schedule_enabled = true，或定期執行 duduclaw export",
-        "set schedule_enabled = true in [backup], or run duduclaw export regularly",
-    ),
+    OperatorText("there is no backup schedule"),
+    OperatorText("set schedule_enabled = true in [backup], or run duduclaw export regularly"),
 )
 
 

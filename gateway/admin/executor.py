@@ -18,14 +18,14 @@ from ingress.operations.users import Role, User, Users
 from ingress.platform import sqlite
 from ingress.platform.errors import Refused
 from ingress.platform.threads import run_in_thread
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 from ingress.process import ProcessContext
 
 T = TypeVar("T")
 
 _MAX_WAITING = 64
-_SIGN_IN = Phrase("尚未登入，或登入已過期", "you are not signed in, or your session has ended")
-_FORBIDDEN = Phrase("需要 {role} 角色", "this needs the {role} role")
+_SIGN_IN = OperatorText("you are not signed in, or your session has ended")
+_FORBIDDEN = OperatorText("this needs the {role} role")
 
 
 class _SettingsInLanguage(Settings):

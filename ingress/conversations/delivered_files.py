@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ingress.platform import log
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import ChatText, Language
 
 # Every line that names a file has this in it.
 MARK = "📎"
@@ -21,14 +21,9 @@ _AROUND_NAME = " *`\"'<>「」『』“”"
 _MISLEADING = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MAX_FILES = 20
 
-_READY = Phrase(
-    "檔案已備妥，請到 Dashboard 下載：{name}", "A file is ready; download it from the Dashboard: {name}"
-)
-_REFUSED = Phrase("有檔案無法提供。", "A file could not be provided.")
-_TOO_MANY = Phrase(
-    "一則回覆最多交付 {limit} 個檔案，另有 {count} 個無法提供。",
-    "One answer can carry {limit} files, so {count} more could not be provided.",
-)
+_READY = ChatText("A file is ready; download it from the Dashboard: {name}")
+_REFUSED = ChatText("A file could not be provided.")
+_TOO_MANY = ChatText("One answer can carry {limit} files, so {count} more could not be provided.")
 
 
 def extract(answer: str, folder: Path, language: Language) -> tuple[str, dict[str, int]]:

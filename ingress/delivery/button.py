@@ -5,20 +5,15 @@ from ingress.inbox import payloads, tokens
 from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.messages import Message, button_card, texts
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import ChatText, Language
 from ingress.routing.intent import PICKUP_DATA
 
 MARGIN_SECONDS = 10
 _BATCH = 256
 
-_WORKING = Phrase(
-    "還在處理中。稍後請點下方按鈕領取回覆。", "Still working on it. Tap below in a moment for the answer."
-)
-_LABEL = Phrase("領取回覆", "Get the answer")
-_NOTHING = Phrase(
-    "目前沒有待領取的回覆。如果你還沒收到回覆，請再傳一次訊息。",
-    "No answer is waiting. If you have not had yours, please send your message again.",
-)
+_WORKING = ChatText("Still working on it. Tap below in a moment for the answer.")
+_LABEL = ChatText("Get the answer")
+_NOTHING = ChatText("No answer is waiting. If you have not had yours, please send your message again.")
 
 
 def any_due(inbox: Inbox) -> bool:

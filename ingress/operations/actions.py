@@ -12,50 +12,36 @@ from ingress.inbox.states import PARKED, RETRYABLE
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.digests import short
 from ingress.platform.errors import Refused
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
 Action = Literal["close", "retry", "rerun", "resend"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
 MAX_NOTE, MAX_RECEIPT = 1000, 200
 
 _REFUSALS = {
-    "merged": Phrase(
-        "這則訊息已併入 {leader}，請處理那一則", "this message was merged into {leader}: handle that one"
+    "merged": OperatorText("this message was merged into {leader}: handle that one"),
+    "not_parked": OperatorText("the event is {status}, and there is nothing to resolve"),
+    "payload_gone": OperatorText("the message is no longer kept: it can only be closed"),
+    "no_saved_answer": OperatorText("there is no saved answer to resend"),
+    "close_only": OperatorText("an event held for {reason} can only be closed"),
+    "may_have_run": OperatorText(
+        "the event may have run, so it cannot be retried: use rerun, and confirm the duplicate risk"
     ),
-    "not_parked": Phrase(
-        "事件目前是 {status}，不需要也不能人工處理", "the event is {status}, and there is nothing to resolve"
-    ),
-    "payload_gone": Phrase(
-        "訊息內容已刪除，只能結案", "the message is no longer kept: it can only be closed"
-    ),
-    "no_saved_answer": Phrase("沒有保存的回覆可以補送", "there is no saved answer to resend"),
-    "close_only": Phrase("原因是 {reason} 的事件只能結案", "an event held for {reason} can only be closed"),
-    "may_have_run": Phrase(
-        "事件可能已經執行過，不能 retry；確認重複風險後請用 rerun",
-        "the event may have run, so it cannot be retried: use rerun, and confirm the duplicate risk",
-    ),
-    "never_ran": Phrase("事件沒有執行過，請用 retry", "the event never ran: use retry"),
-    "late_reply_refused": Phrase(
-        "回覆期限已過，目前設定為不改用 Push，重新執行不會有回覆；"
-        "要送達請把 line_late_reply 設為 “push”，或直接結案",
+    "never_ran": OperatorText("the event never ran: use retry"),
+    "late_reply_refused": OperatorText(
         "the reply deadline has passed and Push is switched off, so no answer could be sent: "
-        'set line_late_reply to "push" to deliver it, or close the event',
+        'set line_late_reply to "push" to deliver it, or close the event'
     ),
-    "settings_unreadable": Phrase(
-        "讀不到 config.toml，目前只能結案", "config.toml cannot be read, so events can only be closed for now"
-    ),
-    "confirmation_required": Phrase(
-        "{action} 可能讓使用者收到重複回覆或重複觸發工具，必須確認重複風險（--confirm-duplicate-risk）",
+    "settings_unreadable": OperatorText("config.toml cannot be read, so events can only be closed for now"),
+    "confirmation_required": OperatorText(
         "{action} may show the user an answer twice or repeat what tools did: "
-        "confirm the duplicate risk (--confirm-duplicate-risk)",
+        "confirm the duplicate risk (--confirm-duplicate-risk)"
     ),
 }
-_CHOOSE = Phrase("{name} 必須是 {choices} 之一", "{name} must be one of {choices}")
-_NO_NOTE = Phrase("必須填寫理由（note）", "a note is required: say why")
-_BAD_TEXT = Phrase(
-    "{name} 必須是一般文字，最多 {limit} 個字", "{name} must be plain text of at most {limit} characters"
-)
-_NUMBER = Phrase("{name} 必須是 {low} 到 {high} 的整數", "{name} must be a whole number from {low} to {high}")
+_CHOOSE = OperatorText("{name} must be one of {choices}")
+_NO_NOTE = OperatorText("a note is required: say why")
+_BAD_TEXT = OperatorText("{name} must be plain text of at most {limit} characters")
+_NUMBER = OperatorText("{name} must be a whole number from {low} to {high}")
 
 
 class Order(NamedTuple):

@@ -14,18 +14,15 @@ from ingress.operations.masking import masked
 from ingress.operations.resolve import Target
 from ingress.platform.digests import short
 from ingress.platform.errors import Refused
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
 USABLE_SECONDS = 1800
 
-_ONE = Phrase("指令列要求對事件 {id} 執行 {action}", "The command line asks to {action} event {id}")
-_MANY = Phrase(
-    "指令列要求對 {count} 則 {which} 事件執行 {action}",
-    "The command line asks to {action} {count} event(s): {which}",
-)
-_UNKNOWN = Phrase("找不到這筆核准請求", "there is no such request")
-_NOT_PENDING = Phrase("這筆請求已不在等待中（{status}）", "that request is no longer pending: it is {status}")
-_BAD_VERDICT = Phrase("approve 必須是 true 或 false", "approve must be true or false")
+_ONE = OperatorText("The command line asks to {action} event {id}")
+_MANY = OperatorText("The command line asks to {action} {count} event(s): {which}")
+_UNKNOWN = OperatorText("there is no such request")
+_NOT_PENDING = OperatorText("that request is no longer pending: it is {status}")
+_BAD_VERDICT = OperatorText("approve must be true or false")
 
 
 def pending(inbox: Inbox, language: Language) -> list[dict[str, Any]]:

@@ -13,10 +13,10 @@ from ingress.config.employee import AgentFile
 from ingress.config.service import Config, Gateway
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home, write_private
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
 _STARTER = Path(__file__).with_name("starter")
-_NAME = Phrase("小助手", "Assistant")
+_NAME = OperatorText("Assistant")
 
 
 @attrs.define

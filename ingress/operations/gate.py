@@ -16,31 +16,29 @@ from ingress.operations.backup import marker
 from ingress.operations.resolve import Filter, Target
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import OperatorText
 
 MAX_PENDING = 20
 MAX_PENDING_FOR_SUBJECT = 3
 MAX_PUSHES_AN_HOUR = 2
 
 _REFUSALS = {
-    "approval_denied": Phrase("管理者拒絕了這筆請求", "an Admin denied this request"),
-    "approval_used": Phrase(
-        "這筆核准剛被另一個終端機用掉，沒有再套用一次",
-        "another terminal has just used this approval, so nothing was applied again",
+    "approval_denied": OperatorText("an Admin denied this request"),
+    "approval_used": OperatorText(
+        "another terminal has just used this approval, so nothing was applied again"
     ),
-    "too_many_pending": Phrase(
-        f"等待中的請求已達 {MAX_PENDING} 筆，請先到儀表板處理",
-        f"{MAX_PENDING} requests are waiting already: decide some in the dashboard first",
+    "too_many_pending": OperatorText(
+        "{max_pending} requests are waiting already: decide some in the dashboard first",
+        max_pending=MAX_PENDING,
     ),
-    "too_many_for_event": Phrase(
-        f"同一個事件或批次已有 {MAX_PENDING_FOR_SUBJECT} 筆請求在等，請先到儀表板處理",
-        f"{MAX_PENDING_FOR_SUBJECT} requests are waiting for this already: decide one in the dashboard first",
+    "too_many_for_event": OperatorText(
+        "{max_pending_for_subject} requests are waiting for this already: decide one in the dashboard first",
+        max_pending_for_subject=MAX_PENDING_FOR_SUBJECT,
     ),
-    "restore_not_held": Phrase(
-        "這份資料剛從備份還原：請先啟動服務，讓它暫停備份裡的事件",
-        "this data has just come from a backup: start the service first, which holds its events",
+    "restore_not_held": OperatorText(
+        "this data has just come from a backup: start the service first, which holds its events"
     ),
-    "nothing_selected": Phrase("沒有適用這個動作的事件", "no event matches to which this action applies"),
+    "nothing_selected": OperatorText("no event matches to which this action applies"),
 }
 
 

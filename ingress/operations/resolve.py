@@ -19,20 +19,16 @@ from ingress.operations.actions import Order, Rules
 from ingress.platform import log
 from ingress.platform.digests import short
 from ingress.platform.errors import Refused
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
 DEFAULT_BATCH, MAX_BATCH = 200, 500
 _ID_OR_PREFIX = re.compile("[0-9a-f]{12,64}")
 _TO_ERASE = "closed_message"
 
-_BAD_ID = Phrase(
-    "事件編號必須是 {digits} 位十六進位字元", "an event's id must be {digits} hexadecimal characters"
-)
-_NOT_FOUND = Phrase("找不到事件 {id}", "there is no event {id}")
-_AMBIGUOUS = Phrase(
-    "不只一個事件以 {id} 開頭，請多給幾碼", "several events begin with {id}: give more of the id"
-)
-_CHANGED = Phrase("事件的狀態已經變動，請重新檢視", "the event has changed since you saw it: look again")
+_BAD_ID = OperatorText("an event's id must be {digits} hexadecimal characters")
+_NOT_FOUND = OperatorText("there is no event {id}")
+_AMBIGUOUS = OperatorText("several events begin with {id}: give more of the id")
+_CHANGED = OperatorText("the event has changed since you saw it: look again")
 
 
 class Target(NamedTuple):

@@ -8,7 +8,7 @@ from ingress.operations.users import User, Users, address
 from ingress.platform import clock, sqlite
 from ingress.platform.digests import digest
 from ingress.platform.errors import Refused
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import OperatorText
 
 TOKEN_SECONDS = 12 * 3600
 FREE_ATTEMPTS = 5
@@ -16,10 +16,8 @@ _FIRST_WAIT = 30
 _LONGEST_WAIT = 900
 _REMEMBER_SECONDS = 3600
 
-_WRONG = Phrase("電子郵件或密碼不正確", "the e-mail address or the password is wrong")
-_THROTTLED = Phrase(
-    "密碼錯誤太多次，請 {seconds} 秒後再試", "too many wrong passwords: try again in {seconds} s"
-)
+_WRONG = OperatorText("the e-mail address or the password is wrong")
+_THROTTLED = OperatorText("too many wrong passwords: try again in {seconds} s")
 
 
 class Throttled(Refused):

@@ -16,10 +16,10 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.platform import instance
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home, write_private
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import OperatorText
 
 _POLL_SECONDS = 0.05
-_RESUMED = Phrase("等待期間暫停被解除了", "the pause was lifted while waiting")
+_RESUMED = OperatorText("the pause was lifted while waiting")
 
 
 def set_paused(settings: Settings, paused: bool) -> bool:

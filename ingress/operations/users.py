@@ -10,7 +10,7 @@ from ingress.platform import clock, sqlite
 from ingress.platform.digests import digest
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
 Role = Literal["admin", "manager", "employee"]
 # Each may do all that the later ones may.
@@ -35,20 +35,16 @@ _EMAIL = re.compile(r"[^@\s]{1,64}@[^@\s]{1,189}")
 _USER = "SELECT email, role, created_at, signed_in_at FROM users"
 _SIGN_OUT = "DELETE FROM tokens WHERE email = ?"
 _REFUSALS = {
-    "invalid_email": Phrase("這不是電子郵件地址", "that is not an e-mail address"),
-    "invalid_role": Phrase(
-        "角色必須是 admin、manager 或 employee", "the role must be admin, manager or employee"
+    "invalid_email": OperatorText("that is not an e-mail address"),
+    "invalid_role": OperatorText("the role must be admin, manager or employee"),
+    "invalid_password": OperatorText(
+        "a password is one line of {min_length} to {max_length} characters",
+        min_length=passwords.MIN_LENGTH,
+        max_length=passwords.MAX_LENGTH,
     ),
-    "invalid_password": Phrase(
-        f"密碼必須是一行、{passwords.MIN_LENGTH} 到 {passwords.MAX_LENGTH} 個字元",
-        f"a password is one line of {passwords.MIN_LENGTH} to {passwords.MAX_LENGTH} characters",
-    ),
-    "user_exists": Phrase("這個地址已經有使用者", "there is already a user with that address"),
-    "no_such_user": Phrase("沒有使用者是這個地址", "no user has that address"),
-    "last_admin": Phrase(
-        "至少要有一位管理者（Admin），否則沒有人能核准",
-        "there must be an Admin, or nobody could approve anything",
-    ),
+    "user_exists": OperatorText("there is already a user with that address"),
+    "no_such_user": OperatorText("no user has that address"),
+    "last_admin": OperatorText("there must be an Admin, or nobody could approve anything"),
 }
 
 

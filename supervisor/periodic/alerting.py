@@ -17,7 +17,7 @@ from ingress.operations.notify import Channel, NotTold
 from ingress.platform import clock, disk, log
 from ingress.platform.home import Home
 from ingress.platform.threads import run_in_thread
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import OperatorText
 from ingress.process import Process
 
 _PASS_SECONDS = 30
@@ -25,9 +25,8 @@ _QUOTA_SECONDS = 300
 _FULL_DISK_SECONDS = 3600
 _BATCH = 500
 
-_REQUEST = Phrase(
-    "{summary}。請到儀表板的待辦核准（編號 {id}）；在這裡回覆不能核准。",
-    "{summary}. Decide it under Approvals in the dashboard ({id}); a reply here approves nothing.",
+_REQUEST = OperatorText(
+    "{summary}. Decide it under Approvals in the dashboard ({id}); a reply here approves nothing."
 )
 
 

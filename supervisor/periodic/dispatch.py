@@ -10,7 +10,7 @@ from ingress.inbox.states import Lane
 from ingress.line.messages import texts
 from ingress.platform import clock
 from ingress.platform.tasks import spawn
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import ChatText, Language
 from ingress.process import Process
 from ingress.routing import triage
 
@@ -21,10 +21,7 @@ _LONGEST_BACKOFF_SECONDS = 3700
 _STEP_SECONDS = 30
 _LANES: tuple[Lane, ...] = ("ordinary", "decision")
 
-_VOIDED = Phrase(
-    "先前請你決定的請求已經失效，因為那次處理已中止。",
-    "The request that was waiting for your decision has lapsed, because its turn has ended.",
-)
+_VOIDED = ChatText("The request that was waiting for your decision has lapsed, because its turn has ended.")
 
 
 async def take_snapshots(process: Process) -> None:

@@ -20,6 +20,8 @@ for package in ("cli", "simulator", "ingress"):
     for found in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
         if found.name != "cli.__main__":
             importlib.import_module(found.name)
+from ingress.platform.translations import load_catalogue
+load_catalogue("operator", "zh-TW")
 if "AS_USER" in os.environ:
     import cli.main
     os.setuid(int(os.environ["AS_USER"]))

@@ -13,7 +13,7 @@ import orjson
 from ingress.config.employee import Employee
 from ingress.conversations.history import Exchange
 from ingress.platform import clock
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import ChatText
 from workers.runtimes import child, claude_launcher, model
 from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
 from workers.runtimes.claude_proxy import Proxy
@@ -44,7 +44,7 @@ _VARIABLES = {
 
 _SETTING = "You are answering a person in a LINE chat. Your last message is sent to them as plain text."
 _DELIVERING = "Your folder is {}. To hand over a file in it, put 📎DELIVER:<path> on a line of its own."
-_USING = Phrase("處理中，正在使用 {tool}…", "Still working, using {tool}…")
+_USING = ChatText("Still working, using {tool}…")
 
 
 def run(turn: Turn) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from ingress.config.employee import Capabilities
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import ChatText
 from workers.runtimes.base import RuntimeUnavailable, Turn
 
 # Only for putting right a name's letter case and catching a typo: any other tool may be named too.
@@ -31,7 +31,7 @@ _RULE = re.compile(r"([A-Za-z][\w-]*)\s*(\(.+\))?")
 # The card shows all that the user consents to, so it must fit in one LINE message.
 _MAX_SHOWN = 1500
 
-_MAY_I = Phrase("要使用工具 {tool}：\n{details}", "May I use the tool {tool}?\n{details}")
+_MAY_I = ChatText("May I use the tool {tool}?\n{details}")
 
 
 class Tools:

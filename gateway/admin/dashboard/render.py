@@ -17,7 +17,7 @@ from ingress.operations import actions, passwords, reasons
 from ingress.platform import clock
 from ingress.platform.digests import mask_ids, short
 from ingress.platform.errors import Refused
-from ingress.platform.translations import Language
+from ingress.platform.translations import Language, operator_template
 
 if TYPE_CHECKING:
     import jinja2
@@ -74,7 +74,7 @@ def _templates(language: Language) -> "jinja2.Environment":
     )
     environment.globals.update(
         language=language,
-        t=lambda zh, en: en if language == "en" else zh,
+        t=partial(operator_template, language),
         say=lambda phrase: phrase(language),
         now=clock.now,
         explain=partial(reasons.explain, language),

@@ -19,15 +19,13 @@ from ingress.operations.sign_in import TOKEN_SECONDS
 from ingress.platform.digests import digest
 from ingress.platform.errors import Refused
 from ingress.platform.threads import run_in_thread
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
 _SESSION, _LANGUAGE = "duduclaw_session", "duduclaw_language"
 _LANGUAGES: dict[str | None, Language] = {language: language for language in get_args(Language)}
 _YEAR = 365 * 86400
 _CHUNK_BYTES = 256 << 10
-_STALE_FORM = Phrase(
-    "這份表單不屬於目前的登入，請重新載入頁面", "this form is not from your session: reload the page"
-)
+_STALE_FORM = OperatorText("this form is not from your session: reload the page")
 
 
 class _Html(NamedTuple):

@@ -6,11 +6,11 @@ from typing import Any, BinaryIO, NamedTuple
 from gateway.admin.executor import RequestContext
 from ingress.operations import actions
 from ingress.platform.errors import Refused
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import OperatorText
 
 NEWEST = 1 << 62
 
-_NOT_FOUND = Phrase("找不到這個頁面", "there is no such page")
+_NOT_FOUND = OperatorText("there is no such page")
 
 
 class Visit(NamedTuple):

@@ -14,14 +14,14 @@ from ingress.operations.backup.work_area import Progress, work_area
 from ingress.platform import clock, log
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home, sync_folder
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
 Kind = Literal["manual", "scheduled"]
 
 _STAMP = "%Y%m%dT%H%M%S.%fZ"
 _NAME = re.compile(r"(manual|scheduled)-(\d{8}T\d{6}\.\d{6}Z)\.tar\.gz")
-_FAILED = Phrase("無法寫入備份：{cause}", "the backup cannot be written: {cause}")
-_UNKNOWN = Phrase("backups/ 裡沒有這個備份檔", "there is no such archive in backups/")
+_FAILED = OperatorText("the backup cannot be written: {cause}")
+_UNKNOWN = OperatorText("there is no such archive in backups/")
 
 
 def write(

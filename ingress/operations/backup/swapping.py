@@ -26,30 +26,22 @@ from ingress.operations.backup.work_area import Progress, work_area
 from ingress.platform import clock
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home, sync_folder, write_private
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
 Outcome = dict[str, Any]
 
 _TIMEOUT_SECONDS = 10
 
-_PENDING = Phrase(
-    "有一次還原尚未完成：啟動服務就會完成它",
-    "a restore is not finished yet: starting the service finishes it",
+_PENDING = OperatorText("a restore is not finished yet: starting the service finishes it")
+_NO_MARKER = OperatorText(
+    "the marker {name} cannot be written ({cause}), so the restore was abandoned and nothing has changed"
 )
-_NO_MARKER = Phrase(
-    "還原標記 {name} 寫不進去（{cause}），還原已中止，資料沒有變動",
-    "the marker {name} cannot be written ({cause}), so the restore was abandoned and nothing has changed",
+_IN_USE = OperatorText(
+    "another program has {name} open, so the restore was abandoned and nothing has changed"
 )
-_IN_USE = Phrase(
-    "{name} 被其他程式開著，還原已中止，資料沒有變動",
-    "another program has {name} open, so the restore was abandoned and nothing has changed",
-)
-_FAILED = Phrase(
-    "無法準備還原（{cause}），資料沒有變動", "the restore cannot be staged ({cause}); nothing has changed"
-)
-_STUCK = Phrase(
-    "還原停在半途：{cause}。排除後啟動服務就會完成它",
-    "the restore stopped half-way: {cause}. Mend that, and starting the service finishes it",
+_FAILED = OperatorText("the restore cannot be staged ({cause}); nothing has changed")
+_STUCK = OperatorText(
+    "the restore stopped half-way: {cause}. Mend that, and starting the service finishes it"
 )
 
 

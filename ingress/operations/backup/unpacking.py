@@ -15,20 +15,12 @@ from ingress.operations.backup import contents, databases
 from ingress.operations.backup.work_area import CHUNK, Stage, WorkArea
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home, sync_folder
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import OperatorText
 
-_DAMAGED = Phrase("備份檔已損毀，或不是備份檔：{cause}", "the archive is damaged, or is no archive: {cause}")
-_UNSAFE = Phrase(
-    "備份檔含有不安全的項目，可能寫到資料夾以外：{name}",
-    "the archive has an unsafe entry, which could write outside the home: {name}",
-)
-_FOREIGN = Phrase(
-    "這不是 duduclaw 建立的備份檔：缺少 {name}", "this archive was not made by duduclaw: it has no {name}"
-)
-_SETTINGS = Phrase(
-    "備份檔裡的設定無法使用，服務會無法啟動：{cause}",
-    "the service could not start on the archive's settings: {cause}",
-)
+_DAMAGED = OperatorText("the archive is damaged, or is no archive: {cause}")
+_UNSAFE = OperatorText("the archive has an unsafe entry, which could write outside the home: {name}")
+_FOREIGN = OperatorText("this archive was not made by duduclaw: it has no {name}")
+_SETTINGS = OperatorText("the service could not start on the archive's settings: {cause}")
 
 
 def verify(area: WorkArea, file: BinaryIO) -> None:

@@ -10,7 +10,7 @@ from ingress.operations.backup import leftovers
 from ingress.platform import disk
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home, lock_folder
-from ingress.platform.translations import Language, Phrase
+from ingress.platform.translations import Language, OperatorText
 
 Stage = Literal["copy", "check", "pack", "verify", "unpack"]
 # The stage, the bytes done, and the bytes in all if that is known.
@@ -20,10 +20,9 @@ CHUNK = 1 << 20
 # A webhook's fsync waits for whatever else is being flushed, so we never let much build up.
 _FLUSH_BYTES = 4 << 20
 
-_BUSY = Phrase("另一個備份或還原正在進行", "another backup or restore is under way")
-_NO_ROOM = Phrase(
-    "{home} 的磁碟空間不足：需要 {needed} MB，另外要留 {reserve} MB 給收件匣",
-    "the disk of {home} has too little room: this needs {needed} MB, and {reserve} MB stay for the inbox",
+_BUSY = OperatorText("another backup or restore is under way")
+_NO_ROOM = OperatorText(
+    "the disk of {home} has too little room: this needs {needed} MB, and {reserve} MB stay for the inbox"
 )
 
 

@@ -48,7 +48,10 @@ def test_the_alerts_page_has_every_type_and_cause():
 
 def test_both_languages_give_the_same_facts():
     for phrase in (*feed.HEADLINES.values(), *feed.CAUSES.values()):
-        zh, en = ({name for _, name, _, _ in Formatter().parse(text) if name} for text in phrase)
+        zh, en = (
+            {name for _, name, _, _ in Formatter().parse(text) if name}
+            for text in map(phrase.template, ("zh-TW", "en"))
+        )
         assert zh == en
 
 

@@ -7,12 +7,10 @@ from ingress.conversations.delivered_files import open_inside
 from ingress.inbox import downloads
 from ingress.platform.digests import mask_ids
 from ingress.platform.errors import Refused
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import OperatorText
 
 _PAGE = 100
-_GONE = Phrase(
-    "這個檔案已經不在 AI 員工的資料夾裡", "that file is no longer a regular file in the employee's folder"
-)
+_GONE = OperatorText("that file is no longer a regular file in the employee's folder")
 
 
 def show(visit: Visit) -> Answer:

@@ -8,10 +8,10 @@ from ingress.operations import actions, reasons, reports, resolve
 from ingress.operations.actions import Action, Order, Rules
 from ingress.operations.resolve import MAX_BATCH, Selection, Target
 from ingress.platform.errors import Refused
-from ingress.platform.translations import Phrase
+from ingress.platform.translations import OperatorText
 
 _PAGE = 50
-_NONE_TICKED = Phrase("請先勾選事件", "tick some events first")
+_NONE_TICKED = OperatorText("tick some events first")
 
 
 def show(visit: Visit) -> Answer:
