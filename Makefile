@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: demo test lint test-runtimes bench chaos translations
+.PHONY: demo test lint test-runtimes bench chaos translations diagram
 
 demo: .venv/run
 	@$(BIN)/duduclaw demo
@@ -18,6 +18,9 @@ lint: .venv/dev
 
 translations: .venv/dev
 	$(BIN)/python -m tests.catalogues
+
+diagram: .venv/dev
+	$(BIN)/python -m tests.diagram
 
 test-runtimes: .venv/dev
 	$(BIN)/pytest -q -m runtimes

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from ingress.config.settings import Settings
 from ingress.delivery.notices import Notices
-from ingress.delivery.sender import Sender
 from ingress.inbox.storage.connection import Inbox
 from ingress.inbox.storage.writer import Writer
 from ingress.platform.registry import ProcessEntry, ProcessRegistry
@@ -29,6 +28,5 @@ class Process:
         self.inbox.lock  # noqa: B018
         self.inbox.notify = self.registry.wake
         self.writer = Writer(self.inbox, self.entry)
-        self.sender = Sender(self.writer, self.settings)
         self.notices = Notices(self.writer, self.settings)
         self.entry.register()

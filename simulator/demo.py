@@ -9,7 +9,7 @@ import click
 import requests
 
 from ingress.inbox.events import Event
-from ingress.inbox.states import Status
+from ingress.inbox.lifecycle import Status
 from ingress.operations.users import Users
 from ingress.platform.errors import Refused
 from simulator.scratch_service import ScratchService
@@ -53,7 +53,7 @@ class Demo:
     def _answer(self) -> None:
         _heading("1. A message is answered")
         self._hello = self._line.text(self._user, "Hello")
-        self._await(self._service.post(self._hello), "completed")
+        self._await(self._service.post(self._hello), Status.COMPLETED)
         _check('"Hello" is stored, and answered by a free Reply', self._got() == [("reply", "Hello")])
 
     def _duplicate(self) -> None:
@@ -61,13 +61,13 @@ class Demo:
         self._service.post(self._hello)
         self._service.post(self._line.redelivered(self._hello))
         # The chat is answered in order, so any second "Hello" would have run before this.
-        self._await(self._say("Are you there?"), "completed")
+        self._await(self._say("Are you there?"), Status.COMPLETED)
         _check("LINE posts it twice more and gets 200, but it has run only once", self._runs("Hello") == 1)
         _check("The user sees no second answer", self._got()[1:] == [("reply", "Are you there?")])
 
     def _late(self) -> None:
         _heading("3. A late answer is pushed")
-        self._await(self._say("Sorry, I was in a tunnel", age=90), "completed")
+        self._await(self._say("Sorry, I was in a tunnel", age=90), Status.COMPLETED)
         _check(
             "The reply token is 90 s old, so the answer goes to the same chat by Push",
             self._got()[2:] == [("push", "Sorry, I was in a tunnel")],
@@ -78,13 +78,13 @@ class Demo:
         report, thanks = "Write my report", "Thanks"
         first = self._say(report)
         second = self._say_then_kill(thanks)
-        parked = self._await(first, "uncertain")
+        parked = self._await(first, Status.UNCERTAIN)
         _check("After SIGKILL the event is kept as `uncertain`, and not run again", self._runs(report) == 1)
-        self._await(self._say("Good morning", self._line.user()), "completed")
-        waiting = self._service.event(second).status == "ready" and not self._runs(thanks)
+        self._await(self._say("Good morning", self._line.user()), Status.COMPLETED)
+        waiting = self._service.event(second).status is Status.READY and not self._runs(thanks)
         _check("The chat's next message waits behind it, while other chats are answered", waiting)
         self._rerun(parked)
-        self._await(second, "completed")
+        self._await(second, Status.COMPLETED)
         _check(
             "An Admin consents to a rerun: both are answered, in order, and nothing is lost",
             [text for _, text in self._got()[3:]] == [report, thanks] and self._runs(report) == 2,
@@ -94,14 +94,14 @@ class Demo:
         """Everyday traffic, and one event of each kind that an operator can put right."""
         line, texts = self._line, ("When do you open?", "Do you deliver?", "A table for two, please")
         for ingress_id in [self._say(text, line.user()) for text in texts * 4]:
-            self._await(ingress_id, "completed")
-        self._await(self._say("I would like a refund", line.user()), "undelivered")
+            self._await(ingress_id, Status.COMPLETED)
+        self._await(self._say("I would like a refund", line.user()), Status.UNDELIVERED)
         line.quota = line.usage
-        self._await(self._say("Is my order ready?", line.user(), age=90), "undelivered")
+        self._await(self._say("Is my order ready?", line.user(), age=90), Status.UNDELIVERED)
         line.quota = None
         blocked = self._say("Where is the report?", user := line.user())
         self._say_then_kill("Hello?", user)
-        self._await(blocked, "uncertain")
+        self._await(blocked, Status.UNCERTAIN)
         if self._http.get(self._service.dashboard, timeout=30).status_code != 200:
             raise Refused("the dashboard does not answer")
 

@@ -11,7 +11,7 @@ import click
 
 from ingress.inbox import decisions, lookup
 from ingress.inbox.events import Event
-from ingress.inbox.states import PARKED, RUNNING
+from ingress.inbox.lifecycle import PARKED, RUNNING, Reason, Status
 from ingress.platform import clock
 from ingress.platform.errors import Refused
 from simulator.line.records import Event as LineEvent
@@ -60,9 +60,9 @@ class Chat:
         while True:
             self._service.check_alive()
             for event in map(self._service.event, list(self._open)):
-                if event.status == "ready" and event.failures >= _TRIES:
+                if event.status is Status.READY and event.failures >= _TRIES:
                     raise Refused(f"gave up after {_TRIES} tries: {self._cause(event)}")
-                if event.status not in ("ready", *RUNNING):
+                if event.status not in (Status.READY, *RUNNING):
                     self._conclude(event, self._open.pop(event.id))
             self._print()
             if not self._open or (self._card_waits() and self._has_been_heard(latest)):
@@ -75,19 +75,19 @@ class Chat:
         return ingress_id not in self._open or (event.snapshot is not None and event.lane == "ordinary")
 
     def _conclude(self, event: Event, token: str) -> None:
-        if event.reason and event.reason != "awaiting_pickup":
+        if event.reason and event.reason is not Reason.AWAITING_PICKUP:
             with suppress(TimeoutError):
                 sent = self._line.sent
                 self._line.wait(lambda: any(one.reply_token == token for one in sent), _NOTICE_SECONDS)
         self._print()
-        if event.status in ("uncertain", "quarantined"):
+        if event.status in (Status.UNCERTAIN, Status.QUARANTINED):
             raise Refused(f"the chat is blocked: {self._cause(event)}")
-        if event.reason == "awaiting_pickup":
+        if event.reason is Reason.AWAITING_PICKUP:
             _note("the answer is ready: tap the button")
         elif event.status in PARKED:
             self._all_answered = False
             _note(f"not answered: {self._cause(event)}")
-        elif event.reason == "empty_answer":
+        elif event.reason is Reason.EMPTY_ANSWER:
             _note("the answer was empty")
 
     def _cause(self, event: Event) -> str:

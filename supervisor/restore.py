@@ -10,8 +10,6 @@ from ingress.platform import log
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
 
-_AT_RISK = ("quarantined", "ready", "claimed", "dispatching", "failed_before_dispatch", "undelivered")
-
 
 def swap(settings: Settings) -> None:
     if marker.pending(settings.home):
@@ -45,7 +43,7 @@ def hold(inbox: Inbox, tick: Callable[[], None]) -> None:
     """The marker goes last: a start that is killed on the way does it all again."""
     if marker.is_from_backup(inbox.home):
         count = 0
-        for status in _AT_RISK:
+        for status in restored.AT_RISK:
             after_seq: int | None = 0
             while after_seq is not None:
                 with inbox.transaction():

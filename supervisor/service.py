@@ -23,7 +23,6 @@ from ingress.platform.home import Home
 from ingress.platform.log_output import make_stderr_nonblocking
 from ingress.platform.registry import ProcessRegistry
 from ingress.process import ProcessContext
-from ingress.routing import triage
 from supervisor import restore, stopping
 from supervisor.child import Child
 from supervisor.listeners import Listeners, address
@@ -31,6 +30,7 @@ from supervisor.notify import Notifier
 from supervisor.scheduler import schedule
 from supervisor.status_line import status_line
 from supervisor.tree import Tree
+from workers import snapshots
 from workers.worker import FAREWELL_SECONDS, work
 
 Role = Callable[[ProcessContext], object]
@@ -135,7 +135,7 @@ class _Service:
         # If the inbox cannot be opened or written, that has been reported, and must not keep us from
         # stopping.
         with suppress(Refused), Inbox(self._settings.home) as inbox:
-            triage.take_last_snapshots(inbox, self._settings)
+            snapshots.take_remaining(inbox, self._settings)
 
     def _reload(self) -> None:
         """Add and retire processes, while the rest go on. Every other setting is read again by itself."""

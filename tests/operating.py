@@ -4,12 +4,29 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from ingress.inbox import answers, events
+from ingress.inbox import alert_queue, answers, events, lifecycle
 from ingress.inbox.intake import Envelope, accept
 from ingress.line.webhook import LineEvent
 from tests.service import wait_for
 
 OPS = ("ops", "channel-ingress")
+
+
+def force(inbox, event, status, reason=None, **columns):
+    """Put an event in any state, with its alert, without the steps that would lead there."""
+    columns |= {
+        "status": status,
+        "reason": reason,
+        "revision": event.revision + 1,
+        "updated_at": inbox.now,
+        "head": 0,
+    }
+    names = ", ".join(f"{name} = :{name}" for name in columns)
+    inbox.db.execute(f"UPDATE ingress_events SET {names} WHERE seq = {event.seq}", columns)
+    event = events.get(inbox, event.seq)
+    if alert := lifecycle.alert_type(event.status, event.reason):
+        alert_queue.add(inbox, alert, reason, event.seq)
+    return event
 
 
 def park(inbox, line, status, reason, *, user=None, answer=None, count=1):
@@ -19,7 +36,7 @@ def park(inbox, line, status, reason, *, user=None, answer=None, count=1):
         parts = [(LineEvent(one), json.dumps(one).encode()) for one in sent]
         accept(inbox, Envelope(line.destination, parts, "credential", inbox.now))
         stored = events.select(inbox, "ORDER BY seq DESC LIMIT ?", count)[::-1]
-        parked = [events.move(inbox, event, status, reason) for event in stored]
+        parked = [force(inbox, event, status, reason) for event in stored]
         for event in parked if answer is not None else ():
             answers.put(inbox, answers.Answer.of(event, "token", {"messages": []})._replace(**answer))
     return parked[0] if count == 1 else parked

@@ -1,160 +1,158 @@
-"""Inside the claim's transaction: decide what becomes of an event that is next in line."""
+"""Admission, the pipeline's first step: decide what becomes of an event that is next in line.
 
-from functools import partial
+It runs inside the claim's transaction. The event is either claimed, ended or left to wait.
+"""
 
-from ingress.config.accounts import Account
 from ingress.config.calls import Names, has_at
 from ingress.config.schema import Unreadable
 from ingress.config.settings import View
-from ingress.delivery.sending import send
-from ingress.inbox import claims, events, marks, merging, runs, tokens
-from ingress.inbox.answers import Answer
+from ingress.inbox import attempts, claims, halts, merging, runs, throttles, tokens, transitions
 from ingress.inbox.events import Event
+from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.payloads import Payload
 from ingress.inbox.retention import DAY
-from ingress.inbox.states import CHANGED
 from ingress.inbox.storage.connection import Inbox
-from ingress.line.messages import texts
-from ingress.platform import clock
-from ingress.platform.threads import run_in_thread
 from ingress.platform.translations import ChatText
-from ingress.routing import intent, waiting
+from ingress.routing import intent
 from ingress.routing.intent import Intent
 from ingress.routing.snapshot import CallLost, Changed, Paused, revalidate
-from workers import attachments, commands, decision_lane, forwarding, limits, turn
-from workers.job import Job, Slot, Work, deliver
+from workers import backoff, decision_lane, limits
+from workers.jobs import (
+    AttachmentJob,
+    CallLostNotice,
+    CommandJob,
+    ForwardJob,
+    Job,
+    Request,
+    SavedAnswerJob,
+    TurnJob,
+)
 
-_CALL_LOST = ChatText("That AI employee can no longer take your message. Please send it again.")
-_UNPAIRED = ChatText("Please pair first: ask the operator for a code, then send /pair CODE.")
+_PAIR_FIRST = ChatText("Please pair first: ask the operator for a code, then send /pair CODE.")
 _GROUP_NOTICE_SECONDS = 600
-# As many as one batch can close.
-_SWEEP = 499
+_PAUSED_SECONDS = 3
+# Together with the head of the chat, as many as one batch can close.
+_QUARANTINE_AT_ONCE = 499
 
 
-def admit(
-    inbox: Inbox, view: View, lease: int, event: Event, payload: Payload | None, answer: Answer | None
-) -> Work | None:
-    """Claim, settle or put off the event. Returns what is left to do outside the transaction."""
-    # A saved answer is checked as a delivery, since its turn has run; an operator's resend as a new run too.
-    if not answer or (event.run_action == "resend" and not answer.tries):
-        try:
-            grant = revalidate(view, inbox, event)
-        except Unreadable as error:
-            waiting.back_off(inbox, event, error, "revalidation_unavailable")
-            return None
-        except Paused:
-            waiting.for_employee(inbox, event)
-            return None
-        except Changed as change:
-            events.move(inbox, event, "quarantined", CHANGED)
-            if not marks.throttle(inbox, DAY, "snapshot_changed", event.chat):
-                _quarantine_the_rest(inbox, view, event)
-            if isinstance(change, CallLost) and payload:
-                return partial(
-                    _say_call_lost, view=view, account=change.account, event=event, payload=payload
-                )
-            return None
+def admit(inbox: Inbox, view: View, lease: int, seq: int) -> Job | None:
+    """Returns the work that is left to do after the commit, if there is any."""
+    event, payload, answer = claims.load(inbox, seq)
+    # The snapshot of a saved answer is checked when it is sent. An operator's resend is also checked here.
+    if answer and (event.run_action != "resend" or answer.tries):
+        return SavedAnswerJob(attempts.begin(inbox, event, Status.DISPATCHING, lease), answer)
+    try:
+        grant = revalidate(view, inbox, event)
+    except Unreadable as error:
+        backoff.after_unreadable(inbox, event, error, Reason.REVALIDATION_UNAVAILABLE)
+        return None
+    except Paused:
+        transitions.postpone(inbox, event, Reason.EMPLOYEE_PAUSED, seconds=_PAUSED_SECONDS, failures=0)
+        return None
+    except Changed as change:
+        return _quarantine(inbox, view, event, payload, change)
+
     if answer:
-        return partial(deliver, event=claims.take(inbox, event, "dispatching", lease), answer=answer)
+        return SavedAnswerJob(attempts.begin(inbox, event, Status.DISPATCHING, lease), answer)
     if payload is None:
-        events.move(inbox, event, "quarantined", "payload_retention_expired")
-    elif payload.event.unsent and all(part.unsent for part in payload.merged):
-        events.move(inbox, event, "closed", "unsent")
+        transitions.quarantine(inbox, event, Reason.PAYLOAD_RETENTION_EXPIRED)
+    elif all(part.unsent for part in payload.parts):
+        transitions.close_unsent(inbox, event)
     else:
-        return _admit(inbox, lease, Job(event, payload, grant))
+        return _admit_request(inbox, lease, Request(event, payload, grant))
     return None
 
 
-def _quarantine_the_rest(inbox: Inbox, view: View, head: Event) -> None:
-    """An operator has closed one and met the next, and should not need an approval for each that is left."""
-    for event in claims.unstarted_behind(inbox, head, _SWEEP):
-        try:
-            revalidate(view, inbox, event)
-        except (CallLost, Paused, Unreadable):
-            # Dealt with when its turn comes.
-            continue
-        except Changed:
-            events.move(inbox, event, "quarantined", CHANGED)
+def _quarantine(
+    inbox: Inbox, view: View, event: Event, payload: Payload | None, change: Changed
+) -> Job | None:
+    transitions.quarantine(inbox, event, Reason.AUTHORIZATION_CHANGED, change.detail)
+    # The first time, only this event is parked, so that undoing the edit saves those behind it. If it
+    # happens again in the same chat, all are parked at once, and the operator can handle them in one batch.
+    if not throttles.allow(inbox, DAY, "snapshot_changed", event.chat):
+        for later in claims.unstarted_behind(inbox, event, _QUARANTINE_AT_ONCE):
+            try:
+                revalidate(view, inbox, later)
+            except (CallLost, Paused, Unreadable):
+                # These are handled when the event is next in line.
+                continue
+            except Changed as also:
+                transitions.quarantine(inbox, later, Reason.AUTHORIZATION_CHANGED, also.detail)
+    if isinstance(change, CallLost) and payload:
+        return CallLostNotice(event, payload.reply_token, change.account)
+    return None
 
 
-def _admit(inbox: Inbox, lease: int, job: Job) -> Work | None:
-    event, payload, (view, _, _, employee, paired) = job.event, job.payload, job.grant
-    wanted, forwarded = _intent(job), employee.is_forwarded
-    command = wanted.name if wanted.kind == "command" and (wanted.name == "pair" or not forwarded) else None
+def _admit_request(inbox: Inbox, lease: int, request: Request) -> Job | None:
+    event, payload, grant = request.event, request.payload, request.grant
+    wanted, for_bot = _intent(request), grant.employee.is_forwarded
+    command = wanted.name if wanted.kind == "command" and (wanted.name == "pair" or not for_bot) else None
+
     if event.lane == "decision":
-        return decision_lane.apply(inbox, job, wanted)
-    if not paired and command not in ("pair", "whoami"):
-        events.move(inbox, event, "completed", "pairing_required")
+        return decision_lane.apply(inbox, request, wanted)
+    if not grant.paired and command not in ("pair", "whoami"):
+        transitions.complete(inbox, event, Reason.PAIRING_REQUIRED)
         speaker = f"{event.chat}:{event.sender}"
-        if event.one_to_one or marks.throttle(inbox, _GROUP_NOTICE_SECONDS, "told_to_pair", speaker):
-            return partial(job.reply_notice, text=job.say(_UNPAIRED))
+        tell = event.one_to_one or throttles.allow(inbox, _GROUP_NOTICE_SECONDS, "told_to_pair", speaker)
+        return request.notice(request.say(_PAIR_FIRST)) if tell else None
+    if not for_bot and wanted.kind in ("sticker", "nothing"):
+        transitions.complete(inbox, event, Reason.NOTHING_TO_ANSWER)
+        return request.notice()
+    if not for_bot and halts.is_halted(inbox, event.chat):
+        transitions.refuse(inbox, event, Reason.CONVERSATION_HALTED)
         return None
-    if not forwarded and wanted.kind in ("sticker", "nothing"):
-        events.move(inbox, event, "completed", "nothing_to_answer")
-        return job.reply_notice
-    if not forwarded and decision_lane.is_halted(inbox, event.chat):
-        events.move(inbox, event, "failed_before_dispatch", "conversation_halted")
-        return None
-    late = inbox.now >= event.deadline and (payload.reply_token or not forwarded)
-    if late and view.config.channel_ingress.line_late_reply == "fail":
-        reason = "redelivered_reply_token_not_used" if payload.event.redelivered else "late_reply_expired"
-        events.move(inbox, event, "failed_before_dispatch", reason)
+    # An event without a reply token, such as an unfollow, is never too late for a bot.
+    late = inbox.now >= event.deadline and (payload.reply_token or not for_bot)
+    if late and grant.view.config.channel_ingress.line_late_reply == "fail":
+        redelivered = payload.event.redelivered
+        transitions.refuse(
+            inbox,
+            event,
+            Reason.REDELIVERED_REPLY_TOKEN_NOT_USED if redelivered else Reason.LATE_REPLY_EXPIRED,
+        )
         return None
     if command:
-        job.event = claims.take(inbox, event, "claimed", lease)
-        return partial(commands.run, job=job, name=command, argument=wanted.argument)
-    if refusal := limits.refusal(inbox, job):
-        events.move(inbox, event, "failed_before_dispatch", refusal.reason)
-        return partial(job.reply_notice, text=job.say(refusal.notice))
-    return _dispatch(inbox, lease, job, wanted)
-
-
-def _dispatch(inbox: Inbox, lease: int, job: Job, wanted: Intent) -> Work:
-    event, payload, employee = job.event, job.payload, job.grant.employee
-    columns: dict[str, object] = {}
-    if employee.settings.runtime.safe_to_repeat or event.repeats:
-        left = runs.MAX_REPEATS if event.repeats is None else event.repeats
-        columns["repeats"] = left if employee.settings.runtime.safe_to_repeat else None
-    if employee.is_forwarded:
-        if payload.reply_token:
-            columns.update(
-                token_digest=tokens.token_digest(event.credential, payload.reply_token), replied=False
-            )
-        job.event = claims.take(inbox, event, "dispatching", lease, **columns)
-        return partial(forwarding.run, job=job)
-    if wanted.kind == "media":
-        job.event = claims.take(inbox, event, "claimed", lease, **columns)
-        return partial(attachments.run, job=job)
-    if event.one_to_one and not event.run_action and not event.called and intent.is_plain(payload.event):
-        job.payload, columns["deadline"] = merging.merge(inbox, event, payload, intent.is_plain)
-    job.event = claims.take(inbox, event, "dispatching", lease, **columns)
-    return partial(turn.run, job=job, text=wanted.text)
-
-
-def _intent(job: Job) -> Intent:
-    """With a leading @ call taken off: what follows it may be a command, or nothing."""
-    spoken = next(part for part in job.payload.parts if not part.unsent)
-    wanted = intent.of(spoken)
-    if job.event.called and wanted.kind == "text" and has_at(wanted.text):
-        employee, text = job.grant.employee, wanted.text.strip()
-        call = next(Names({employee.id: employee.names}).calls(text), None)
-        if call and call.start == 0:
-            if not (rest := text[call.end :].strip()):
-                return Intent("command", text, "arm")
-            after = intent.of_text(rest)
-            return (
-                after if after.kind == "command" else Intent("text", rest.lstrip(",，:：、").strip() or rest)
-            )
-    return wanted
-
-
-async def _say_call_lost(slot: Slot, view: View, account: Account, event: Event, payload: Payload) -> None:
-    # The one message that goes out under a changed snapshot. It says nothing of the employee's.
-    if clock.now() < event.deadline:
-        await run_in_thread(
-            send,
-            view.client(account),
-            payload.reply_token,
-            {"messages": texts(_CALL_LOST(view.language))},
-            None,
+        return CommandJob(
+            attempts.begin(inbox, event, Status.CLAIMED, lease), payload, grant, command, wanted.argument
         )
+    if refusal := limits.refusal(inbox, request):
+        transitions.refuse(inbox, event, refusal.reason)
+        return request.notice(request.say(refusal.notice))
+    return _claim_turn(inbox, lease, request, wanted)
+
+
+def _claim_turn(inbox: Inbox, lease: int, request: Request, wanted: Intent) -> Job:
+    event, payload, grant = request.event, request.payload, request.grant
+    repeats = None
+    if grant.employee.settings.runtime.safe_to_repeat:
+        repeats = runs.MAX_REPEATS if event.repeats is None else event.repeats
+
+    if grant.employee.is_forwarded:
+        event = tokens.expect_reply(inbox, event, payload.reply_token)
+        return ForwardJob(
+            attempts.begin(inbox, event, Status.DISPATCHING, lease, repeats=repeats), payload, grant
+        )
+    if wanted.kind == "media":
+        return AttachmentJob(
+            attempts.begin(inbox, event, Status.CLAIMED, lease, repeats=repeats), payload, grant
+        )
+    if event.one_to_one and not event.run_action and not event.called and intent.is_plain(payload.event):
+        event, payload = merging.merge(inbox, event, payload, intent.is_plain)
+    return TurnJob(
+        attempts.begin(inbox, event, Status.DISPATCHING, lease, repeats=repeats), payload, grant, wanted.text
+    )
+
+
+def _intent(request: Request) -> Intent:
+    """What the message asks for, without a leading @ call. After the call may come a command, or nothing."""
+    wanted = intent.of(next(part for part in request.payload.parts if not part.unsent))
+    if not (request.event.called and wanted.kind == "text" and has_at(wanted.text)):
+        return wanted
+    employee, text = request.grant.employee, wanted.text.strip()
+    call = next(Names({employee.id: employee.names}).calls(text), None)
+    if not call or call.start != 0:
+        return wanted
+    if not (rest := text[call.end :].strip()):
+        return Intent("command", text, "arm")
+    after = intent.of_text(rest)
+    return after if after.kind == "command" else Intent("text", rest.lstrip(",，:：、").strip() or rest)

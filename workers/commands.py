@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 from ingress.conversations import attachments
 from ingress.conversations.history import History
-from ingress.inbox import usage
+from ingress.inbox import pairings, usage
 from ingress.inbox.answers import Answer
+from ingress.inbox.armed_calls import ARMED_SECONDS
 from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.threads import run_in_thread
 from ingress.platform.translations import ChatText
-from ingress.routing import pairing
-from ingress.routing.triage import ARMED_SECONDS
-from workers.job import Job, Slot, deliver
+from workers.jobs import CommandJob, RunResult
+from workers.slots import Slot
 
 _HELP = {
     "help": ChatText("/help this list"),
@@ -39,41 +39,42 @@ _NOT_PAIRED = ChatText("That code is wrong, or has expired.")
 _ARMED = ChatText("Your next message within {minutes} minutes goes to {name}.")
 
 
-async def run(slot: Slot, job: Job, name: str, argument: str) -> None:
-    allowed = _may_use(job, name)
-    if allowed and name == "new":
+async def run(slot: Slot, job: CommandJob) -> RunResult:
+    allowed = _may_use(job, job.name)
+    if allowed and job.name == "new":
         await run_in_thread(_forget, job)
 
     def carry_out(inbox: Inbox) -> tuple[Event, Answer]:
-        # Effect and answer in one commit: after a crash the command is either undone or only unanswered.
-        text = _COMMANDS[name](inbox, job, argument) if allowed else job.say(_ADMINS_ONLY)
-        return job.save_answer(inbox, text)
+        # The effect and the answer share a commit, so a crash leaves the command undone or only unanswered.
+        text = _COMMANDS[job.name](inbox, job, job.argument) if allowed else job.say(_ADMINS_ONLY)
+        return job.dispatch_with_answer(inbox, text)
 
-    await deliver(slot, *await slot.process.writer.submit_with_retry(carry_out))
+    job.event, answer = await slot.process.writer.submit_with_retry(carry_out)
+    return RunResult(answer)
 
 
-def _may_use(job: Job, name: str) -> bool:
+def _may_use(job: CommandJob, name: str) -> bool:
     """The usage is the owner's business, and a group's history belongs to all of its members."""
     admins_only = name == "usage" or (name == "new" and not job.event.one_to_one)
     return job.grant.access.admin or not admins_only
 
 
-def _help(_inbox: Inbox, job: Job, _: str) -> str:
+def _help(_inbox: Inbox, job: CommandJob, _: str) -> str:
     lines = "\n".join(job.say(line) for name, line in _HELP.items() if _may_use(job, name))
     return lines + (job.say(_ADMIN_HELP) if job.grant.access.admin else "")
 
 
-def _forget(job: Job) -> None:
+def _forget(job: CommandJob) -> None:
     attachments.erase_conversation(job.grant.employee.folder, job.event.chat)
     with History(job.grant.view.home) as history:
         history.erase_session(job.event.chat, job.grant.employee.id)
 
 
-def _name(job: Job) -> str:
+def _name(job: CommandJob) -> str:
     return job.grant.employee.settings.agent.display_name or job.grant.employee.id
 
 
-def _usage(inbox: Inbox, job: Job, _: str) -> str:
+def _usage(inbox: Inbox, job: CommandJob, _: str) -> str:
     day, month = (used(inbox, job.grant.employee.id) for used in (usage.today, usage.this_month))
     return job.say(
         _USAGE,
@@ -85,17 +86,17 @@ def _usage(inbox: Inbox, job: Job, _: str) -> str:
     )
 
 
-def _whoami(_inbox: Inbox, job: Job, _: str) -> str:
+def _whoami(_inbox: Inbox, job: CommandJob, _: str) -> str:
     event = job.event
     own = job.say(_WHOAMI, sender=event.sender) if event.sender else job.say(_NO_ID)
     return own if event.one_to_one else own + job.say(_THIS_CHAT, conversation=event.conversation)
 
 
-def _pair(inbox: Inbox, job: Job, code: str) -> str:
-    return job.say(_PAIRED if pairing.redeem(inbox, job.event.sender, code) else _NOT_PAIRED)
+def _pair(inbox: Inbox, job: CommandJob, code: str) -> str:
+    return job.say(_PAIRED if pairings.redeem(inbox, job.event.sender, code) else _NOT_PAIRED)
 
 
-_COMMANDS: dict[str, Callable[[Inbox, Job, str], str]] = {
+_COMMANDS: dict[str, Callable[[Inbox, CommandJob, str], str]] = {
     "help": _help,
     "status": lambda _inbox, job, _: job.say(_STATUS, name=_name(job), id=job.grant.employee.id),
     "new": lambda _inbox, job, _: job.say(_NEW, name=_name(job)),

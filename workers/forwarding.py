@@ -1,77 +1,75 @@
-"""Handing an event to an existing bot, which may reply through us while it is handling it."""
+"""The run and record steps for an existing bot. The bot sends its own answer, perhaps through our proxy."""
 
 import asyncio
 from functools import partial
 
-from ingress.inbox import alert_queue, answers, claims, events, runs
+from ingress.inbox import alert_queue, answers, attempts, events, recovery
 from ingress.inbox.answers import Answer
-from ingress.inbox.claims import Outcome
+from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event
+from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.storage.connection import Inbox
+from ingress.line.messages import texts
 from ingress.platform import clock
 from workers import turn
-from workers.controls import RunningTurn
-from workers.job import Job, Slot
+from workers.jobs import ForwardJob, RunResult
+from workers.running_turn import RunningTurn
 from workers.runtimes.base import RuntimeUnavailable, TurnFailed
+from workers.slots import Slot
 
-# A bot that answers 200 first may yet reply through us, which withdraws the alert.
-_LATE_ALERT_DELAY = 10
+# A bot that answers 200 first may still reply through us, which withdraws the alert.
+_LATE_ALERT_DELAY_SECONDS = 10
 _POLL_SECONDS = 0.02
 
 
-async def run(slot: Slot, job: Job) -> None:
-    event, repeat = job.event, False
-    late = bool(job.payload.reply_token) and clock.now() >= event.deadline
+async def run(slot: Slot, job: ForwardJob) -> RunResult:
+    late = bool(job.payload.reply_token) and clock.now() >= job.event.deadline
     try:
         await RunningTurn(slot, job).run("")
-        outcome = Outcome(
-            "completed", *(("forwarded_late", None, "forwarded_late") if late else (None, None, "forwarded"))
+    except (RuntimeUnavailable, TurnFailed) as error:
+        return RunResult(outcome=turn.failure(job.event, error))
+    if late:
+        return RunResult(
+            outcome=Outcome(Status.COMPLETED, Reason.FORWARDED_LATE, delivered_via="forwarded_late")
         )
-    except RuntimeUnavailable as error:
-        outcome = turn.unavailable(event, error)
-    except TurnFailed as error:
-        outcome, repeat = turn.failed(error), turn.may_repeat(event, error)
-    conclude = partial(_conclude, event=event, outcome=outcome, repeat=repeat)
-    # The bot's reply gets as long as it would under a lease of its own.
-    give_up_at = clock.steady() + claims.LEASE_SECONDS
-    while isinstance(result := await slot.finish(conclude), Answer):
-        if (
-            not result.lease
-            or result.lease not in slot.process.registry.leases
-            or clock.steady() > give_up_at
-        ):
-            await slot.finish(partial(_take_back, event=event))
+    return RunResult(outcome=Outcome(Status.COMPLETED, delivered_via="forwarded"))
+
+
+async def record(slot: Slot, job: ForwardJob, outcome: Outcome) -> None:
+    """If the bot has replied through us, the delivery of that reply counts, and not `outcome`."""
+    process, event = slot.process, job.event
+    give_up_at = clock.steady() + attempts.LEASE_SECONDS
+    while isinstance(recorded := await slot.finish(partial(_record, event=event, outcome=outcome)), Answer):
+        if not recorded.lease or recorded.lease not in process.registry.leases or clock.steady() > give_up_at:
+            await slot.finish(partial(_take_over_reply, event=event))
             return
         await asyncio.sleep(_POLL_SECONDS)
-    if result and outcome.status == "undelivered" and job.payload.event.type in ("message", "postback"):
-        # By Reply only, which fails if the bot did use the token, and then the user has had an answer.
-        await job.reply_notice(slot, job.say(turn.FAILURE_NOTICES[outcome.reason or ""]))
+    if recorded is outcome and turn.is_final(outcome) and job.payload.event.type in ("message", "postback"):
+        # This is only ever a Reply. If the bot has used the token, it fails, and the user has had an answer.
+        await process.notices.reply(event, job.payload.reply_token, texts(turn.apology(job, outcome)))
 
 
-def _take_back(inbox: Inbox, event: Event) -> None:
-    """The reply's sender has died or is stuck. The same token or retry key makes it safe to send again."""
-    if (answer := answers.get(inbox, event.seq)) and answer.outcome:
-        claims.settle(inbox, event, claims.relayed(answer))
-    else:
-        claims.settle(inbox, event, Outcome("ready", "delivery_interrupted"))
-
-
-def _conclude(inbox: Inbox, event: Event, outcome: Outcome, repeat: bool) -> Answer | bool:
-    """The bot's reply if it is still on its way; else whether the event ended as `outcome`."""
-    if answer := answers.get(inbox, event.seq):
-        answers.hold(inbox, event)
-        if not answer.outcome:
-            return answer
-        claims.settle(inbox, event, claims.relayed(answer))
-        return False
-    if repeat:
-        return not runs.repeat(inbox, event, outcome)
-    settled = claims.settle(inbox, event, outcome)
-    if settled.message_id != event.message_id:
-        # The bot may still reply, and an unsend must be able to find that reply.
-        events.amend(inbox, settled, message_id=event.message_id)
-    if outcome.reason == "forwarded_late":
+def _record(inbox: Inbox, event: Event, outcome: Outcome) -> Outcome | Answer:
+    """Returns the outcome that was recorded, or the bot's reply if the proxy is still sending it."""
+    if reply := answers.get(inbox, event.seq):
+        events.require_current(inbox, event)
+        if not (delivery := attempts.reply_outcome(reply)):
+            return reply
+        attempts.record(inbox, event, delivery)
+        return delivery
+    # The bot may still reply, and an unsend must then be able to find that reply.
+    attempts.record(inbox, event, outcome, keep_message_id=True)
+    if outcome.reason is Reason.FORWARDED_LATE:
         alert_queue.add(
-            inbox, "channel_ingress_forwarded_late", "forwarded_late", event.seq, delay=_LATE_ALERT_DELAY
+            inbox,
+            "channel_ingress_forwarded_late",
+            outcome.reason,
+            event.seq,
+            delay=_LATE_ALERT_DELAY_SECONDS,
         )
-    return True
+    return outcome
+
+
+def _take_over_reply(inbox: Inbox, event: Event) -> None:
+    """The process that was sending the bot's reply has died or is stuck, so a worker has to finish that."""
+    attempts.record(inbox, event, recovery.interrupted(inbox, event, Reason.WORKER_LOST))

@@ -3,40 +3,41 @@
 from typing import NamedTuple
 
 from ingress.config.employee import Employee
-from ingress.inbox import alert_queue, marks, usage
+from ingress.inbox import alert_queue, throttles, usage
+from ingress.inbox.lifecycle import Reason
 from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.translations import ChatText
-from workers.job import Job
+from workers.jobs import Request
 
 
 class Refusal(NamedTuple):
-    reason: str
+    reason: Reason
     notice: ChatText
 
 
 _BUDGET = Refusal(
-    "budget_exceeded",
+    Reason.BUDGET_EXCEEDED,
     ChatText("This AI employee has used up its budget, and cannot answer for now."),
 )
 _RATE = Refusal(
-    "sender_rate_limited",
+    Reason.SENDER_RATE_LIMITED,
     ChatText("You have sent too many messages this hour. Please try again later."),
 )
 
 
-def refusal(inbox: Inbox, job: Job) -> Refusal | None:
-    employee = job.grant.employee
+def refusal(inbox: Inbox, request: Request) -> Refusal | None:
+    employee = request.grant.employee
     if not employee.is_model:
         return None
     if _over_budget(inbox, employee):
         if employee.settings.budget.hard_stop:
             return _BUDGET
-        if marks.throttle(inbox, DAY, "over_budget", employee.id):
-            alert_queue.add(inbox, "channel_ingress_budget", "budget_exceeded", job.event.seq)
-    cap = job.grant.view.config.channel_ingress.sender_turns_per_hour
+        if throttles.allow(inbox, DAY, "over_budget", employee.id):
+            alert_queue.add(inbox, "channel_ingress_budget", Reason.BUDGET_EXCEEDED, request.event.seq)
+    cap = request.grant.view.config.channel_ingress.sender_turns_per_hour
     # A later run has somebody's consent already.
-    if cap and not job.event.run_action and not usage.count_turn(inbox, job.event, cap):
+    if cap and not request.event.run_action and not usage.count_turn(inbox, request.event, cap):
         return _RATE
     return None
 

@@ -8,7 +8,7 @@ import click
 from cli import ops_approval, ops_tables
 from cli.common import existing_home, json_option, print_json
 from ingress.config.settings import Settings
-from ingress.inbox.states import PARKED, STATUSES
+from ingress.inbox.lifecycle import PARKED, Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import actions, reports
 from ingress.operations.resolve import DEFAULT_BATCH, MAX_BATCH, batch_filter
@@ -45,7 +45,9 @@ def channel_ingress() -> None:
 
 @channel_ingress.command("list")
 @click.option(
-    "--status", type=click.Choice(STATUSES, case_sensitive=False), help="Only events in this state."
+    "--status",
+    type=click.Choice([status.value for status in Status], case_sensitive=False),
+    help="Only events in this state.",
 )
 @_reason
 @click.option(
@@ -108,7 +110,9 @@ def resend(ingress_id: str, **options: Any) -> None:
 
 @channel_ingress.command()
 @click.option("--action", type=click.Choice(actions.ACTIONS, case_sensitive=False), required=True)
-@click.option("--status", type=click.Choice(PARKED, case_sensitive=False), required=True)
+@click.option(
+    "--status", type=click.Choice([status.value for status in PARKED], case_sensitive=False), required=True
+)
 @_reason
 @click.option("--limit", type=click.IntRange(1, MAX_BATCH), default=DEFAULT_BATCH, show_default=True)
 @click.option("--dry-run", is_flag=True, help="Only show which events it would take. Needs no note.")

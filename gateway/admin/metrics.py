@@ -13,7 +13,7 @@ from prometheus_client.utils import floatToGoString
 
 from gateway.admin.executor import RequestContext
 from ingress.inbox import traffic
-from ingress.inbox.claims import ANSWER_BUCKETS
+from ingress.inbox.attempts import ANSWER_BUCKETS
 from ingress.operations import health, reports
 from ingress.platform.errors import Refused
 from ingress.platform.registry import ACK_BUCKETS, ACK_OUTCOMES

@@ -11,7 +11,8 @@ import orjson
 from gateway.http import App
 from ingress.config.schema import Unreadable
 from ingress.delivery import bot_replies
-from ingress.inbox.claims import Outcome
+from ingress.inbox.attempts import Outcome
+from ingress.inbox.lifecycle import Status
 from ingress.inbox.storage.connection import Unavailable
 from ingress.line.api import Client
 from ingress.line.messages import PER_REQUEST
@@ -74,7 +75,9 @@ class LineProxy:
         if not (isinstance(token, str) and isinstance(messages, list) and 0 < len(messages) <= PER_REQUEST):
             return False
         try:
-            outcome = await bot_replies.deliver(self._process.sender, credential, token, fields)
+            outcome = await bot_replies.deliver(
+                self._process.writer, self._process.settings, credential, token, fields
+            )
         except bot_replies.Spent:
             raise _Error(400, "Invalid reply token") from None
         if outcome:
@@ -91,7 +94,7 @@ def _answer(response: falcon.asgi.Response, outcome: Outcome, count: int) -> Non
         return
     # An answer that is saved is ours to deliver: an error would only make the bot send it another way.
     sent = [{"id": "0"}] * count
-    if outcome.status == "completed":
+    if outcome.status is Status.COMPLETED:
         with suppress(orjson.JSONDecodeError, KeyError, TypeError):
             sent = orjson.loads(outcome.response)["sentMessages"][-count:]
     response.set_header("X-Duduclaw-Delivery", outcome.status)

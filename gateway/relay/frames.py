@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from gateway.public.acceptance import TOO_LARGE, Acceptance, AcceptResult
-from ingress.inbox import activity, marks
+from ingress.inbox import activity, throttles
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import MAX_BODY_BYTES, string, table
 from ingress.platform import clock
@@ -87,5 +87,5 @@ class Frames:
 
 
 def _record(inbox: Inbox, outcome: str) -> None:
-    if marks.throttle(inbox, _REPORT_SECONDS, "relay_line_rejected", outcome):
+    if throttles.allow(inbox, _REPORT_SECONDS, "relay_line_rejected", outcome):
         activity.add(inbox, "relay_line_rejected", outcome=outcome)

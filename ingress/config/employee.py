@@ -7,7 +7,6 @@ from typing import Literal
 from attrs import field, frozen
 
 from ingress.config.schema import between, http_url
-from ingress.platform.digests import digest
 
 Provider = Literal["echo", "command", "openai_compat", "claude", "webhook"]
 
@@ -147,18 +146,16 @@ class Employee:
         return has_tools and self.settings.runtime.provider != "command"
 
     @cached_property
-    def authority(self) -> str:
-        """The employee's part of a snapshot. Runtime, model and persona may change under a waiting event."""
-        own = self.settings
-        who = (self.id, own.agent.name, own.agent.display_name, own.agent.role, "active")
-        # It describes the employee as it is when it takes messages, so that those which wait out a pause
-        # still match.
-        channels = own.permissions.allowed_channels
-        if "line" not in (name.strip().lower() for name in channels):
-            channels += ("line",)
-        route = (own.agent.trigger, own.channels.public_trigger, sorted(channels))
-        tools = own.capabilities
-        gates = [sorted(names) for names in (tools.allowed_tools, tools.denied_tools)]
-        budget = (own.budget.monthly_limit_cents, own.budget.daily_cap_cents, own.budget.hard_stop)
-        container = (self.sandboxed, own.container.network_access)
-        return digest(repr((who, route, gates, sorted(tools.approval_required_tools), budget, container)))
+    def authority(self) -> dict[str, object]:
+        """What the employee may do, by the names of the settings. This is its part of a snapshot."""
+        own, tools = self.settings, self.settings.capabilities
+        # While LINE is not among the channels, the messages wait. They must still match once it is.
+        channels = {name.strip().lower() for name in own.permissions.allowed_channels} | {"line"}
+        return {
+            "permissions.allowed_channels": sorted(channels),
+            "capabilities.allowed_tools": sorted(tools.allowed_tools),
+            "capabilities.denied_tools": sorted(tools.denied_tools),
+            "capabilities.approval_required_tools": sorted(tools.approval_required_tools),
+            "container.sandbox_enabled": self.sandboxed,
+            "container.network_access": own.container.network_access,
+        }

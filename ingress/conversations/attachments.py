@@ -14,6 +14,7 @@ from pathlib import Path
 
 import requests
 
+from ingress.inbox.lifecycle import Reason
 from ingress.line.api import Client
 from ingress.line.webhook import LineEvent, string
 from ingress.platform import log, transport
@@ -28,7 +29,9 @@ _IMAGE_ENDINGS = (b"\xff\xd9", b"IEND\xaeB`\x82")
 
 
 class NotFetched(Exception):
-    def __init__(self, detail: str, reason: str = "attachment_unavailable", *, passing: bool = False) -> None:
+    def __init__(
+        self, detail: str, reason: Reason = Reason.ATTACHMENT_UNAVAILABLE, *, passing: bool = False
+    ) -> None:
         super().__init__(detail)
         self.reason = reason
         self.passing = passing
@@ -36,7 +39,7 @@ class NotFetched(Exception):
 
 def fetch(client: Client, event: LineEvent, employee_folder: Path, chat: str) -> tuple[Path, str]:
     """Stream the content to its file. Returns the path and the media type."""
-    too_large = NotFetched(f"over {MAX_BYTES >> 20} MiB", "attachment_too_large")
+    too_large = NotFetched(f"over {MAX_BYTES >> 20} MiB", Reason.ATTACHMENT_TOO_LARGE)
     if not _MESSAGE_ID.fullmatch(event.message_id):
         raise NotFetched("the message has no usable id")
     size = event.message.get("fileSize")

@@ -31,15 +31,12 @@ def take_due(inbox: Inbox) -> list[tuple[Event, str]]:
 
 
 async def offer(notices: Notices, event: Event, token: str, language: Language) -> None:
-    await notices.reply(event, token, _button(language))
+    await notices.reply(event, token, card(language))
 
 
-async def answer_tap(
-    notices: Notices, tap: Event, token: str, language: Language, *, more_coming: bool
-) -> None:
-    fresh_button = _button(language) if more_coming else []
-    await notices.reply(tap, token, fresh_button, otherwise=texts(_NOTHING(language)))
-
-
-def _button(language: Language) -> list[Message]:
+def card(language: Language) -> list[Message]:
     return [button_card(_WORKING(language), _LABEL(language), PICKUP_DATA)]
+
+
+def nothing_waiting(language: Language) -> list[Message]:
+    return texts(_NOTHING(language))

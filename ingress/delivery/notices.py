@@ -4,19 +4,22 @@ import uuid
 from functools import partial
 from typing import Literal
 
+from ingress.config.accounts import Account
 from ingress.config.settings import Settings
 from ingress.delivery import pickup
 from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
 from ingress.delivery.sending import Sent, send
-from ingress.inbox import answers
+from ingress.inbox import answers, events
 from ingress.inbox.events import Event, Stale
 from ingress.inbox.storage.writer import Writer
 from ingress.line.api import Client
-from ingress.line.messages import PER_REQUEST, Message
+from ingress.line.messages import PER_REQUEST, Message, texts
 from ingress.platform import clock
 from ingress.platform.threads import run_in_thread
+from ingress.platform.translations import ChatText
 
 Result = Literal["sent", "failed", "unknown", "withheld"]
+_CALL_LOST = ChatText("That AI employee can no longer take your message. Please send it again.")
 
 
 class Notices:
@@ -46,7 +49,7 @@ class Notices:
             return "withheld"
         singly = False
         while True:
-            pending = await self._registry(event.chat, PER_REQUEST - len(messages), singly=singly)
+            pending = await self._take_pending(event.chat, PER_REQUEST - len(messages), singly=singly)
             carried = [message for pending_answer in pending for message in pending_answer.messages]
             if not (everything := [*carried, *messages] or otherwise):
                 return "withheld"
@@ -61,14 +64,22 @@ class Notices:
             # LINE has not yet judged a bot's late reply. Sending one at a time finds the bad one.
             singly = True
 
+    async def say_call_lost(self, event: Event, token: str, account: Account) -> None:
+        """The one message that is sent under a changed snapshot. It holds nothing of the employee's."""
+        if clock.now() < event.deadline:
+            view = self._settings.latest()
+            await run_in_thread(
+                send, view.client(account), token, {"messages": texts(_CALL_LOST(view.language))}, None
+            )
+
     async def client(self, event: Event, *, fenced: bool = True) -> Client:
         """Raises Withheld, Unreadable or Stale."""
         inbox, view = self._writer.inbox, self._settings.settled()
         if fenced:
-            answers.hold(inbox, event)
+            events.require_current(inbox, event)
         return view.client(check_before_sending(view, inbox, event).account)
 
-    async def _registry(self, chat: str, room: int, *, singly: bool) -> list[pickup.PendingAnswer]:
+    async def _take_pending(self, chat: str, room: int, *, singly: bool) -> list[pickup.PendingAnswer]:
         if not answers.waiting(self._writer.inbox, chat, 1):
             return []
         lease, settled = self._writer.entry.lease, self._settings.settled

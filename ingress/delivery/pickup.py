@@ -7,10 +7,11 @@ from ingress.config.schema import Unreadable
 from ingress.config.settings import View
 from ingress.delivery.revalidation import Withheld, check_before_sending
 from ingress.delivery.sending import Sent
-from ingress.inbox import answers, claims, events
+from ingress.inbox import answers, attempts, transitions
 from ingress.inbox.answers import Answer
-from ingress.inbox.claims import Outcome
+from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event, Stale
+from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.payloads import Damaged
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.messages import Message
@@ -20,7 +21,8 @@ class PendingAnswer(NamedTuple):
     event: Event
     answer: Answer
     messages: list[Message]
-    waited_as: str | None
+    # Why it was waiting, which it goes back to if it is not sent.
+    waited_as: Reason | None
 
 
 def take_pending(
@@ -37,16 +39,16 @@ def take_pending(
             messages = answer.body["messages"][answer.sent : answer.sent + room]
         except Damaged:
             answers.drop(inbox, event.seq)
-            events.move(inbox, event, "undelivered", "event_damaged")
+            transitions.withhold(inbox, event, Reason.EVENT_DAMAGED)
             continue
         except Unreadable:
             break
         except Withheld as withheld:
-            events.move(inbox, event, "undelivered", withheld.reason)
+            transitions.withhold(inbox, event, withheld.reason, withheld.detail)
             continue
         room -= len(messages)
         answers.put(inbox, answer._replace(in_flight="pickup"))
-        taken = claims.take(inbox, event, "dispatching", lease, queued=False)
+        taken = attempts.begin(inbox, event, Status.DISPATCHING, lease, queued=False)
         pending.append(PendingAnswer(taken, answer, messages, event.reason))
     return pending
 
@@ -57,15 +59,17 @@ def record_sent(inbox: Inbox, pending: list[PendingAnswer], sent: Sent, *, at_fa
         if sent.kind == "accepted":
             answer = answer._replace(sent=answer.sent + len(messages))
             if answer.sent == len(answer.body["messages"]):
-                outcome = Outcome("completed", None, "picked up", "reply", sent.receipt)
+                outcome = Outcome(Status.COMPLETED, None, "picked up", "reply", sent.receipt)
             else:
-                outcome = Outcome("undelivered", "awaiting_pickup", "partly picked up", None, sent.receipt)
+                outcome = Outcome(
+                    Status.UNDELIVERED, Reason.AWAITING_PICKUP, "partly picked up", None, sent.receipt
+                )
         elif sent.doubt:
             answer = answer._replace(in_flight="pickup")
-            outcome = Outcome("uncertain", "reply_delivery_uncertain", sent.detail)
+            outcome = Outcome(Status.UNCERTAIN, Reason.REPLY_DELIVERY_UNCERTAIN, sent.detail)
         elif at_fault:
-            outcome = Outcome("undelivered", "reply_rejected", sent.detail, None, sent.receipt)
+            outcome = Outcome(Status.UNDELIVERED, Reason.REPLY_REJECTED, sent.detail, None, sent.receipt)
         else:
-            outcome = Outcome("undelivered", waited_as, sent.detail)
+            outcome = Outcome(Status.UNDELIVERED, waited_as, sent.detail)
         with suppress(Stale):
-            claims.settle(inbox, event, outcome._replace(answer=answer))
+            attempts.record(inbox, event, outcome._replace(answer=answer))

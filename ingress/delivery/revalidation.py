@@ -8,6 +8,7 @@ from ingress.config.schema import Unreadable
 from ingress.config.settings import View
 from ingress.config.watched import Unsettled
 from ingress.inbox.events import Event
+from ingress.inbox.lifecycle import Reason
 from ingress.inbox.storage.connection import Inbox
 from ingress.routing.snapshot import Changed, Grant, revalidate
 
@@ -22,18 +23,18 @@ _SETTLE_PAUSES = 600
 class Withheld(Exception):
     """Nothing may be sent, for this reason code."""
 
-    def __init__(self, reason: str) -> None:
-        self.reason = reason
+    def __init__(self, reason: Reason, detail: str | None = None) -> None:
+        self.reason, self.detail = reason, detail
 
 
 def check_before_sending(view: View, inbox: Inbox, event: Event) -> Grant:
     """Raises Withheld, or Unreadable."""
     if not view.config.channel_ingress.line_enabled:
-        raise Withheld("line_disabled")
+        raise Withheld(Reason.LINE_DISABLED)
     try:
         return revalidate(view, inbox, event)
-    except Changed:
-        raise Withheld("authorization_changed_before_delivery") from None
+    except Changed as change:
+        raise Withheld(Reason.AUTHORIZATION_CHANGED_BEFORE_DELIVERY, change.detail) from None
 
 
 async def retry_while_unreadable(check: Callable[[], Awaitable[T]]) -> T:
@@ -46,4 +47,4 @@ async def retry_while_unreadable(check: Callable[[], Awaitable[T]]) -> T:
             if (pause := _SETTLE_PAUSE if isinstance(error, Unsettled) else next(rereads, None)) is None:
                 break
         await asyncio.sleep(pause)
-    raise Withheld("revalidation_unavailable")
+    raise Withheld(Reason.REVALIDATION_UNAVAILABLE)

@@ -1,7 +1,6 @@
-"""Gets a saved answer to LINE: revalidate, Reply or Push, receipt."""
+"""The save and send steps: commit an answer, and then get it to LINE by Reply or by Push."""
 
 import uuid
-from functools import partial
 from typing import NamedTuple
 
 from ingress.config.schema import Unreadable
@@ -10,142 +9,176 @@ from ingress.delivery import pickup
 from ingress.delivery.pickup import PendingAnswer
 from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
 from ingress.delivery.sending import Sent, send
-from ingress.inbox import answers
+from ingress.inbox import answers, events
 from ingress.inbox.answers import Answer, Route
-from ingress.inbox.claims import Outcome
+from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event, Stale
+from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.inbox.storage.writer import Writer
 from ingress.line.api import Client
-from ingress.line.messages import PER_REQUEST
+from ingress.line.messages import PER_REQUEST, Message
 from ingress.platform.digests import digest
 from ingress.platform.threads import run_in_thread
 
-# With waits of 1, 2, 4 ... 60 s between them: half a minute in doubt, ten minutes of LINE unreachable.
-_TRIES = {"unknown": 6, "not_sent": 15}
+# The waits between tries double from 1 s to 60 s. So a request whose result is unknown is tried for half a
+# minute, and one that never left for ten minutes.
+_MAX_TRIES = {"unknown": 6, "not_sent": 15}
+_UNCERTAIN: dict[Route, Reason] = {
+    "reply": Reason.REPLY_DELIVERY_UNCERTAIN,
+    "push": Reason.PUSH_DELIVERY_UNCERTAIN,
+    "pickup": Reason.PICKUP_DELIVERY_UNCERTAIN,
+}
 
 
 class _Plan(NamedTuple):
+    """The next request to LINE."""
+
     client: Client
     route: Route
+    # Earlier answers of the chat that were waiting for a reply token, and go out on this one.
     pending: list[PendingAnswer]
 
 
 class Sender:
-    def __init__(self, writer: Writer, settings: Settings) -> None:
-        self.writer = writer
-        self.settings = settings
+    """Delivers one answer of an event that this process holds: call `save`, and then `send`.
 
-    async def deliver(self, event: Event, answer: Answer) -> Outcome:
-        """Save the answer and send it, for the holder of the event's lease to settle. Raises Stale."""
+    Both raise Stale if the event has been taken from this process.
+    """
+
+    _plan: _Plan | Withheld
+
+    def __init__(self, writer: Writer, settings: Settings, event: Event, answer: Answer) -> None:
+        self._writer, self._settings, self._event = writer, settings, event
+        self._answer, self._body = answer, answer.body
+        # The reason that the event is parked with if the answer is late and may not be pushed.
+        self._late_reason = Reason.LATE_REPLY_EXPIRED
+        self._add_pending = True
+
+    async def save(self) -> None:
+        """Commit the answer, together with the route by which its next messages are about to be sent."""
         try:
-            outcome = await self._deliver(event, answer)
+            self._plan = await retry_while_unreadable(self._commit)
+        except Withheld as withheld:
+            self._plan = withheld
         except Stale:
-            await self.writer.submit_with_retry(partial(answers.attach, event=event, answer=answer))
+            await self._writer.submit_with_retry(
+                lambda inbox: answers.attach(inbox, self._event, self._answer)
+            )
             raise
-        if answer.verdict and outcome.status != "ready":
-            return outcome._replace(status="undelivered", reason=answer.verdict, answer=answer)
+
+    async def send(self) -> Outcome:
+        """Make as many requests as the answer needs. Each further one is saved first, like the first."""
+        while not (outcome := await self._send_next()):
+            await self.save()
+        if self._answer.failure_reason and outcome.status is not Status.READY:
+            # This was the apology for a failed turn. Delivered or not, the event has no answer.
+            return outcome._replace(
+                status=Status.UNDELIVERED, reason=self._answer.failure_reason, answer=self._answer
+            )
         return outcome
 
-    async def _deliver(self, event: Event, answer: Answer) -> Outcome:
-        body, late_as, with_pending = answer.body, "late_reply_expired", True
-        messages = body["messages"]
-        while True:
-            part = messages[answer.sent : answer.sent + PER_REQUEST]
-            room = PER_REQUEST - len(part) if with_pending else 0
-            try:
-                client, route, pending = await retry_while_unreadable(
-                    partial(self._plan, event, answer, room, late_as)
-                )
-            except Withheld as withheld:
-                if withheld.reason == "unsent":
-                    # Settling then ends the event, as it does for any answer that waits after an unsend.
-                    return Outcome("ready", "unsent")
-                return _parked(answer, withheld.reason)
-            body["messages"] = [
-                *(message for pending_answer in pending for message in pending_answer.messages),
-                *part,
-            ]
-            if route == "push":
-                sent = await run_in_thread(send, client, event.conversation, body, _retry_key(answer))
-            else:
-                sent = await run_in_thread(send, client, answer.reply_token, body, None)
-            if pending:
-                await self.writer.submit_with_retry(partial(pickup.record_sent, pending=pending, sent=sent))
-            if sent.kind == "accepted":
-                if answer.sent + len(part) == len(messages):
-                    return Outcome("completed", None, None, route, sent.receipt, response=sent.response)
-                answer = answer._replace(
-                    sent=answer.sent + len(part), reply_token="", in_flight=None, tries=0
-                )
-                late_as = "reply_too_long"
-                continue
-            answer = answer._replace(
-                in_flight=route if sent.doubt else answer.in_flight, tries=answer.tries + 1
-            )
-            if sent.kind == "token_invalid" and route == "reply" and not answer.in_flight:
-                answer, late_as = answer._replace(reply_token=""), "reply_token_invalid"
-            elif sent.kind == "rejected" and pending:
-                # The fault may lie in one of theirs, and a refused request leaves the token unused.
-                with_pending = False
-            else:
-                return _not_delivered(answer, route, sent)
+    @property
+    def _next_messages(self) -> list[Message]:
+        messages: list[Message] = self._body["messages"]
+        return messages[self._answer.sent : self._answer.sent + PER_REQUEST]
 
-    async def _plan(self, event: Event, answer: Answer, room: int, late_as: str) -> _Plan:
-        def save(inbox: Inbox) -> _Plan | Exception:
-            deadline, others_wait = answers.hold(inbox, event)
-            if answers.is_withdrawn(inbox, event.seq):
-                return Withheld("unsent")
-            view = self.settings.settled(inbox.now)
-            try:
-                client = view.client(check_before_sending(view, inbox, event).account)
-                mode = view.config.channel_ingress.line_late_reply
-                route = answer.in_flight or _route(event, answer, mode, inbox.now < deadline, late_as)
-            except (Unreadable, Withheld) as error:
-                # Returned, since raising would undo the saving.
-                answers.put(inbox, answer)
-                return error
-            answers.put(inbox, answer._replace(in_flight=route, tries=answer.tries + 1))
-            can_add_pending = others_wait and route == "reply" and not answer.in_flight
-            lease = self.writer.entry.lease
-            return _Plan(
-                client,
-                route,
-                pickup.take_pending(view, inbox, lease, event.chat, room) if can_add_pending else [],
-            )
-
-        plan = await self.writer.submit_with_retry(save)
+    async def _commit(self) -> _Plan:
+        plan = await self._writer.submit_with_retry(self._save_and_plan)
         if isinstance(plan, Exception):
             raise plan
         return plan
 
+    def _save_and_plan(self, inbox: Inbox) -> _Plan | Unreadable | Withheld:
+        """Errors are returned, because raising them would undo the saving."""
+        event, answer = self._event, self._answer
+        deadline = events.require_current(inbox, event)
+        if answers.is_withdrawn(inbox, event.seq):
+            return Withheld(Reason.UNSENT)
+        view = self._settings.settled(inbox.now)
+        try:
+            client = view.client(check_before_sending(view, inbox, event).account)
+            # A request that LINE may have accepted must be repeated by the same route.
+            route = answer.in_flight or self._route(
+                view.config.channel_ingress.line_late_reply, inbox.now < deadline
+            )
+        except (Unreadable, Withheld) as error:
+            answers.put(inbox, answer)
+            return error
+        answers.put(inbox, answer._replace(in_flight=route, tries=answer.tries + 1))
+        if not (self._add_pending and route == "reply" and not answer.in_flight):
+            return _Plan(client, route, [])
+        room = PER_REQUEST - len(self._next_messages)
+        return _Plan(
+            client, route, pickup.take_pending(view, inbox, self._writer.entry.lease, event.chat, room)
+        )
 
-def _route(event: Event, answer: Answer, mode: str, in_time: bool, late_as: str) -> Route:
-    by_operator = event.run_action in ("retry", "rerun", "resend")
-    if (by_operator and mode == "push") or (event.run_action == "resend" and mode == "button"):
-        return "push"
-    if answer.reply_token and in_time:
-        return "reply"
-    if mode == "push":
-        return "push"
-    raise Withheld("awaiting_pickup" if mode == "button" else late_as)
+    def _route(self, mode: str, in_time: bool) -> Route:
+        action = self._event.run_action
+        if (mode == "push" and action not in (None, "repeat")) or (mode == "button" and action == "resend"):
+            # An operator has acted, which takes longer than a reply token lasts.
+            return "push"
+        if self._answer.reply_token and in_time:
+            return "reply"
+        if mode == "push":
+            return "push"
+        raise Withheld(Reason.AWAITING_PICKUP if mode == "button" else self._late_reason)
 
+    async def _send_next(self) -> Outcome | None:
+        """Make the planned request. Returns None if another is needed."""
+        if isinstance(self._plan, Withheld):
+            return self._parked(self._plan.reason, self._plan.detail)
+        (client, route, pending), own = self._plan, self._next_messages
+        body = self._body | {"messages": [*(message for one in pending for message in one.messages), *own]}
+        if route == "push":
+            sent = await run_in_thread(send, client, self._event.conversation, body, self._retry_key())
+        else:
+            sent = await run_in_thread(send, client, self._answer.reply_token, body, None)
+        if pending:
+            await self._writer.submit_with_retry(lambda inbox: pickup.record_sent(inbox, pending, sent))
+        if sent.kind == "accepted":
+            return self._after_acceptance(route, sent, len(own))
+        return self._after_failure(route, sent, had_pending=bool(pending))
 
-def _retry_key(answer: Answer) -> str:
-    return str(uuid.UUID(digest(answer.run_id, str(answer.sent))[:32], version=4))
+    def _after_acceptance(self, route: Route, sent: Sent, count: int) -> Outcome | None:
+        if (total := self._answer.sent + count) == len(self._body["messages"]):
+            return Outcome(
+                Status.COMPLETED, delivered_via=route, provider_receipt=sent.receipt, response=sent.response
+            )
+        self._answer = self._answer._replace(sent=total, reply_token="", in_flight=None, tries=0)
+        self._late_reason = Reason.REPLY_TOO_LONG
+        return None
 
+    def _after_failure(self, route: Route, sent: Sent, *, had_pending: bool) -> Outcome | None:
+        in_flight = route if sent.doubt else self._answer.in_flight
+        self._answer = answer = self._answer._replace(in_flight=in_flight, tries=self._answer.tries + 1)
+        if sent.kind == "token_invalid" and route == "reply" and not in_flight:
+            self._answer, self._late_reason = answer._replace(reply_token=""), Reason.REPLY_TOKEN_INVALID
+            return None
+        if sent.kind == "rejected" and had_pending:
+            # The fault may be in one of the pending answers. A refused request leaves the token unused.
+            self._add_pending = False
+            return None
+        if answer.tries < _MAX_TRIES.get(sent.kind, 0):
+            outcome = Outcome(
+                Status.READY, Reason.DELIVERY_RETRY, retry_in=min(60, 2 ** (answer.tries - 1)), answer=answer
+            )
+        elif sent.kind == "quota_exceeded":
+            outcome = self._parked(Reason.PUSH_QUOTA_EXCEEDED)
+        elif sent.kind == "not_sent":
+            outcome = self._parked(Reason.LINE_UNREACHABLE)
+        else:
+            outcome = self._parked(Reason.PUSH_REJECTED if route == "push" else Reason.REPLY_REJECTED)
+        return outcome._replace(detail=sent.detail, provider_receipt=sent.receipt, response=sent.response)
 
-def _not_delivered(answer: Answer, route: Route, sent: Sent) -> Outcome:
-    if answer.tries < _TRIES.get(sent.kind, 0):
-        outcome = Outcome("ready", "delivery_retry", retry_in=min(60, 2 ** (answer.tries - 1)), answer=answer)
-    elif sent.kind == "quota_exceeded":
-        outcome = _parked(answer, "push_quota_exceeded")
-    else:
-        outcome = _parked(answer, "line_unreachable" if sent.kind == "not_sent" else f"{route}_rejected")
-    return outcome._replace(detail=sent.detail, provider_receipt=sent.receipt, response=sent.response)
+    def _parked(self, reason: Reason, detail: str | None = None) -> Outcome:
+        if reason is Reason.UNSENT:
+            # Recording this ends the event, as it does for every answer that is waiting after an unsend.
+            return Outcome(Status.READY, reason)
+        if in_flight := self._answer.in_flight:
+            return Outcome(Status.UNCERTAIN, _UNCERTAIN[in_flight], reason, answer=self._answer)
+        return Outcome(Status.UNDELIVERED, reason, detail, answer=self._answer)
 
-
-def _parked(answer: Answer, reason: str) -> Outcome:
-    if answer.in_flight:
-        return Outcome("uncertain", f"{answer.in_flight}_delivery_uncertain", reason, answer=answer)
-    return Outcome("undelivered", reason, answer=answer)
+    def _retry_key(self) -> str:
+        """The same for every try of the same messages, so that LINE shows them only once."""
+        return str(uuid.UUID(digest(self._answer.run_id, str(self._answer.sent))[:32], version=4))

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from ingress.inbox.states import LATE, Status
 from ingress.inbox.storage.connection import Inbox
 
 WINDOW_SECONDS = 600
@@ -26,15 +25,6 @@ def add(inbox: Inbox, kind: str, reason: str, seq: int | None = None, *, delay: 
         "INSERT INTO ingress_alert_queue (kind, reason, seq, at) VALUES (?, ?, ?, ?)",
         (kind, reason, seq, inbox.now + delay),
     )
-
-
-def add_parked(inbox: Inbox, seq: int, status: Status, reason: str) -> None:
-    kind: str = status
-    if status == "quarantined" and reason == "restored_from_backup":
-        kind = "restored_held"
-    elif status == "failed_before_dispatch":
-        kind = "late_reply_failed" if reason in LATE else "turn_refused"
-    add(inbox, f"channel_ingress_{kind}", reason, seq)
 
 
 def withdraw(inbox: Inbox, seq: int, reason: str) -> None:

@@ -5,17 +5,18 @@ from typing import Any, Literal, NamedTuple
 
 import orjson
 
-from ingress.inbox import events, marks
+from ingress.inbox import events
 from ingress.inbox.events import Event
+from ingress.inbox.lifecycle import REASON_BY_CODE, Reason, Status
 from ingress.inbox.payloads import Damaged
 from ingress.inbox.storage.connection import Inbox
 
 # "pickup" is a Reply with another event's token.
 Route = Literal["reply", "push", "pickup"]
-FOR_PICKUP = ("awaiting_pickup", "push_quota_exceeded")
-_WAITING = "(reason = 'awaiting_pickup' OR reason = 'push_quota_exceeded')"
+# The index events_for_pickup has the same condition.
+_AWAITS_TOKEN = " OR ".join(f"reason = '{reason}'" for reason in Reason if reason.rule.awaits_token)
 # Longer than any run, and than any answer is kept.
-_TAINT_SECONDS = 3 * 86400
+_UNSENT_RUN_SECONDS = 3 * 86400
 _WITHDRAWN = b'{"messages":[]}'
 
 
@@ -26,7 +27,7 @@ class Answer(NamedTuple):
     run_id: str
     content: bytes
     reply_token: str
-    verdict: str | None = None
+    failure_reason: Reason | None = None
     sent: int = 0
     in_flight: Route | None = None
     tries: int = 0
@@ -35,10 +36,10 @@ class Answer(NamedTuple):
 
     @classmethod
     def of(
-        cls, event: Event, reply_token: str, body: Mapping[str, Any], verdict: str | None = None
+        cls, event: Event, reply_token: str, body: Mapping[str, Any], failure_reason: Reason | None = None
     ) -> "Answer":
         """`body` is the request to LINE without its address: `messages`, and any options."""
-        return cls(event.seq, event.run_id, orjson.dumps(body), reply_token, verdict)
+        return cls(event.seq, event.run_id, orjson.dumps(body), reply_token, failure_reason)
 
     @property
     def body(self) -> dict[str, Any]:
@@ -54,7 +55,10 @@ class Answer(NamedTuple):
 
 def get(inbox: Inbox, seq: int) -> Answer | None:
     row = inbox.db.execute("SELECT * FROM ingress_answers WHERE seq = ?", (seq,)).get
-    return Answer._make(row) if row else None
+    if row is None:
+        return None
+    answer = Answer._make(row)
+    return answer._replace(failure_reason=REASON_BY_CODE.get(answer.failure_reason))
 
 
 def exists(inbox: Inbox, seq: int) -> bool:
@@ -88,42 +92,43 @@ def any_ahead(inbox: Inbox, event: Event) -> bool:
     return inbox.db.execute(query, (event.chat, event.seq)).get is not None
 
 
-def taint(inbox: Inbox, event: Event) -> None:
-    """Note that this run's answer, saved or still to come, may quote a message that has been unsent."""
-    marks.put(inbox, "tainted", event.run_id, until=inbox.now + _TAINT_SECONDS)
+def note_unsent(inbox: Inbox, event: Event) -> None:
+    """This run has seen a message that is now unsent, so its answer, saved or still to come, may quote it."""
+    inbox.db.execute(
+        "INSERT OR REPLACE INTO ingress_unsent_runs VALUES (?, ?)",
+        (event.run_id, inbox.now + _UNSENT_RUN_SECONDS),
+    )
 
 
-def untaint(inbox: Inbox, event: Event) -> None:
-    marks.drop(inbox, "tainted", event.run_id)
+def clear_unsent(inbox: Inbox, event: Event) -> None:
+    inbox.db.execute("DELETE FROM ingress_unsent_runs WHERE run_id = ?", (event.run_id,))
 
 
-def is_tainted(inbox: Inbox, event: Event) -> bool:
-    return marks.get(inbox, "tainted", event.run_id) is not None
-
-
-def hold(inbox: Inbox, event: Event) -> tuple[float, bool]:
-    """The reply deadline as it stands now, and whether answers are waiting in the chat. Raises Stale."""
-    row: tuple[float, bool] | None = inbox.db.execute(
-        f"""
-        SELECT deadline, EXISTS (SELECT 1 FROM ingress_events WHERE chat = e.chat AND {_WAITING})
-        FROM ingress_events e WHERE {events.FENCE}
-        """,
-        events.fence(event),
-    ).get
-    if row is None:
-        raise events.Stale
-    return row
+def may_quote_unsent(inbox: Inbox, event: Event) -> bool:
+    return (
+        inbox.db.execute("SELECT 1 FROM ingress_unsent_runs WHERE run_id = ?", (event.run_id,)).get
+        is not None
+    )
 
 
 def waiting(inbox: Inbox, chat: str, limit: int) -> list[Event]:
     """The events whose answers go out on this chat's next reply token, oldest first."""
-    clauses = f"JOIN ingress_answers USING (seq) WHERE chat = ? AND {_WAITING} ORDER BY seq LIMIT ?"
+    clauses = f"JOIN ingress_answers USING (seq) WHERE chat = ? AND ({_AWAITS_TOKEN}) ORDER BY seq LIMIT ?"
     return events.select(inbox, clauses, chat, limit)
 
 
 def attach(inbox: Inbox, event: Event, answer: Answer) -> None:
     """Keep the answer of a run that outlived its lease, for an operator to resend."""
     now = events.get(inbox, event.seq)
-    same_run = now and (now.status, now.run_id, now.attempt) == ("uncertain", event.run_id, event.attempt)
-    if same_run and not answer.verdict and get(inbox, event.seq) is None and not is_tainted(inbox, event):
+    same_run = now and (now.status, now.run_id, now.attempt) == (
+        Status.UNCERTAIN,
+        event.run_id,
+        event.attempt,
+    )
+    if (
+        same_run
+        and not answer.failure_reason
+        and get(inbox, event.seq) is None
+        and not may_quote_unsent(inbox, event)
+    ):
         put(inbox, answer)

@@ -3,7 +3,7 @@
 import uuid
 from typing import Literal
 
-from ingress.inbox import answers, events
+from ingress.inbox import events
 from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
 
@@ -16,7 +16,7 @@ _OPEN = "(d.status = 'pending' OR answer IS NOT NULL)"
 
 
 def request(inbox: Inbox, event: Event, kind: Kind) -> str:
-    answers.hold(inbox, event)
+    events.require_current(inbox, event)
     inbox.db.execute(
         """
         INSERT INTO ingress_decisions (id, seq, revision, kind, created_at, expires_at)

@@ -1,17 +1,21 @@
-"""An event's row, and the one way in which its state changes."""
+"""An event's row, and reading it."""
 
-import functools
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
-from ingress.inbox import alert_queue
-from ingress.inbox.states import EXPECTED, PARKED, RUNNING, Lane, Status
+from ingress.inbox.lifecycle import REASON_BY_CODE, STATUS_BY_CODE, Lane, Reason, Status
 from ingress.inbox.storage.connection import Inbox
-from ingress.platform.digests import short
+
+# Who allowed a run after the first: an operator, or `safe_to_repeat` ("repeat").
+RunAction = Literal["retry", "rerun", "resend", "repeat"]
 
 
 class Event(NamedTuple):
-    """The columns are explained in the schema."""
+    """The columns are explained in storage/schema/."""
 
+    status: Status
+    reason: Reason | None
+    detail: str | None
     seq: int
     id: str
     account: str
@@ -28,8 +32,6 @@ class Event(NamedTuple):
     called: bool
     lane: Lane
     queued: bool
-    status: Status
-    reason: str | None
     revision: int
     updated_at: float
     attempt: int
@@ -37,10 +39,15 @@ class Event(NamedTuple):
     retry_at: float | None
     lease: int | None
     later_run_id: str | None
-    run_action: str | None
+    run_action: RunAction | None
     repeats: int | None
     merged_into: int | None
     replied: bool
+
+    @classmethod
+    def of(cls, row: Sequence[Any]) -> "Event":
+        """From a row that begins with COLUMNS."""
+        return cls._make((STATUS_BY_CODE[row[0]], REASON_BY_CODE.get(row[1]), *row[2:WIDTH]))
 
     @property
     def run_id(self) -> str:
@@ -53,71 +60,35 @@ class Event(NamedTuple):
 
 COLUMNS = ", ".join(f"e.{name}" for name in Event._fields)
 WIDTH = len(Event._fields)
-# A lease is renewed without a new revision, and anything else that happens to an event makes one.
+# The condition that an event is still as it was read. Every move makes a new revision.
 FENCE = "seq = ? AND revision = ? AND lease IS ? AND later_run_id IS ?"
-_POSITIONS = {name: position for position, name in enumerate(Event._fields)}
 
 
 class Stale(Exception):
-    """The event has changed since it was read, so it is no longer the caller's to change."""
+    """The event has changed since it was read, so the caller may no longer change it."""
+
+
+def fence(event: Event) -> tuple[Any, ...]:
+    """The values for FENCE."""
+    return event.seq, event.revision, event.lease, event.later_run_id
+
+
+def require_current(inbox: Inbox, event: Event) -> float:
+    """Raises Stale unless the event is as it was read.
+
+    Returns its reply deadline, which changes without a new revision when the token is spent on a notice.
+    """
+    deadline: float | None = inbox.db.execute(
+        f"SELECT deadline FROM ingress_events WHERE {FENCE}", fence(event)
+    ).get
+    if deadline is None:
+        raise Stale
+    return deadline
 
 
 def select(inbox: Inbox, clauses: str, *values: Any) -> list[Event]:
-    return list(
-        map(Event._make, inbox.db.execute(f"SELECT {COLUMNS} FROM ingress_events e {clauses}", values))
-    )
+    return list(map(Event.of, inbox.db.execute(f"SELECT {COLUMNS} FROM ingress_events e {clauses}", values)))
 
 
 def get(inbox: Inbox, seq: int) -> Event | None:
     return next(iter(select(inbox, "WHERE seq = ?", seq)), None)
-
-
-def fence(event: Event) -> tuple[Any, ...]:
-    return event.seq, event.revision, event.lease, event.later_run_id
-
-
-def amend(inbox: Inbox, event: Event, **columns: Any) -> Event:
-    """Change columns of an event that is still as it was read, or raise Stale."""
-    inbox.db.execute(_update(*columns), (*columns.values(), *fence(event)))
-    if not inbox.db.changes():
-        raise Stale
-    row = list(event)
-    for name, value in columns.items():
-        if name in _POSITIONS:
-            row[_POSITIONS[name]] = value
-    return Event._make(row)
-
-
-def move(inbox: Inbox, event: Event, status: Status, reason: str | None = None, **columns: Any) -> Event:
-    """Change an event's state, with its log line and its alert."""
-    # SQLite rewrites every index on a column that is set, changed or not.
-    if reason != event.reason:
-        columns["reason"] = reason
-    if event.retry_at is not None:
-        columns.setdefault("retry_at", None)
-    if status not in RUNNING:
-        # A trigger then finds the chat's head anew.
-        columns.update(lease=None, lease_until=None, head=0)
-    if status in ("completed", "closed"):
-        columns["message_id"] = None
-    elif status in PARKED and not event.queued and event.lane == "ordinary":
-        columns["queued"] = True
-    moved = amend(inbox, event, status=status, revision=event.revision + 1, updated_at=inbox.now, **columns)
-    # The alert that sums these up is the warning; a flood of them would bury it.
-    inbox.log(
-        "info",
-        f"event_{status}",
-        ingress_id=short(event.id),
-        reason=reason,
-        attempt=moved.attempt or None,
-        run_id=moved.later_run_id,
-    )
-    if status in PARKED and reason not in EXPECTED:
-        alert_queue.add_parked(inbox, event.seq, status, reason or status)
-    return moved
-
-
-@functools.cache
-def _update(*names: str) -> str:
-    # OR FAIL spares SQLite a copy of every page for undoing one statement: an error undoes the transaction.
-    return f"UPDATE OR FAIL ingress_events SET {', '.join(f'{name} = ?' for name in names)} WHERE {FENCE}"

@@ -70,7 +70,7 @@ def due_for_snapshot(inbox: Inbox, limit: int) -> list[int]:
 def load(inbox: Inbox, seq: int) -> tuple[Event, LineEvent, bool]:
     """The event, its content, and whether its unsend overtook it. Raises Damaged."""
     row = inbox.db.execute(_WITH_CONTENT, (seq,)).get
-    return Event._make(row[:WIDTH]), Payload.load(row[WIDTH], None).event, row[-1]
+    return Event.of(row), Payload.load(row[WIDTH], None).event, row[-1]
 
 
 def any_untried(inbox: Inbox) -> bool:

@@ -5,7 +5,8 @@ from typing import TypeVar
 
 import apsw
 
-from ingress.inbox import answers, events, payloads
+from ingress.inbox import answers, events, payloads, updates
+from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.payloads import Damaged
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform import log, sqlite
@@ -19,8 +20,7 @@ def for_each(inbox: Inbox, seqs: Iterable[int], step: Callable[[int], T]) -> lis
     results = []
     for seq in seqs:
         try:
-            # Inside a transaction, this is a savepoint.
-            with inbox.db:
+            with inbox.savepoint():
                 results.append(step(seq))
         except (apsw.BusyError, *sqlite.STORAGE_ERRORS):
             # The disk is at fault and not the event, so the whole transaction has to be tried again.
@@ -41,14 +41,14 @@ def _park(inbox: Inbox, seq: int, error: Exception) -> None:
         ingress_id=short(event.id),
         error=log.describe(error),
     )
-    reason = "event_damaged" if damaged else "internal_error"
-    ran = event.status == "dispatching" or answers.exists(inbox, seq)
+    reason = Reason.EVENT_DAMAGED if damaged else Reason.INTERNAL_ERROR
+    ran = event.status is Status.DISPATCHING or answers.exists(inbox, seq)
     if damaged:
         # What cannot be read cannot be run or sent, so no operator should be offered that.
         answers.drop(inbox, seq)
         if payloads.get(inbox, seq) is None:
             payloads.drop(inbox, seq)
-    events.move(inbox, event, "uncertain" if ran else "failed_before_dispatch", reason)
+    updates.move(inbox, event, Status.UNCERTAIN if ran else Status.FAILED_BEFORE_DISPATCH, reason)
     inbox.wake(event.lane)
 
 

@@ -7,8 +7,8 @@ import orjson
 
 from ingress.inbox import events
 from ingress.inbox.events import COLUMNS, WIDTH, Event
+from ingress.inbox.lifecycle import Status
 from ingress.inbox.retention import PAYLOAD_SECONDS
-from ingress.inbox.states import STATUSES
 from ingress.inbox.storage.connection import Inbox
 
 Row = dict[str, Any]
@@ -19,7 +19,7 @@ _FEW = 10_000
 _AMONG = "seq IN (SELECT value FROM json_each(?))"
 _KEPT = """
     EXISTS (SELECT 1 FROM ingress_payload WHERE seq = e.seq) AS payload,
-    (SELECT ifnull(in_flight, '') FROM ingress_answers WHERE seq = e.seq AND verdict IS NULL) AS answer
+    (SELECT ifnull(in_flight, '') FROM ingress_answers WHERE seq = e.seq AND failure_reason IS NULL) AS answer
 """
 
 
@@ -35,7 +35,7 @@ class StoredEvent(NamedTuple):
 
 def counts(inbox: Inbox) -> dict[str, int]:
     found = {status: count for status, count in inbox.db.execute("SELECT * FROM ingress_counts")}  # noqa: C416
-    return {status: found[status] for status in STATUSES}
+    return {status.value: found[status.value] for status in Status}
 
 
 def page(
@@ -76,6 +76,12 @@ def in_line(inbox: Inbox, chat: str, after_seq: int = 0, before_seq: int = 1 << 
     return int(inbox.db.execute(query, (chat, after_seq, before_seq)).get)
 
 
+def any_in_line_for_another(inbox: Inbox, chat: str, agent: str) -> bool:
+    """Whether an event of this chat is waiting for, or running with, any other employee."""
+    clauses = "INDEXED BY events_blocking WHERE chat = ? AND blocking AND agent != ? LIMIT 1"
+    return bool(events.select(inbox, clauses, chat, agent))
+
+
 def oldest_ready(inbox: Inbox) -> Event | None:
     return next(iter(events.select(inbox, f"{_BY_STATUS} status = 'ready' ORDER BY seq LIMIT 1")), None)
 
@@ -84,7 +90,7 @@ def blocked(inbox: Inbox, limit: int) -> tuple[int, list[Event]]:
     """How many chats wait for a person, and the events at which the oldest of them do."""
     # Either a great many events are parked in a few chats, or a great many chats are merely waiting.
     found = counts(inbox)
-    few_parked = found["uncertain"] + found["quarantined"] <= max(_FEW, found["ready"])
+    few_parked = found[Status.UNCERTAIN] + found[Status.QUARANTINED] <= max(_FEW, found[Status.READY])
     source = _BY_STATUS if few_parked else "INDEXED BY events_head WHERE"
     clauses = f"{source} head AND status IN ('uncertain', 'quarantined')"
     count = inbox.db.execute(f"SELECT count(*) FROM ingress_events {clauses}").get
@@ -111,7 +117,7 @@ def attempts(inbox: Inbox, seqs: Sequence[int], limit: int = -1) -> list[Row]:
     """The latest of these events, newest first."""
     query = f"""
         SELECT e.id AS ingress_id, a.attempt, ifnull(a.later_run_id, e.id) AS run_id, started_at, finished_at,
-            a.status, a.reason, detail, delivered_via, provider_receipt, progress
+            a.status, a.reason, a.detail, delivered_via, provider_receipt, progress
         FROM ingress_attempts a JOIN ingress_events e USING (seq)
         WHERE {_AMONG} ORDER BY seq DESC, a.attempt DESC LIMIT ?
     """
@@ -149,14 +155,14 @@ def _filter(inbox: Inbox, status: str | None, reason: str | None) -> str:
     count = counts(inbox)[status] if status else None
     if count == 0:
         return "WHERE 0"
-    if count and status != "completed" and (not reason or count < _FEW):
+    if count and status != Status.COMPLETED and (not reason or count < _FEW):
         return f"{_BY_STATUS} {terms}"
     return f"INDEXED BY events_reason WHERE {terms}" if reason else f"WHERE {terms or 1}"
 
 
 def _held(inbox: Inbox, clauses: str, **values: Any) -> Iterator[StoredEvent]:
     for row in inbox.db.execute(f"SELECT {COLUMNS}, {_KEPT} FROM ingress_events e {clauses}", values):
-        event, (payload, answer) = Event._make(row[:WIDTH]), row[WIDTH:]
+        event, (payload, answer) = Event.of(row), row[WIDTH:]
         # While the service is stopped, nobody deletes what has expired.
         fresh = event.received_at >= inbox.now - PAYLOAD_SECONDS
         yield StoredEvent(event, fresh and bool(payload), fresh and answer is not None, bool(answer))

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from ingress.inbox import events, payloads
+from ingress.inbox import events, payloads, updates
 from ingress.inbox.events import Event
+from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.payloads import Payload
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import LineEvent
@@ -19,8 +20,8 @@ _FOLLOWERS = f"""
 
 def merge(
     inbox: Inbox, leader: Event, payload: Payload, is_plain: Callable[[LineEvent], bool]
-) -> tuple[Payload, float]:
-    """Take in the plain messages right behind `leader`. Returns its payload and its new reply deadline."""
+) -> tuple[Event, Payload]:
+    """Merge the plain messages right behind `leader` into it. It takes over the newest reply deadline."""
     merged, deadline = [], leader.deadline
     for (seq,) in list(inbox.db.execute(_FOLLOWERS, (leader.chat, leader.seq))):
         try:
@@ -30,19 +31,24 @@ def merge(
         # A damaged follower ends the merge. It is parked by itself when its turn comes.
         if not (follower and own):
             break
-        alike = (follower.status, follower.snapshot, follower.run_action) == ("ready", leader.snapshot, None)
+        alike = (follower.status, follower.snapshot, follower.run_action) == (
+            Status.READY,
+            leader.snapshot,
+            None,
+        )
         # One that has been claimed before may have an answer of its own.
         if not alike or follower.attempt or not is_plain(own.event):
             break
-        events.move(inbox, follower, "merged", merged_into=leader.seq)
+        updates.move(inbox, follower, Status.MERGED, merged_into=leader.seq)
         merged.append(own.event)
         deadline = follower.deadline
-    if merged:
-        payloads.put(inbox, leader.seq, payload := Payload(payload.event, merged))
-    return payload, deadline
+    if not merged:
+        return leader, payload
+    payloads.put(inbox, leader.seq, payload := Payload(payload.event, merged))
+    return updates.amend(inbox, leader, deadline=deadline), payload
 
 
-def release(inbox: Inbox, leader: Event) -> Event:
+def unmerge(inbox: Inbox, leader: Event) -> Event:
     """Give the merged messages their own text and their place in line back."""
     followers = {follower.id: follower for follower in merged_into(inbox, leader.seq)}
     if not followers or (payload := payloads.get(inbox, leader.seq)) is None:
@@ -51,11 +57,11 @@ def release(inbox: Inbox, leader: Event) -> Event:
         if follower := followers.get(event_id(leader.account, part.fields["webhookEventId"])):
             payloads.put(inbox, follower.seq, Payload(part, []))
             if part.unsent:
-                events.move(inbox, follower, "closed", "unsent", merged_into=None)
+                updates.move(inbox, follower, Status.CLOSED, Reason.UNSENT, merged_into=None)
             else:
-                events.move(inbox, follower, "ready", merged_into=None)
+                updates.move(inbox, follower, Status.READY, merged_into=None)
     payloads.put(inbox, leader.seq, Payload(payload.event, []))
-    return events.amend(inbox, leader, deadline=payload.event.reply_deadline(leader.received_at))
+    return updates.amend(inbox, leader, deadline=payload.event.reply_deadline(leader.received_at))
 
 
 def merged_into(inbox: Inbox, seq: int) -> list[Event]:

@@ -1,17 +1,17 @@
 """An inbox that came from a backup. The machine that it came from may have gone on with any of its events."""
 
-from ingress.inbox import approvals, claims, decisions, events
-from ingress.inbox.answers import FOR_PICKUP
-from ingress.inbox.claims import Outcome
+from ingress.inbox import approvals, attempts, decisions, events, updates
+from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event
-from ingress.inbox.states import RETRYABLE
+from ingress.inbox.lifecycle import RUNNING, Reason, Status
 from ingress.inbox.storage.connection import Inbox
 
-REASON = "restored_from_backup"
+# The states in which an event may have been handled, or answered, by the other machine.
+AT_RISK = (Status.QUARANTINED, Status.READY, *RUNNING, Status.FAILED_BEFORE_DISPATCH, Status.UNDELIVERED)
 _BATCH = 1000
 
 
-def hold(inbox: Inbox, status: str, after_seq: int) -> tuple[int, int | None]:
+def hold(inbox: Inbox, status: Status, after_seq: int) -> tuple[int, int | None]:
     """One batch of the events in this status. Returns how many it held, and where to go on."""
     clauses = f"WHERE status != 'completed' AND status = ? AND seq > ? ORDER BY seq LIMIT {_BATCH}"
     found = events.select(inbox, clauses, status, after_seq)
@@ -32,14 +32,14 @@ def waiting(inbox: Inbox) -> int:
 
 
 def _hold(inbox: Inbox, event: Event) -> bool:
-    if event.status == "dispatching":
-        claims.settle(inbox, event, Outcome("uncertain", REASON))
-    elif event.status == "undelivered":
-        if event.reason not in FOR_PICKUP:
+    if event.status is Status.DISPATCHING:
+        attempts.record(inbox, event, Outcome(Status.UNCERTAIN, Reason.RESTORED_FROM_BACKUP))
+    elif event.status is Status.UNDELIVERED:
+        if not (event.reason and event.reason.rule.awaits_token):
             return False
-        events.move(inbox, event, "undelivered", REASON)
-    elif event.status != "quarantined" or event.reason in RETRYABLE:
-        events.move(inbox, event, "quarantined", REASON)
+        updates.move(inbox, event, Status.UNDELIVERED, Reason.RESTORED_FROM_BACKUP)
+    elif event.status is not Status.QUARANTINED or (event.reason and event.reason.rule.remedy == "retry"):
+        updates.move(inbox, event, Status.QUARANTINED, Reason.RESTORED_FROM_BACKUP)
     else:
         return False
     return True

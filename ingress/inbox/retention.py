@@ -1,7 +1,8 @@
 """Forgetting on time. Each pass does at most `limit` rows, so that webhooks get the lock between passes."""
 
-from ingress.inbox import activity, answers, events, merging
+from ingress.inbox import activity, answers, events, merging, payloads, transitions, updates
 from ingress.inbox.events import Event
+from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.digests import short
 
@@ -24,16 +25,16 @@ def expired_payloads(inbox: Inbox, limit: int) -> list[Event]:
 def expire_payloads(inbox: Inbox, limit: int) -> int:
     found = expired_payloads(inbox, limit)
     for event in found:
-        if event.status == "ready":
-            events.move(inbox, event, "quarantined", "payload_retention_expired")
-        elif event.reason == "awaiting_pickup":
-            events.amend(inbox, event, reason="pickup_expired", revision=event.revision + 1)
+        if event.status is Status.READY:
+            updates.move(inbox, event, Status.QUARANTINED, Reason.PAYLOAD_RETENTION_EXPIRED)
+        elif event.reason is Reason.AWAITING_PICKUP:
+            transitions.withhold(inbox, event, Reason.PICKUP_EXPIRED)
         else:
             # What can be done with it changes, which voids an approval for it.
-            events.amend(inbox, event, revision=event.revision + 1)
-        inbox.db.execute("DELETE FROM ingress_payload WHERE seq = ?", (event.seq,))
+            updates.amend(inbox, event, revision=event.revision + 1)
+        payloads.drop(inbox, event.seq)
         answers.drop(inbox, event.seq)
-    if uncollected := [short(event.id) for event in found if event.reason == "awaiting_pickup"]:
+    if uncollected := [short(event.id) for event in found if event.reason is Reason.AWAITING_PICKUP]:
         activity.add(
             inbox, "channel_ingress_pickup_expired", count=len(uncollected), ingress_ids=uncollected[:5]
         )
@@ -44,11 +45,11 @@ def delete_finished(inbox: Inbox, before: float, after_seq: int, limit: int) -> 
     """Look at the events past `after_seq`. Returns where to go on, or None at the end of the old ones."""
     found = events.select(inbox, "WHERE seq > ? ORDER BY seq LIMIT ?", after_seq, limit)
     for event in found:
-        if event.updated_at >= before or event.status == "merged":
+        if event.updated_at >= before or event.status is Status.MERGED:
             continue
-        if event.status in ("undelivered", "failed_before_dispatch"):
-            event = events.move(inbox, event, "closed", "retention_closed")
-        if event.status in ("completed", "closed"):
+        if event.status in (Status.UNDELIVERED, Status.FAILED_BEFORE_DISPATCH):
+            event = updates.move(inbox, event, Status.CLOSED, Reason.RETENTION_CLOSED)
+        if event.status in (Status.COMPLETED, Status.CLOSED):
             # Merged events go with their leader, whose story they are part of.
             gone = [event, *merging.merged_into(inbox, event.seq)]
             inbox.db.executemany("DELETE FROM ingress_events WHERE seq = ?", [(one.seq,) for one in gone])
@@ -60,7 +61,10 @@ def tidy(inbox: Inbox, before: float) -> None:
     minute = int((inbox.now - _TRAFFIC_SECONDS) // 60)
     for statement, value in (
         # An hour's grace: a snapshot that is taken late still finds the @ call that was armed for it.
-        ("DELETE FROM ingress_marks WHERE expires_at < ?", inbox.now - 3600),
+        ("DELETE FROM ingress_armed_calls WHERE expires_at < ?", inbox.now - 3600),
+        ("DELETE FROM ingress_throttles WHERE expires_at < ?", inbox.now),
+        ("DELETE FROM ingress_pairing_codes WHERE expires_at < ?", inbox.now),
+        ("DELETE FROM ingress_unsent_runs WHERE expires_at < ?", inbox.now),
         ("DELETE FROM ingress_turns WHERE at < ?", inbox.now - 3600),
         ("DELETE FROM ingress_unsent WHERE erased AND at < ?", min(before, inbox.now - DAY)),
         ("DELETE FROM ingress_activity WHERE at < ?", before),

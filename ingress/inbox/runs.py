@@ -1,18 +1,19 @@
-"""Consent: nothing runs a second time without a record of who allowed it."""
+"""Consent: an event runs a second time only with a record of who allowed it."""
 
 import uuid
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from ingress.inbox import answers, claims, events
-from ingress.inbox.claims import Outcome
-from ingress.inbox.events import Event
+from ingress.inbox import answers, updates
+from ingress.inbox.events import Event, RunAction
+from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.storage.connection import Inbox
+from ingress.inbox.updates import Columns
 
 MAX_REPEATS = 2
 
 
 class Consent(NamedTuple):
-    action: Literal["close", "retry", "rerun", "resend", "repeat"]
+    action: RunAction | Literal["close"]
     actor: str
     note: str
     confirmed_duplicate_risk: bool = False
@@ -20,9 +21,9 @@ class Consent(NamedTuple):
 
 
 def close(inbox: Inbox, event: Event, consent: Consent) -> Event:
-    _record(inbox, event, consent, None)
+    _store(inbox, event, consent, None)
     inbox.wake(event.lane)
-    return events.move(inbox, event, "closed", "operator_closed")
+    return updates.move(inbox, event, Status.CLOSED, Reason.OPERATOR_CLOSED)
 
 
 def requeue(inbox: Inbox, event: Event, consent: Consent) -> Event:
@@ -31,29 +32,29 @@ def requeue(inbox: Inbox, event: Event, consent: Consent) -> Event:
         answers.drop(inbox, event.seq)
     elif answer := answers.get(inbox, event.seq):
         answers.put(inbox, answer._replace(in_flight=None, tries=0, lease=None, outcome=None))
+    columns = _new_run(inbox, event, consent) | {"repeats": None}
+    return updates.move(inbox, event, Status.READY, None, None, **columns)
+
+
+def repeat(inbox: Inbox, event: Event, failure: Reason | None) -> Columns:
+    """Use one of the repeats that `safe_to_repeat` allows. Returns the columns of the new run."""
+    assert event.repeats
+    consent = Consent("repeat", "safe_to_repeat", failure or "", confirmed_duplicate_risk=True)
+    # The repeat of an operator's rerun still counts as a rerun, so that its answer is sent the same way.
+    return _new_run(inbox, event, consent) | {
+        "run_action": event.run_action or "repeat",
+        "repeats": event.repeats - 1,
+    }
+
+
+def _new_run(inbox: Inbox, event: Event, consent: Consent) -> Columns:
+    assert consent.action != "close"
+    _store(inbox, event, consent, run_id := str(uuid.uuid4()))
     inbox.wake(event.lane)
-    return events.move(inbox, event, "ready", repeats=None, **_new_run(inbox, event, consent))
-
-
-def repeat(inbox: Inbox, event: Event, failure: Outcome) -> bool:
-    """Run a failed turn again under safe_to_repeat, if that consent is not used up."""
-    if not event.repeats:
-        return False
-    consent = Consent("repeat", "safe_to_repeat", failure.reason or "", confirmed_duplicate_risk=True)
-    columns = _new_run(inbox, event, consent)
-    # A rerun's repeat is still a rerun: it keeps that run's way of replying.
-    columns["run_action"] = event.run_action or "repeat"
-    claims.settle(inbox, event, failure._replace(status="ready"), repeats=event.repeats - 1, **columns)
-    inbox.wake(event.lane)
-    return True
-
-
-def _new_run(inbox: Inbox, event: Event, consent: Consent) -> dict[str, Any]:
-    _record(inbox, event, consent, run_id := str(uuid.uuid4()))
     return {"later_run_id": run_id, "run_action": consent.action, "failures": 0}
 
 
-def _record(inbox: Inbox, event: Event, consent: Consent, run_id: str | None) -> None:
+def _store(inbox: Inbox, event: Event, consent: Consent, run_id: str | None) -> None:
     inbox.db.execute(
         """
         INSERT INTO ingress_resolutions (

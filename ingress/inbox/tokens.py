@@ -1,8 +1,8 @@
 """Reply tokens that are wanted by someone other than their event's worker."""
 
-from ingress.inbox import events, lookup
+from ingress.inbox import events, lookup, updates
 from ingress.inbox.events import Event
-from ingress.inbox.states import RUNNING
+from ingress.inbox.lifecycle import RUNNING, Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import REPLY_SECONDS
 from ingress.platform.digests import digest
@@ -10,6 +10,20 @@ from ingress.platform.digests import digest
 
 def token_digest(credential: str, reply_token: str) -> str:
     return digest(credential, reply_token)[:32]
+
+
+def expect_reply(inbox: Inbox, event: Event, reply_token: str) -> Event:
+    """The event is about to be forwarded. The bot's reply will name it only by its token."""
+    if not reply_token:
+        return event
+    return updates.amend(
+        inbox, event, token_digest=token_digest(event.credential, reply_token), replied=False
+    )
+
+
+def note_reply(inbox: Inbox, event: Event) -> Event:
+    """The bot has used the token, so a second reply with it is refused."""
+    return updates.amend(inbox, event, replied=True)
 
 
 def forwarded_with(inbox: Inbox, credential: str, reply_token: str) -> Event | None:
@@ -36,9 +50,9 @@ def about_to_expire(inbox: Inbox, margin: float, limit: int) -> list[Event]:
 
 
 def spend(inbox: Inbox, event: Event) -> None:
-    events.amend(inbox, event, deadline=0)
+    updates.amend(inbox, event, deadline=0)
 
 
 def answer_is_coming(inbox: Inbox, chat: str) -> bool:
     head = lookup.head(inbox, chat)
-    return head is not None and head.status in ("ready", *RUNNING)
+    return head is not None and head.status in (Status.READY, *RUNNING)

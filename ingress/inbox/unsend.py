@@ -1,8 +1,8 @@
 """Erasing a message that its sender took back."""
 
-from ingress.inbox import answers, events, merging, payloads
+from ingress.inbox import answers, events, merging, payloads, transitions, updates
 from ingress.inbox.events import Event
-from ingress.inbox.states import PARKED, RUNNING
+from ingress.inbox.lifecycle import PARKED, RUNNING, Reason, Status
 from ingress.inbox.storage.connection import Inbox
 
 
@@ -25,9 +25,8 @@ def erase(inbox: Inbox, event: Event) -> None:
     holder = events.get(inbox, event.merged_into) if event.merged_into else event
     if holder is None:
         return
-    if event.status != "merged" and _not_started(inbox, event):
-        events.move(inbox, merging.release(inbox, event), "closed", "unsent")
-        inbox.wake(event.lane)
+    if event.status is not Status.MERGED and _not_started(inbox, event):
+        transitions.close_unsent(inbox, merging.unmerge(inbox, event))
         return
     if payload := payloads.get(inbox, holder.seq):
         for part in payload.parts:
@@ -38,27 +37,27 @@ def erase(inbox: Inbox, event: Event) -> None:
         # A damaged payload cannot be edited, and may still hold the text.
         payloads.drop(inbox, holder.seq)
     # A run that has yet to start will not see the message.
-    if holder.status != "ready" or answers.get(inbox, holder.seq):
-        answers.taint(inbox, holder)
+    if holder.status is not Status.READY or answers.get(inbox, holder.seq):
+        answers.note_unsent(inbox, holder)
     if holder.status in RUNNING:
         # A request may be on its way to LINE, so the event stays with its sender, who makes no further one.
         answers.withdraw(inbox, holder.seq)
-    elif holder.status in (*PARKED, "ready"):
+    elif holder.status in (*PARKED, Status.READY):
         drop_answer(inbox, holder)
 
 
 def drop_answer(inbox: Inbox, event: Event) -> Event:
     """For a parked or ready event: an answer that may quote an unsent message is not kept for later."""
-    retrying = event.status == "ready" and answers.exists(inbox, event.seq)
+    retrying = event.status is Status.READY and answers.exists(inbox, event.seq)
     answers.drop(inbox, event.seq)
-    if not retrying and event.reason not in answers.FOR_PICKUP:
+    if not retrying and not (event.reason and event.reason.rule.awaits_token):
         return event
     inbox.wake(event.lane)
     payload = payloads.get(inbox, event.seq)
     if payload and not all(part.unsent for part in payload.parts):
         # The turn's other messages are still owed an answer, which a rerun can give.
-        return events.move(inbox, event, "undelivered", "unsent")
-    return events.move(inbox, event, "closed", "unsent")
+        return updates.move(inbox, event, Status.UNDELIVERED, Reason.UNSENT)
+    return transitions.close_unsent(inbox, event)
 
 
 def to_erase(inbox: Inbox) -> list[tuple[str, str, bool]]:
@@ -80,7 +79,7 @@ def mark_erased(inbox: Inbox, chat: str, message_id: str) -> None:
 
 
 def _not_started(inbox: Inbox, event: Event) -> bool:
-    if event.status in ("quarantined", "failed_before_dispatch"):
+    if event.status in (Status.QUARANTINED, Status.FAILED_BEFORE_DISPATCH):
         # Messages that are still merged into it have had a turn, and need consent for another.
         return not merging.merged_into(inbox, event.seq)
-    return event.status in ("ready", "claimed") and answers.get(inbox, event.seq) is None
+    return event.status in (Status.READY, Status.CLAIMED) and answers.get(inbox, event.seq) is None

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, get_args
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.inbox import events, payloads
+from ingress.inbox.lifecycle import PARKED, Reason, Status
 from ingress.inbox.lookup import StoredEvent
-from ingress.inbox.states import PARKED, RETRYABLE
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.digests import short
 from ingress.platform.errors import Refused
@@ -93,7 +93,7 @@ def number(language: Language, name: str, value: object, low: int = 0, high: int
 
 
 def needs_confirmation(stored: StoredEvent, action: Action) -> bool:
-    shown = stored.in_flight or stored.event.reason == "restored_from_backup"
+    shown = stored.in_flight or stored.event.reason is Reason.RESTORED_FROM_BACKUP
     return action == "rerun" or (action == "resend" and shown)
 
 
@@ -149,18 +149,22 @@ class Rules:
 def _inapplicable(stored: StoredEvent, action: Action) -> str | None:
     event = stored.event
     if event.status not in PARKED:
-        return "merged" if event.status == "merged" else "not_parked"
+        return "merged" if event.status is Status.MERGED else "not_parked"
     if action == "close":
         return None
     if not (stored.has_payload or (action == "resend" and stored.has_answer)):
         return "payload_gone"
-    restored = event.reason == "restored_from_backup"
-    if event.status == "quarantined" and not (restored or event.reason in RETRYABLE):
+    remedy = event.reason and event.reason.rule.remedy
+    if event.status is Status.QUARANTINED and not remedy:
         return "close_only"
     if action == "resend":
         return None if stored.has_answer else "no_saved_answer"
-    # A resend that was held up is still an event whose turn has run.
-    ran = event.status in ("uncertain", "undelivered") or restored or event.run_action == "resend"
+    # An event whose resend was quarantined has still had its turn.
+    ran = (
+        event.status in (Status.UNCERTAIN, Status.UNDELIVERED)
+        or remedy == "rerun"
+        or event.run_action == "resend"
+    )
     if action == "retry":
         return "may_have_run" if ran else None
     return None if ran else "never_ran"

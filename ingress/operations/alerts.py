@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from ingress.inbox import activity, alert_queue, marks, merging
+from ingress.inbox import activity, alert_queue, merging, throttles
 from ingress.inbox.activity import Entry
 from ingress.inbox.alert_queue import WINDOW_SECONDS, Group
+from ingress.inbox.quotas import Reading
 from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations.quota import Reading
 from ingress.platform.digests import short
 
 CAPACITY = "channel_ingress_capacity"
@@ -30,7 +30,7 @@ def due_groups(inbox: Inbox) -> list[tuple[Group, bool]]:
     """What to report now, each with whether it is a supplement, which waits for the end of its window."""
     found = []
     for group in alert_queue.due(inbox):
-        reported = marks.get(inbox, "alert_window", _key(group)) is not None
+        reported = throttles.is_active(inbox, "alert_window", _key(group))
         if not (reported and 0 <= inbox.now - group.window_start < WINDOW_SECONDS):
             found.append((group, reported))
     return found
@@ -39,7 +39,7 @@ def due_groups(inbox: Inbox) -> list[tuple[Group, bool]]:
 def summarise(inbox: Inbox) -> None:
     for group, supplement in due_groups(inbox):
         first = alert_queue.take(inbox, group, _NAMED)
-        marks.put(inbox, "alert_window", _key(group), until=inbox.now + 7 * DAY)
+        throttles.start(inbox, 7 * DAY, "alert_window", _key(group))
         report(
             inbox,
             group.kind,
@@ -53,33 +53,35 @@ def summarise(inbox: Inbox) -> None:
 
 
 def chats_told_stuck(inbox: Inbox) -> set[str]:
-    return set(marks.named(inbox, "stuck"))
+    return throttles.active_keys(inbox, "stuck")
 
 
 def note_stuck(inbox: Inbox, chats: Iterable[tuple[str, int, str | None]]) -> None:
     """Each with its head and the reason; without a reason, the chat is moving again."""
     for chat, seq, reason in chats:
         if reason is None:
-            marks.drop(inbox, "stuck", chat)
-        elif marks.throttle(inbox, DAY, "stuck", chat):
+            throttles.reset(inbox, "stuck", chat)
+        elif throttles.allow(inbox, DAY, "stuck", chat):
             alert_queue.add(inbox, "channel_ingress_stuck", reason, seq)
 
 
 def note_capacity(inbox: Inbox, reason: str, megabytes: int) -> None:
-    if marks.throttle(inbox, DAY, "capacity_alert", reason):
+    if throttles.allow(inbox, DAY, "capacity_alert", reason):
         report(inbox, CAPACITY, reason, count=1, megabytes=megabytes)
 
 
 def note_quota(inbox: Inbox, reading: Reading) -> None:
     """Once when it runs low, and once when it is gone, until there is plenty again."""
     account, limit, remaining = reading["account"], reading["limit"], reading["remaining"]
-    if limit is None or remaining > limit * LOW_QUOTA:
-        marks.drop(inbox, "quota_alert", account)
+    if limit is None or remaining is None or remaining > limit * LOW_QUOTA:
+        throttles.reset(inbox, "quota_low", account)
+        throttles.reset(inbox, "quota_exhausted", account)
         return
     reason = "quota_low" if remaining else "quota_exhausted"
-    if marks.get(inbox, "quota_alert", account) not in (reason, "quota_exhausted"):
-        # A new month normally ends it, but the service may have been stopped all through one.
-        marks.put(inbox, "quota_alert", account, reason, until=inbox.now + 31 * DAY)
+    # A new month normally resets the throttle, but the service may have been stopped all through one.
+    if not throttles.is_active(inbox, "quota_exhausted", account) and throttles.allow(
+        inbox, 31 * DAY, reason, account
+    ):
         report(inbox, "channel_ingress_quota", reason, account=account, limit=limit, remaining=remaining)
 
 
@@ -89,18 +91,20 @@ def sendable(inbox: Inbox) -> dict[str, list[Entry]]:
     for entry in activity.unsent(inbox):
         by_kind[entry.type].append(entry)
     return {
-        kind: entries for kind, entries in by_kind.items() if marks.get(inbox, "alert_sent", kind) is None
+        kind: entries
+        for kind, entries in by_kind.items()
+        if not throttles.is_active(inbox, "alert_sent", kind)
     }
 
 
 def begin_sending(inbox: Inbox, kind: str) -> None:
     """Before the request, so that a crash cannot get round the throttle."""
-    marks.put(inbox, "alert_sent", kind, until=inbox.now + WINDOW_SECONDS)
+    throttles.start(inbox, WINDOW_SECONDS, "alert_sent", kind)
 
 
 def end_sending(inbox: Inbox, entries: list[Entry], *, refused: bool) -> None:
     if refused:
-        marks.put(inbox, "alert_sent", entries[0].type, until=inbox.now + _RETRY_SECONDS)
+        throttles.start(inbox, _RETRY_SECONDS, "alert_sent", entries[0].type)
         entries = [entry for entry in entries if entry.at < inbox.now - DAY]
     activity.mark_sent(inbox, entries)
 

@@ -78,7 +78,7 @@ def card(approval: Approval, language: Language) -> dict[str, Any]:
 
 
 def targets(approval: Approval) -> list[Target]:
-    return [Target(*target) for target in orjson.loads(approval.targets)]
+    return [Target(**target) for target in orjson.loads(approval.targets)]
 
 
 def lapse(inbox: Inbox, approval: Approval) -> Status | None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from ingress.operations.reasons import REASONS
+from ingress.inbox.lifecycle import REASON_BY_CODE
 from ingress.platform.translations import Language, OperatorText
 
 HEADLINES = {
@@ -79,7 +79,8 @@ def summary(language: Language, kind: str, metadata: Mapping[str, Any]) -> str:
         return kind.replace("_", " ") + (f": {facts}" if facts else "")
     reason = metadata.get("reason") or metadata.get("outcome")
     sentences = [worded(HEADLINES[kind]) + (f" [{reason}]" if reason else "") + stop]
-    if cause := CAUSES.get(reason or "") or REASONS.get(reason or ""):
+    known = REASON_BY_CODE.get(reason)
+    if cause := known.rule.explanation if known else CAUSES.get(reason or ""):
         sentences.append(worded(cause))
     for label, key in ((_EVENTS, "ingress_ids"), (_MERGED, "merged_ids")):
         if ids := metadata.get(key):

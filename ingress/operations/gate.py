@@ -160,7 +160,7 @@ class _Run:
             id=str(uuid.uuid4()),
             subject=subject,
             command=self.command,
-            targets=orjson.dumps(list(map(tuple, targets))).decode(),
+            targets=orjson.dumps([target._asdict() for target in targets]).decode(),
             created_at=now,
             expires_at=now + DAY,
             push="suppressed" if quiet else "due",

@@ -10,12 +10,12 @@ import orjson
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.inbox import activity as entries
-from ingress.inbox import events, lookup, merging
+from ingress.inbox import events, lookup, merging, quotas
 from ingress.inbox.events import Event
+from ingress.inbox.lifecycle import BLOCKING, Status, explain
 from ingress.inbox.lookup import Row, StoredEvent
-from ingress.inbox.states import BLOCKING, STATUSES
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations import actions, feed, quota, reasons, resolve
+from ingress.operations import actions, feed, resolve
 from ingress.operations.actions import Order, Rules
 from ingress.operations.masking import masked
 from ingress.platform.digests import mask
@@ -27,7 +27,7 @@ _RECENT = 50
 _BLOCKED_SHOWN = 20
 _END = 1 << 62
 _AS_STORED = (
-    *("id", "seq", "status", "reason", "attempt", "revision", "run_id", "run_action"),
+    *("id", "seq", "status", "reason", "detail", "attempt", "revision", "run_id", "run_action"),
     *("lane", "agent", "received_at", "updated_at", "retry_at", "merged_into"),
 )
 
@@ -48,7 +48,7 @@ def list_events(
     with inbox.reading():
         found = lookup.page(
             inbox,
-            None if status is None else actions.one_of(language, "status", status, STATUSES),
+            None if status is None else actions.one_of(language, "status", status, tuple(Status)),
             (actions.text(language, "reason", reason, 100) or "").lower() or None,
             _END if before_seq is None else actions.number(language, "before_seq", before_seq),
             size + 1,
@@ -79,7 +79,7 @@ def inspect(inbox: Inbox, settings: Settings, id_or_prefix: object) -> Row:
         applicable = rules.actions(stored)
         return {
             "event": _with_actions(rules, stored),
-            "explanation": reasons.explain(rules.language, event.status, event.reason),
+            "explanation": explain(rules.language, event.status, event.reason),
             "actions": applicable,
             "needs_confirmation": [one for one in applicable if actions.needs_confirmation(stored, one)],
             "refusals": {
@@ -110,7 +110,7 @@ def summary(inbox: Inbox, settings: Settings) -> Row:
             "blocked_chats": count,
             "blocked": [_event(one) | {"behind": lookup.in_line(inbox, one.chat, one.seq)} for one in heads],
             **sizes(inbox.home),
-            "quota": quota.readings(inbox),
+            "quota": quotas.readings(inbox),
             **_settings(settings),
         }
 

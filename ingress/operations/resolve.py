@@ -9,10 +9,10 @@ import apsw
 
 from ingress.config.settings import Settings
 from ingress.conversations import erasure
-from ingress.inbox import lookup, marks, merging, runs
+from ingress.inbox import erasures, lookup, merging, runs
 from ingress.inbox.events import Event
+from ingress.inbox.lifecycle import PARKED, Reason
 from ingress.inbox.lookup import StoredEvent
-from ingress.inbox.states import PARKED
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import actions, audit
 from ingress.operations.actions import Order, Rules
@@ -23,7 +23,6 @@ from ingress.platform.translations import Language, OperatorText
 
 DEFAULT_BATCH, MAX_BATCH = 200, 500
 _ID_OR_PREFIX = re.compile("[0-9a-f]{12,64}")
-_TO_ERASE = "closed_message"
 
 _BAD_ID = OperatorText("an event's id must be {digits} hexadecimal characters")
 _NOT_FOUND = OperatorText("there is no event {id}")
@@ -91,7 +90,7 @@ def select(rules: Rules, order: Order, wanted: Filter) -> Selection:
         rules.inbox, wanted.status, wanted.reason, with_content=order.action != "close"
     ):
         # These need nobody, and a resend would spend the quota that their button is there to save.
-        if stored.event.reason == "awaiting_pickup" and not wanted.reason:
+        if stored.event.reason is Reason.AWAITING_PICKUP and not wanted.reason:
             continue
         if code := rules.objection(stored, order.action, confirmed=order.confirm_duplicate_risk):
             left[code] += 1
@@ -112,8 +111,7 @@ def apply(rules: Rules, stored: StoredEvent, order: Order, actor: str) -> Event:
     if order.action != "close":
         return runs.requeue(inbox, event, consent)
     for part in (event, *merging.merged_into(inbox, event.seq)):
-        if part.message_id:
-            marks.put(inbox, _TO_ERASE, f"{part.chat}:{part.message_id}")
+        erasures.add(inbox, part)
     return runs.close(inbox, event, consent)
 
 
@@ -133,19 +131,14 @@ def apply_each(rules: Rules, targets: Sequence[Target], order: Order, actor: str
     return result
 
 
-def any_to_erase(inbox: Inbox) -> bool:
-    return marks.any_named(inbox, _TO_ERASE)
-
-
 def erase_closed(inbox: Inbox) -> None:
     """Erase closed messages from the history and the attachments. The scheduler finishes what this cannot."""
-    if not (keys := marks.named(inbox, _TO_ERASE)):
+    if not (messages := erasures.pending(inbox)):
         return
     try:
-        erasure.erase(inbox.home, [key.partition(":")[::2] for key in keys])
+        erasure.erase(inbox.home, messages)
         with inbox.transaction():
-            for key in keys:
-                marks.drop(inbox, _TO_ERASE, key)
+            erasures.remove(inbox, messages)
     except (OSError, apsw.Error, Refused) as error:
         log.failure("erasure_put_off", error)
 

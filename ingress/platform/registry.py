@@ -10,7 +10,6 @@ import os
 import secrets
 import weakref
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import Literal
 
 from ingress.platform import clock
@@ -20,7 +19,6 @@ WorkKind = Literal["snapshots", "ordinary", "decision"]
 # A process with no heartbeat for this long is hung. It is killed well before its leases expire.
 HUNG_SECONDS = 20
 _FAILING_SECONDS = 15
-_LATELY_SECONDS = 0.015
 
 ACK_OUTCOMES = ("accepted", "duplicate", "bad_request", "bad_signature", "too_large", "not_accepted")
 ACK_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, float("inf"))
@@ -34,7 +32,6 @@ _COUNTERS = (
     "retiring",
     "running_turns",
     "log_lines_dropped",
-    "quick_at",
     "stalled_until",
     "settings_problem",
 )
@@ -205,14 +202,6 @@ class ProcessRegistry:
             if entry["has_room"]:
                 entry.notify()
                 return
-
-    def quick_before(self, entry: ProcessEntry) -> int:
-        """How many of the workers ahead of this one have just run a very quick turn."""
-        self._refresh()
-        workers, lately = self._entries_for["ordinary"], clock.steady() - _LATELY_SECONDS
-        return sum(
-            other["quick_at"] > lately for other in takewhile(lambda other: other is not entry, workers)
-        )
 
     @property
     def leases(self) -> set[int]:

@@ -1,27 +1,37 @@
-"""A snapshot: a digest of who gets a message, and with what authority. It is checked before every act."""
+"""A snapshot says who gets a message and with what authority. It is checked before every turn and answer."""
 
-import functools
 from typing import NamedTuple
 
 from ingress.config.access import AccessDecision
 from ingress.config.accounts import Account
 from ingress.config.employee import Employee
 from ingress.config.settings import View
+from ingress.inbox import pairings, snapshots
 from ingress.inbox.events import Event
+from ingress.inbox.snapshots import Snapshot
 from ingress.inbox.storage.connection import Inbox
-from ingress.platform.digests import digest
-from ingress.routing import pairing
+from ingress.routing import schema1_snapshot
 from ingress.routing.router import Router
+
+# The names in a snapshot are stored, and are shown to the operator when their values change.
+ROUTE = "route"
+CREDENTIALS = "channel_credentials"
+_PAIRED = "access.require_pairing"
+_MENTION_ONLY = "access.mention_only"
 
 
 class Changed(Exception):
     """The settings were read, and they differ. Settings that could not be read raise Unreadable instead."""
 
+    def __init__(self, *names: str) -> None:
+        self.detail = f"changed: {', '.join(names)}" if names else None
+
 
 class CallLost(Changed):
-    """The employee that the sender called is no longer theirs to call. They may still be told so."""
+    """The sender may no longer call the employee that they called. They may still be told so."""
 
     def __init__(self, account: Account) -> None:
+        super().__init__(ROUTE)
         self.account = account
 
 
@@ -30,6 +40,8 @@ class Paused(Changed):
 
 
 class Grant(NamedTuple):
+    """The settings under which an event may run or be answered."""
+
     view: View
     account: Account
     access: AccessDecision
@@ -43,34 +55,48 @@ class Authority:
 
     def __init__(self, view: View, inbox: Inbox, event: Event) -> None:
         if (account := view.accounts.with_credential(event.credential)) is None:
-            raise Changed
+            raise Changed(CREDENTIALS)
         self.view = view
         self.account = account
         self.access = access = view.access.decide(event.sender, event.conversation)
         self.router = Router(view, account, access)
-        self.paired = not access.require_pairing or access.admin or pairing.is_paired(inbox, event.sender)
+        self.paired = not access.require_pairing or access.admin or pairings.is_paired(inbox, event.sender)
 
-    def snapshot(self, employee: Employee, *, paired: bool) -> str:
-        return _digest(
-            self.account.credential, employee.authority, self.router.named, self.access[:4], paired
-        )
+    def snapshot(self, employee: Employee, *, is_chatter: bool) -> Snapshot:
+        """Only the settings that bear on this event, so that no other edit can void it."""
+        values = self.values(employee)
+        if not self.paired:
+            # Gaining a pairing must not void the messages that were waiting for it.
+            del values[_PAIRED]
+        if not is_chatter:
+            del values[_MENTION_ONLY]
+        return values
 
-
-@functools.lru_cache(maxsize=1024)
-def _digest(*parts: object) -> str:
-    return digest(repr(parts))[:32]
+    def values(self, employee: Employee) -> dict[str, object]:
+        """Today's value of everything that a snapshot may hold."""
+        return {
+            ROUTE: employee.id,
+            **employee.authority,
+            "access.allowed": self.access.allowed,
+            "access.admin_users": self.access.admin,
+            _PAIRED: self.paired,
+            _MENTION_ONLY: self.access.mention_only,
+        }
 
 
 def revalidate(view: View, inbox: Inbox, event: Event) -> Grant:
+    """Compare the event's snapshot with today's settings. Raises Changed or Unreadable."""
     now = Authority(view, inbox, event)
     employee = now.router.reachable(event.agent or "") if event.called else now.router.default(event.agent)
     if employee is None:
-        raise CallLost(now.account) if event.called and now.access.allowed else Changed
-    # Pairing must not void the messages that were waiting for it; losing it does.
-    if event.snapshot != now.snapshot(employee, paired=now.paired) and not (
-        now.paired and event.snapshot == now.snapshot(employee, paired=False)
-    ):
+        raise CallLost(now.account) if event.called and now.access.allowed else Changed(ROUTE)
+    if snapshot := snapshots.load(inbox, event.snapshot):
+        values = now.values(employee)
+        if changed := [name for name, value in snapshot.items() if values.get(name) != value]:
+            # Another employee differs in many ways, and the route is the cause of them all.
+            raise Changed(ROUTE) if ROUTE in changed else Changed(*changed)
+    elif not schema1_snapshot.matches(event, employee, now.router, now.access, paired=now.paired):
         raise Changed
     if not employee.takes_messages and event.lane == "ordinary":
-        raise Paused
+        raise Paused("agent.status")
     return Grant(view, now.account, now.access, employee, now.paired)

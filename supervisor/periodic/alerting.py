@@ -8,9 +8,10 @@ from functools import partial
 from ingress.config.schema import Unreadable
 from ingress.config.service import ChannelIngress
 from ingress.config.watched import Unsettled
-from ingress.inbox import activity, lookup
+from ingress.inbox import activity, erasures, lookup, quotas
 from ingress.inbox import approvals as stored
 from ingress.inbox.activity import Entry
+from ingress.inbox.lifecycle import Status
 from ingress.inbox.storage.connection import Inbox, Unavailable
 from ingress.operations import alerts, approvals, feed, notify, quota, reports, resolve
 from ingress.operations.notify import Channel, NotTold
@@ -124,7 +125,7 @@ async def _watch_size(process: Process, switches: ChannelIngress) -> None:
 
 async def _watch_chats(process: Process, switches: ChannelIngress) -> None:
     counts = lookup.counts(process.inbox)
-    waiting = counts["ready"] + counts["uncertain"] + counts["quarantined"]
+    waiting = counts[Status.READY] + counts[Status.UNCERTAIN] + counts[Status.QUARANTINED]
     if switches.stuck_alert_minutes and (waiting or alerts.chats_told_stuck(process.inbox)):
         news = await run_in_thread(_stuck_changes, process.home, switches)
         for start in range(0, len(news), _BATCH):
@@ -145,7 +146,7 @@ def _stuck_changes(home: Home, switches: ChannelIngress) -> list[tuple[str, int,
 async def process_approvals(process: Process) -> None:
     inbox, settings = process.inbox, process.settings
     inbox.now = clock.now()
-    if resolve.any_to_erase(inbox):
+    if erasures.pending(inbox):
         await run_in_thread(_erase_closed, process.home)
     if approvals.lapsed(inbox):
         await process.writer.submit(approvals.sweep)
@@ -188,4 +189,4 @@ async def poll_quotas(process: Process) -> None:
 
 
 def _note_quota(inbox: Inbox, account: str, limit: int | None, used: int) -> None:
-    alerts.note_quota(inbox, quota.store(inbox, account, limit, used))
+    alerts.note_quota(inbox, quotas.store(inbox, account, limit, used))

@@ -6,13 +6,13 @@ from functools import partial
 from ingress.delivery import button
 from ingress.inbox import claims, decisions, intake, recovery
 from ingress.inbox.events import Event
-from ingress.inbox.states import Lane
+from ingress.inbox.lifecycle import Lane
 from ingress.line.messages import texts
 from ingress.platform import clock
 from ingress.platform.tasks import spawn
 from ingress.platform.translations import ChatText, Language
 from ingress.process import Process
-from ingress.routing import triage
+from workers import snapshots
 
 _BATCH = 500
 # A worker that was notified takes the snapshot well within this time.
@@ -30,7 +30,7 @@ async def take_snapshots(process: Process) -> None:
     await process.entry.wait_for_notification()
     # Again, since what is committed while this waits for the lock or holds it must notify again.
     process.entry["has_room"] = True
-    await process.writer.submit(partial(triage.take_snapshots, settings=process.settings))
+    await process.writer.submit(partial(snapshots.take, settings=process.settings))
 
 
 async def recover_and_wake(process: Process) -> None:

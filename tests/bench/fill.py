@@ -6,7 +6,7 @@ from itertools import product
 
 import orjson
 
-from ingress.inbox.claims import ANSWER_BUCKETS
+from ingress.inbox.attempts import ANSWER_BUCKETS
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.digests import digest, session_id
 from ingress.platform.home import Home

@@ -4,7 +4,7 @@ import importlib
 import secrets
 import sys
 
-from ingress.inbox import answers, events, intake
+from ingress.inbox import events, intake
 from ingress.inbox.storage import connection
 from ingress.routing.snapshot import Authority
 
@@ -31,12 +31,12 @@ def ordering():
 
 def fencing():
     """A worker may still send an answer after its event has been taken from it."""
-    answers.hold = lambda inbox, event: (event.deadline, False)
+    events.require_current = lambda inbox, event: event.deadline
 
 
 def revalidation():
     """Every snapshot is the same, so no change of authority shows."""
-    Authority.snapshot = lambda *_, **__: "same"
+    Authority.values = lambda *_: {"access.require_pairing": True, "access.mention_only": True}
 
 
 SABOTAGES = {one.__name__: one for one in (dedup, ordering, fencing, revalidation)}

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from ingress.inbox import traffic
-from ingress.inbox.claims import ANSWER_BUCKETS
+from ingress.inbox.attempts import ANSWER_BUCKETS
 from ingress.inbox.storage.connection import Inbox
 
 # Minutes in a bar, and bars.

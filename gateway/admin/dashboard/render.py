@@ -12,8 +12,8 @@ import apsw
 from gateway.admin.dashboard import plots, words
 from gateway.admin.dashboard.visit import Page, Visit
 from gateway.admin.executor import RequestContext
-from ingress.inbox import approvals
-from ingress.operations import actions, passwords, reasons
+from ingress.inbox import approvals, lifecycle
+from ingress.operations import actions, passwords
 from ingress.platform import clock
 from ingress.platform.digests import mask_ids, short
 from ingress.platform.errors import Refused
@@ -77,7 +77,7 @@ def _templates(language: Language) -> "jinja2.Environment":
         t=partial(operator_template, language),
         say=lambda phrase: phrase(language),
         now=clock.now,
-        explain=partial(reasons.explain, language),
+        explain=partial(lifecycle.explain, language),
         words=words,
         ceiling=plots.ceiling,
         limits={"note": actions.MAX_NOTE, "receipt": actions.MAX_RECEIPT, "password": passwords.MIN_LENGTH},

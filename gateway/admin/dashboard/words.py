@@ -1,6 +1,6 @@
 """What the pages call states, actions and problems."""
 
-from ingress.inbox.states import EXPECTED
+from ingress.inbox.lifecycle import REASON_BY_CODE
 from ingress.platform.translations import Language, OperatorText
 
 # With the tone in which each is drawn.
@@ -87,7 +87,8 @@ _UNITS = (
 
 
 def tone(status: str, reason: str | None) -> str:
-    return "quiet" if reason in EXPECTED else STATES[status][1]
+    known = REASON_BY_CODE.get(reason)
+    return "quiet" if known and not known.rule.needs_operator else STATES[status][1]
 
 
 def duration(language: Language, seconds: float) -> str:

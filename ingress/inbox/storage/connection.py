@@ -114,6 +114,17 @@ class Inbox:
             log.emit(records)
 
     @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """A part of a transaction that an exception undoes, together with its log lines."""
+        records = len(self._records)
+        try:
+            with self.db:
+                yield
+        except BaseException:
+            del self._records[records:]
+            raise
+
+    @contextmanager
     def reading(self) -> Iterator[None]:
         """Several reads of one and the same state."""
         self.now = clock.now()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ingress.inbox import events, isolation
+from ingress.inbox import events, isolation, updates
 from ingress.inbox.storage.connection import Inbox
 from simulator.line import Fault
 from tests.operating import OPS, park
@@ -66,7 +66,7 @@ def test_a_damaged_saved_answer_is_never_sent(service, line, user):
 
 def test_a_step_that_fails_halfway_leaves_nothing_of_itself(service, line):
     def step(seq):
-        events.amend(inbox, events.get(inbox, seq), agent="changed")
+        updates.amend(inbox, events.get(inbox, seq), agent="changed")
         return 1 / (seq - 2)
 
     with Inbox(service.home) as inbox:

@@ -11,16 +11,23 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from ingress.inbox import answers, claims, events, intake, merging, recovery, runs
+from ingress.inbox import answers, attempts, claims, events, intake, merging, recovery, runs
 from ingress.inbox.answers import Answer
-from ingress.inbox.claims import Outcome
+from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Stale
+from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.storage.connection import MIGRATIONS, Inbox
 from ingress.line.webhook import LineEvent
 from ingress.platform import clock, sqlite
 from ingress.platform.home import Home
+from tests.operating import force
 
 BLOCKING = ("ready", "dispatching", "uncertain")
+OUTCOMES = {
+    "completed": Outcome(Status.COMPLETED),
+    "undelivered": Outcome(Status.UNDELIVERED, Reason.TURN_FAILED),
+    "ready": Outcome(Status.READY, Reason.RUNTIME_UNAVAILABLE, turn_started=False),
+}
 
 
 def accept(inbox, *messages):
@@ -77,8 +84,8 @@ class InboxMachine(RuleBasedStateMachine):
         with self.inbox.transaction():
             event, payload, saved = claims.load(self.inbox, *claims.claimable(self.inbox, "ordinary", 1))
             if merge and not (saved or event.run_action):
-                merging.merge(self.inbox, event, payload, lambda _: True)
-            self.held[event.seq] = claims.take(self.inbox, event, "dispatching", self.lease)
+                event, _ = merging.merge(self.inbox, event, payload, lambda _: True)
+            self.held[event.seq] = attempts.begin(self.inbox, event, Status.DISPATCHING, self.lease)
         assert bool(saved) == (event.seq in self.saved)
         self.status[event.seq] = "dispatching"
         for follower in merging.merged_into(self.inbox, event.seq):
@@ -108,7 +115,7 @@ class InboxMachine(RuleBasedStateMachine):
                 recovery.recover(self.inbox, [held.lease for held in self.held.values() if held is not event])
                 self.status[seq] = "ready" if seq in self.saved else "uncertain"
             elif end == "unavailable" and seq not in self.saved:
-                claims.give_back(self.inbox, event, Outcome("ready", "runtime_unavailable"))
+                attempts.record(self.inbox, event, OUTCOMES["ready"])
                 self.status[seq], self.may_run[seq] = "ready", 1
                 for follower in [
                     one for one, leader in self.leader.items() if leader == seq and not event.run_action
@@ -117,7 +124,7 @@ class InboxMachine(RuleBasedStateMachine):
                     del self.leader[follower]
             else:
                 self.status[seq] = "completed" if end == "completed" else "undelivered"
-                claims.settle(self.inbox, event, Outcome(self.status[seq]))
+                attempts.record(self.inbox, event, OUTCOMES[self.status[seq]])
         self.stale.append(self.held.pop(seq))
 
     @precondition(lambda self: {"uncertain", "undelivered"} & set(self.status.values()))
@@ -137,9 +144,9 @@ class InboxMachine(RuleBasedStateMachine):
     def stale_worker(self, data):
         event, before = data.draw(st.sampled_from(self.stale)), self.inbox.db.serialize("main")
         for write in (
-            lambda: claims.settle(self.inbox, event, Outcome("completed")),
-            lambda: claims.give_back(self.inbox, event, Outcome("ready", "runtime_unavailable")),
-            lambda: answers.hold(self.inbox, event),
+            lambda: attempts.record(self.inbox, event, OUTCOMES["completed"]),
+            lambda: attempts.record(self.inbox, event, OUTCOMES["ready"]),
+            lambda: events.require_current(self.inbox, event),
         ):
             with pytest.raises(Stale), self.inbox.transaction():
                 write()
@@ -168,9 +175,9 @@ def test_an_event_costs_the_same_behind_any_number_of_blocked_ones(tmp_path):
             accept(inbox, ("blocked", f"{name}-behind"), ("free", name))
             event, payload, _ = claims.load(inbox, *claims.claimable(inbox, "ordinary", 2))
             merging.merge(inbox, event, payload, lambda _: True)
-            event = claims.take(inbox, event, "dispatching", 1)
-            answers.hold(inbox, event)
-            claims.settle(inbox, event, Outcome("completed"))
+            event = attempts.begin(inbox, event, Status.DISPATCHING, 1)
+            events.require_current(inbox, event)
+            attempts.record(inbox, event, OUTCOMES["completed"])
             recovery.abandoned(inbox, [1])
             claims.any_backoff_over(inbox, 60)
             intake.due_for_snapshot(inbox, 10), intake.backing_off(inbox)
@@ -180,7 +187,7 @@ def test_an_event_costs_the_same_behind_any_number_of_blocked_ones(tmp_path):
     with Inbox(Home(tmp_path)) as inbox:
         with inbox.transaction():
             accept(inbox, ("blocked", "first"), ("blocked", "second"))
-            events.move(inbox, events.get(inbox, 1), "uncertain")
+            force(inbox, events.get(inbox, 1), "uncertain")
         instructions(inbox, "warm-up")
         few = instructions(inbox, "a")
         with inbox.transaction():

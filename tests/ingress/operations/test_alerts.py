@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from ingress.inbox import alert_queue, events
+from ingress.inbox import alert_queue
 from ingress.operations import notify, reports
 from ingress.platform import disk
 from ingress.platform.errors import Refused
@@ -14,7 +14,7 @@ from ingress.platform.registry import ProcessRegistry
 from ingress.process import Process, ProcessContext
 from simulator.line import Fault
 from supervisor.periodic import alerting
-from tests.operating import crash, park
+from tests.operating import crash, force, park
 from tests.service import wait_for
 
 
@@ -122,7 +122,7 @@ def test_a_stuck_chat_is_reported_once_each_time_it_sticks(service, inbox, line,
     scheduler(3600)
     assert [entry["reason"] for entry in feed(inbox, "stuck")] == ["line_paused"]
     with inbox.transaction():
-        events.move(inbox, first, "completed")
+        force(inbox, first, "completed")
     scheduler()
     park(inbox, line, "ready", None, user=user)
     scheduler(1201)
@@ -248,6 +248,6 @@ def test_half_a_settings_file_loses_no_alert(service, inbox, line, pager, schedu
 def test_an_event_that_fails_twice_is_counted_once(inbox, line, scheduler):
     event = park(inbox, line, "undelivered", "turn_failed")
     with inbox.transaction():
-        events.move(inbox, event, "undelivered", "turn_failed")
+        force(inbox, event, "undelivered", "turn_failed")
     scheduler()
     assert [entry["count"] for entry in feed(inbox, "undelivered")] == [1]

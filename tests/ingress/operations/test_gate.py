@@ -6,7 +6,7 @@ from ingress.inbox import events
 from ingress.operations import actions, approvals, gate
 from ingress.operations.resolve import Filter
 from ingress.platform.errors import Refused
-from tests.operating import audited, park
+from tests.operating import audited, force, park
 
 BATCH = Filter("undelivered", None, 200)
 
@@ -34,7 +34,7 @@ class Terminal:
 
     def touch(self, event):
         with self.inbox.transaction():
-            events.move(self.inbox, events.get(self.inbox, event.seq), event.status, event.reason)
+            force(self.inbox, events.get(self.inbox, event.seq), event.status, event.reason)
 
 
 @pytest.fixture

@@ -1,44 +1,9 @@
-"""Every code is explained, in both languages and in the docs."""
+"""Every alert is explained, in both languages and in the docs."""
 
-import ast
-import re
-from itertools import pairwise
 from string import Formatter
 
-from ingress.inbox import states
 from ingress.operations import feed
-from ingress.operations.reasons import REASONS, STATES
 from tests.service import ROOT
-
-
-def codes_in_the_source():
-    """The literal that follows a state among a call's arguments, or is given to Withheld."""
-    for package in ("ingress", "workers", "gateway", "supervisor"):
-        for file in (ROOT / package).rglob("*.py"):
-            for call in (
-                node for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.Call)
-            ):
-                name = ast.unparse(call.func).rpartition(".")[2]
-                values = [
-                    getattr(one, "value", None) if isinstance(one, ast.Constant) else None
-                    for one in call.args
-                ]
-                if name == "Withheld":
-                    yield from values
-                elif name in ("move", "Outcome"):
-                    yield from (code for state, code in pairwise(values) if state in STATES)
-
-
-def test_every_state_and_reason_in_the_source_is_explained():
-    found = {*filter(None, codes_in_the_source()), *states.RETRYABLE, *states.LATE, *states.EXPECTED}
-    assert len(found) > 20 and found - REASONS.keys() == set()
-    assert tuple(STATES) == states.STATUSES
-
-
-def test_the_runbook_has_every_state_and_reason():
-    runbook = (ROOT / "docs/runbook.md").read_text()
-    rows = "".join(re.findall(r"^\|([^|]+)\|", runbook, re.MULTILINE))
-    assert [code for code in (*STATES, *REASONS) if f"`{code}`" not in rows] == []
 
 
 def test_the_alerts_page_has_every_type_and_cause():

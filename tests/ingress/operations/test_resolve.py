@@ -10,7 +10,7 @@ from ingress.inbox import activity, events
 from ingress.operations import actions, reports, resolve
 from ingress.operations.resolve import Filter, Target
 from ingress.platform.errors import Refused
-from tests.operating import audited, park
+from tests.operating import audited, force, park
 
 
 def call(inbox, settings, event, action, **more):
@@ -33,7 +33,7 @@ def refusal(*arguments, **more):
         ("closed", "operator_closed", None, "", ""),
         ("failed_before_dispatch", "late_reply_expired", None, "close retry", ""),
         ("undelivered", "turn_failed", None, "close rerun", "rerun"),
-        ("undelivered", "turn_failed", {"verdict": "turn_failed"}, "close rerun", "rerun"),
+        ("undelivered", "turn_failed", {"failure_reason": "turn_failed"}, "close rerun", "rerun"),
         ("undelivered", "revalidation_unavailable", {}, "close rerun resend", "rerun"),
         ("uncertain", "worker_lost", None, "close rerun", "rerun"),
         ("uncertain", "lease_expired", {}, "close rerun resend", "rerun"),
@@ -68,7 +68,7 @@ def test_a_resend_that_was_held_up_cannot_become_a_retry(inbox, settings, line):
     event = park(inbox, line, "undelivered", "push_rejected", answer={})
     call(inbox, settings, event, "resend")
     with inbox.transaction():
-        events.move(inbox, events.get(inbox, event.seq), "quarantined", "revalidation_unavailable")
+        force(inbox, events.get(inbox, event.seq), "quarantined", "revalidation_unavailable")
     assert reports.inspect(inbox, settings, event.id)["actions"] == ["close", "rerun", "resend"]
 
 
@@ -124,7 +124,7 @@ def test_close_erases_the_history_and_attachments_of_merged_messages_too(
 ):
     leader, follower, other = park(inbox, line, "uncertain", "worker_lost", user=user, count=3)
     with inbox.transaction():
-        follower = events.move(inbox, follower, "merged", merged_into=leader.seq)
+        follower = force(inbox, follower, "merged", merged_into=leader.seq)
     folder = service.home.agents / "assistant/attachments" / leader.chat
     folder.mkdir(parents=True)
     with History(service.home) as history:

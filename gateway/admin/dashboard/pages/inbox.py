@@ -3,8 +3,8 @@
 from collections import Counter
 
 from gateway.admin.dashboard.visit import NEWEST, Answer, Page, Redirect, Visit
-from ingress.inbox.states import PARKED
-from ingress.operations import actions, reasons, reports, resolve
+from ingress.inbox.lifecycle import PARKED, Reason
+from ingress.operations import actions, reports, resolve
 from ingress.operations.actions import Action, Order, Rules
 from ingress.operations.resolve import MAX_BATCH, Selection, Target
 from ingress.platform.errors import Refused
@@ -34,7 +34,7 @@ def show(visit: Visit) -> Answer:
         home="/inbox",
         listing=listing,
         not_found=not_found,
-        reasons=sorted(reasons.REASONS),
+        reasons=sorted(Reason),
         parked=PARKED,
     )
 

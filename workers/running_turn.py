@@ -3,31 +3,22 @@
 import asyncio
 import importlib
 import threading
-from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
 
 from ingress.config.schema import Unreadable
-from ingress.delivery.revalidation import Withheld
-from ingress.inbox import usage
+from ingress.inbox import halts, usage
 from ingress.inbox.decisions import Kind
-from ingress.inbox.events import Stale
-from ingress.line.messages import texts
 from ingress.line.signature import sign
-from ingress.platform import clock, log, transport
+from ingress.platform import clock, log
 from ingress.platform.digests import short
 from ingress.platform.tasks import spawn
 from ingress.platform.threads import run_in_thread
-from workers import cards, decision_lane
-from workers.job import Job, Slot
+from workers import cards
+from workers.jobs import Request
+from workers.progress import Progress
 from workers.runtimes.base import Attachment, Decision, Runtime, RuntimeUnavailable, Turn, TurnFailed
-
-_PROGRESS_SECONDS = 60
-_PROGRESS_WAIT_SECONDS = 10
-# A quick answer needs no animation, and one that LINE showed after the answer would linger.
-_LOADING_AFTER_SECONDS = 1
-_LOADING_SECONDS = 60
+from workers.slots import Slot
 
 
 class TurnInterrupted(TurnFailed):
@@ -41,20 +32,22 @@ class TurnInterrupted(TurnFailed):
 class RunningTurn:
     """The `Controls` of one turn. Those methods are called on other threads; the rest on the loop."""
 
-    def __init__(self, slot: Slot, job: Job) -> None:
+    def __init__(self, slot: Slot, request: Request) -> None:
         self._slot = slot
-        self._job = job
+        self._request = request
         self._loop = asyncio.get_running_loop()
         self._started_at = clock.steady()
-        self._loading_at = self._started_at + _LOADING_AFTER_SECONDS
-        self._progress_at = 0.0
-        self._progress: list[asyncio.Task[str]] = []
+        self._progress = Progress(slot, request)
         self._hooks: list[Callable[[], None]] | None = []
         self._hooks_lock = threading.Lock()
 
     async def run(self, text: str, attachment: Attachment | None = None) -> str:
         """The answer. Raises RuntimeUnavailable or TurnFailed, whatever the runtime does."""
-        event, payload, (view, account, _, employee, _) = self._job.event, self._job.payload, self._job.grant
+        event, payload, (view, account, _, employee, _) = (
+            self._request.event,
+            self._request.payload,
+            self._request.grant,
+        )
         turn = Turn(
             *(view.home, employee, view.language, event.run_id, event.chat, text),
             message_ids=tuple(
@@ -73,26 +66,17 @@ class RunningTurn:
         finally:
             self._slot.turn = None
 
-    async def progress_tally(self) -> dict[str, int] | None:
-        if not self._progress:
-            return None
-        await asyncio.wait(self._progress, timeout=_PROGRESS_WAIT_SECONDS)
-        heard = (
-            task.result() if task.done() and not task.exception() else "unknown" for task in self._progress
-        )
-        return {"sent": 0, "failed": 0, "unknown": 0, "withheld": 0} | Counter(heard)
-
     def tick(self) -> None:
-        now, event, employee = clock.steady(), self._job.event, self._job.grant.employee
-        if now - self._started_at > employee.settings.runtime.timeout_seconds:
+        """The worker calls this twice a second."""
+        event, employee = self._request.event, self._request.grant.employee
+        if clock.steady() - self._started_at > employee.settings.runtime.timeout_seconds:
             self._cancel(TurnFailed("timed out"))
         elif employee.is_forwarded:
             return
-        elif decision_lane.is_halted(self._slot.process.inbox, event.chat):
+        elif halts.is_halted(self._slot.process.inbox, event.chat):
             self.interrupt("halted by !STOP", repeatable=False)
-        elif event.one_to_one and now >= self._loading_at:
-            self._loading_at = now + _LOADING_SECONDS
-            spawn(self._show_loading())
+        else:
+            self._progress.keep_loading()
 
     def interrupt(self, detail: str, *, repeatable: bool) -> None:
         self._cancel(TurnInterrupted(detail, repeatable=repeatable))
@@ -107,7 +91,7 @@ class RunningTurn:
         return self._decide("ask", text)
 
     def spend(self, input_tokens: int, output_tokens: int, cents: float | None = None) -> None:
-        employee = self._job.grant.employee
+        employee = self._request.grant.employee
         if cents is None:
             model = employee.settings.model
             cents = (
@@ -139,31 +123,15 @@ class RunningTurn:
             try:
                 hook()
             except Exception as failure:
-                log.failure("cancel_failed", failure, ingress_id=short(self._job.event.id))
+                log.failure("cancel_failed", failure, ingress_id=short(self._request.event.id))
 
     def _decide(self, kind: Kind, text: str) -> Decision:
-        asking = cards.ask(self._slot, self._job, kind, text, over=self._result.done)
+        asking = cards.ask(self._slot, self._request, kind, text, over=self._result.done)
         return asyncio.run_coroutine_threadsafe(asking, self._loop).result()
 
     def _offer_progress(self, text: str) -> None:
-        event, now = self._job.event, clock.steady()
-        saving_quota = self._job.grant.view.config.channel_ingress.line_late_reply == "button"
-        if (
-            saving_quota
-            or now < self._progress_at
-            or self._result.done()
-            or not (event.sender and text.strip())
-        ):
-            return
-        self._progress_at = now + _PROGRESS_SECONDS
-        self._progress.append(spawn(self._slot.process.notices.push(event, event.sender, texts(text)[:1])))
-
-    async def _show_loading(self) -> None:
-        event = self._job.event
-        with suppress(Withheld, Unreadable, Stale, transport.NotSent, transport.Interrupted):
-            client = await self._slot.process.notices.client(event)
-            body = {"chatId": event.sender, "loadingSeconds": _LOADING_SECONDS}
-            await run_in_thread(client.call, "POST", "/v2/bot/chat/loading/start", body)
+        if not self._result.done():
+            self._progress.offer_notice(text)
 
 
 def _call(turn: Turn) -> str:

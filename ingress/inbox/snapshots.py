@@ -1,0 +1,24 @@
+"""Stored snapshots. Nearly all events have one of a few, so an event keeps only the digest of its own."""
+
+from collections.abc import Mapping
+
+import orjson
+
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform.digests import digest
+
+# The names of settings, and their values when the snapshot was taken.
+Snapshot = Mapping[str, object]
+
+
+def store(inbox: Inbox, snapshot: Snapshot) -> str:
+    """Returns its digest."""
+    settings = orjson.dumps(snapshot, option=orjson.OPT_SORT_KEYS).decode()
+    key = digest(settings)[:32]
+    inbox.db.execute("INSERT OR IGNORE INTO ingress_snapshots VALUES (?, ?)", (key, settings))
+    return key
+
+
+def load(inbox: Inbox, key: str | None) -> Snapshot | None:
+    settings = inbox.db.execute("SELECT settings FROM ingress_snapshots WHERE digest = ?", (key,)).get
+    return orjson.loads(settings) if settings else None

@@ -1,0 +1,105 @@
+"""Decides, for an event that has just been stored, who gets it and in which lane."""
+
+from typing import NamedTuple
+
+from ingress.config.calls import has_at
+from ingress.config.employee import Employee
+from ingress.config.settings import View
+from ingress.inbox import armed_calls, decisions, halts, lookup
+from ingress.inbox.events import Event
+from ingress.inbox.lifecycle import Lane, Reason
+from ingress.inbox.snapshots import Snapshot
+from ingress.inbox.storage.connection import Inbox
+from ingress.line.webhook import LineEvent, string
+from ingress.routing import intent
+from ingress.routing.intent import Intent
+from ingress.routing.snapshot import ROUTE, Authority, Changed
+
+
+class Assignment(NamedTuple):
+    # The id of the employee. None if the sender is not let in.
+    agent: str | None
+    # If set, the event needs no turn, for this reason.
+    ignored: Reason | None = None
+    snapshot: Snapshot | None = None
+    lane: Lane = "ordinary"
+    # Whether the employee was chosen by an @ call, in this message or in an armed one.
+    called: bool = False
+    uses_armed_call: bool = False
+    arms_call: bool = False
+
+
+def decide(view: View, inbox: Inbox, event: Event, line_event: LineEvent) -> Assignment:
+    """Raises Changed if the event has no account or no employee, and Unreadable."""
+    authority, wanted = Authority(view, inbox, event), intent.of(line_event)
+    # In a group, LINE need not say who tapped. A pickup is harmless: each answer is checked for its own
+    # asker.
+    if not authority.access.allowed and not (wanted.kind == "pickup" and not event.sender):
+        return Assignment(None, Reason.ACCESS_DENIED)
+    if wanted.kind == "switch" and not authority.access.admin:
+        wanted = Intent("text", wanted.text)
+
+    called, call_is_alone = _called(authority, wanted, line_event)
+    armed = armed_calls.armed_for(inbox, event) if wanted.kind in ("text", "media", "command") else None
+    employee = called or (authority.router.reachable(armed) if armed else authority.router.default())
+    if employee is None and armed:
+        # No snapshot can match this one, so a worker quarantines the event and tells the sender.
+        return Assignment(armed, snapshot={ROUTE: None}, called=True, uses_armed_call=True)
+    if employee is None:
+        raise Changed(ROUTE)
+
+    is_called = bool(called or armed)
+    is_chatter = not is_called and _is_group_chatter(event, line_event, wanted)
+    if wanted.kind == "nothing" and not employee.is_forwarded:
+        return Assignment(employee.id, Reason.NOTHING_TO_ANSWER)
+    if is_chatter and authority.access.mention_only:
+        return Assignment(employee.id, Reason.NOT_MENTIONED)
+    for_bot = employee.is_forwarded and not _concerns_another_turn(inbox, event, line_event, wanted, employee)
+    return Assignment(
+        employee.id,
+        snapshot=authority.snapshot(employee, is_chatter=is_chatter),
+        lane=lane_of(wanted, for_bot=for_bot),
+        called=is_called,
+        uses_armed_call=bool(armed),
+        arms_call=call_is_alone and bool(event.sender),
+    )
+
+
+def lane_of(wanted: Intent, *, for_bot: bool = False) -> Lane:
+    """A bot gets every event in its chat's order, except a tap on our own pickup button."""
+    urgent = ("pickup",) if for_bot else ("pickup", "decision", "switch")
+    return "decision" if wanted.kind in urgent else "ordinary"
+
+
+def _called(authority: Authority, wanted: Intent, line_event: LineEvent) -> tuple[Employee | None, bool]:
+    """The employee that the text calls, and whether the call is all that the text says."""
+    text = string(line_event.message, "text")
+    if wanted.kind == "text" and has_at(text):
+        for call in authority.view.roster.names.calls(text, line_event.mentions):
+            for employee in filter(None, map(authority.router.reachable, call.employee_ids)):
+                return employee, not (text[: call.start] + text[call.end :]).strip()
+    return None, False
+
+
+def _is_group_chatter(event: Event, line_event: LineEvent, wanted: Intent) -> bool:
+    """Whether it is a message in a group that is no command and does not mention the account."""
+    return (
+        not event.one_to_one
+        and line_event.type == "message"
+        and wanted.kind not in ("command", "decision", "switch")
+        and not any(mention.get("isSelf") is True for mention in line_event.mentions)
+    )
+
+
+def _concerns_another_turn(
+    inbox: Inbox, event: Event, line_event: LineEvent, wanted: Intent, bot: Employee
+) -> bool:
+    """Whether a decision or a switch, in a chat that belongs to a bot, is meant for another employee."""
+    if wanted.kind == "decision":
+        # Only our own cards have this postback data.
+        return line_event.type == "postback" or decisions.exists(inbox, wanted.request_id)
+    if wanted.kind != "switch":
+        return False
+    if wanted.name == "resume":
+        return halts.is_halted(inbox, event.chat)
+    return lookup.any_in_line_for_another(inbox, event.chat, bot.id)

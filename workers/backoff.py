@@ -1,0 +1,33 @@
+"""How long an event waits before it is tried again."""
+
+import random
+
+from ingress.config.schema import Unreadable
+from ingress.config.watched import Unsettled
+from ingress.inbox import transitions
+from ingress.inbox.events import Event
+from ingress.inbox.lifecycle import Reason
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform.digests import short
+
+_MAX_SECONDS = 60
+_UNREADABLE_SECONDS = (5, 10, 20, 40)
+_UNSETTLED_SECONDS = 0.2
+
+
+def exponential(event: Event) -> float:
+    """With jitter, so that events which failed together are not all tried again together."""
+    return min(_MAX_SECONDS, 1 << min(event.failures, 10)) * random.uniform(0.5, 1)
+
+
+def after_unreadable(inbox: Inbox, event: Event, error: Unreadable, reason: Reason) -> Event:
+    """Try a ready event again later. The fifth failure in a row quarantines it."""
+    if isinstance(error, Unsettled):
+        return transitions.delay(inbox, event, inbox.now + _UNSETTLED_SECONDS)
+    failures = event.failures if event.reason is reason else 0
+    if failures == len(_UNREADABLE_SECONDS):
+        return transitions.quarantine(inbox, event, reason, str(error))
+    inbox.log("info", "settings_unreadable", ingress_id=short(event.id), cause=str(error))
+    return transitions.postpone(
+        inbox, event, reason, seconds=_UNREADABLE_SECONDS[failures], failures=failures + 1
+    )

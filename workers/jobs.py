@@ -1,0 +1,111 @@
+"""What admission hands to the pipeline: the work that is left to do after the claim is committed."""
+
+from typing import NamedTuple
+
+from attrs import define
+
+from ingress.config.accounts import Account
+from ingress.inbox import answers, attempts
+from ingress.inbox.answers import Answer
+from ingress.inbox.attempts import Outcome
+from ingress.inbox.events import Event
+from ingress.inbox.lifecycle import Reason, Status
+from ingress.inbox.payloads import Payload
+from ingress.inbox.storage.connection import Inbox
+from ingress.line.messages import Message, texts
+from ingress.platform.translations import ChatText
+from ingress.routing.snapshot import Grant
+
+
+@define
+class Request:
+    """An event that has passed its snapshot check, with its content and the settings that it passed under."""
+
+    event: Event
+    payload: Payload
+    grant: Grant
+
+    def say(self, text: ChatText, **values: object) -> str:
+        return text(self.grant.view.language, **values)
+
+    def answer(self, text: str, failure_reason: Reason | None = None) -> Answer:
+        return Answer.of(self.event, self.payload.reply_token, {"messages": texts(text)}, failure_reason)
+
+    def notice(self, text: str = "") -> "Notice":
+        return Notice(self.event, self.payload.reply_token, texts(text))
+
+    def dispatch_with_answer(self, inbox: Inbox, text: str) -> tuple[Event, Answer]:
+        """Answer a claimed event without a turn. Both writes share a commit, so a crash leaves no doubt."""
+        event = attempts.dispatch(inbox, self.event)
+        answers.put(inbox, answer := self.answer(text))
+        return event, answer
+
+
+@define
+class TurnJob(Request):
+    """Have the employee answer this text."""
+
+    text: str
+
+
+@define
+class AttachmentJob(Request):
+    """Fetch the message's file, and then run its turn."""
+
+
+@define
+class CommandJob(Request):
+    """Carry out a chat command, such as /new."""
+
+    name: str
+    argument: str
+
+
+@define
+class ForwardJob(Request):
+    """Hand the event to an existing bot."""
+
+
+@define
+class SavedAnswerJob:
+    """The turn has run already, and only its answer is left to send."""
+
+    event: Event
+    answer: Answer
+
+
+@define
+class Notice:
+    """The event has ended, but its reply token is still free to use.
+
+    The chat's waiting answers go out on it even if there are no `messages`. `otherwise` is sent if there are
+    neither.
+    """
+
+    event: Event
+    token: str
+    messages: list[Message]
+    otherwise: list[Message] | None = None
+
+
+@define
+class CallLostNotice:
+    """Tell the sender that their @ call cannot be put through. It alone is sent under a changed snapshot."""
+
+    event: Event
+    token: str
+    account: Account
+
+
+# The event of one of these is held under the worker's lease until the attempt is recorded.
+ClaimedJob = TurnJob | AttachmentJob | CommandJob | ForwardJob | SavedAnswerJob
+Job = ClaimedJob | Notice | CallLostNotice
+
+
+class RunResult(NamedTuple):
+    """What the pipeline's run step gives."""
+
+    # If there is one, it is saved and sent, and its delivery decides the event's state.
+    answer: Answer | None = None
+    # How the attempt ends without an answer. With one, it supplies only a reason and a detail.
+    outcome: Outcome = Outcome(Status.COMPLETED)

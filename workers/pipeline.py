@@ -1,0 +1,81 @@
+"""What happens to an admitted event, in order: run, save, send, record.
+
+Admission, the step before these, is in admission.py. It runs in the claim's transaction.
+"""
+
+from functools import partial
+
+from ingress.delivery.sender import Sender
+from ingress.inbox import attempts, recovery
+from ingress.inbox.events import Stale
+from ingress.platform import log
+from ingress.platform.digests import short
+from workers import attachments, commands, forwarding, progress, turn
+from workers.jobs import (
+    AttachmentJob,
+    CallLostNotice,
+    ClaimedJob,
+    CommandJob,
+    ForwardJob,
+    Job,
+    Notice,
+    RunResult,
+    SavedAnswerJob,
+    TurnJob,
+)
+from workers.slots import Slot
+
+
+async def handle(slot: Slot, job: Job) -> None:
+    process = slot.process
+    try:
+        match job:
+            case Notice():
+                await process.notices.reply(job.event, job.token, job.messages, otherwise=job.otherwise)
+            case CallLostNotice():
+                await process.notices.say_call_lost(job.event, job.token, job.account)
+            case _:
+                await _attempt(slot, job)
+    except Stale:
+        log.info("lease_lost", ingress_id=short(job.event.id))
+    except Exception as error:
+        log.failure("job_failed", error, ingress_id=short(job.event.id))
+        await slot.finish(partial(recovery.record_fault, seq=job.event.seq, lease=process.entry.lease))
+    finally:
+        slot.close()
+
+
+async def _attempt(slot: Slot, job: ClaimedJob) -> None:
+    # Run. This is the only step that cannot be repeated after a crash.
+    answer, outcome = await _run(slot, job)
+
+    if answer:
+        slot.start_sending()
+        sender = Sender(slot.process.writer, slot.process.settings, job.event, answer)
+        # Save. After this commit, a crash leaves only the sending to be done again.
+        await sender.save()
+        # Send.
+        sent = await sender.send()
+        outcome = sent._replace(reason=sent.reason or outcome.reason, detail=outcome.detail or sent.detail)
+
+    # Record.
+    if slot.progress_notices:
+        outcome = outcome._replace(progress=await progress.tally(slot.progress_notices))
+    if isinstance(job, ForwardJob):
+        await forwarding.record(slot, job, outcome)
+    else:
+        await slot.finish(partial(attempts.record, event=job.event, outcome=outcome))
+
+
+async def _run(slot: Slot, job: ClaimedJob) -> RunResult:
+    match job:
+        case TurnJob():
+            return await turn.run(slot, job, job.text)
+        case AttachmentJob():
+            return await attachments.run(slot, job)
+        case CommandJob():
+            return await commands.run(slot, job)
+        case ForwardJob():
+            return await forwarding.run(slot, job)
+        case SavedAnswerJob():
+            return RunResult(job.answer)
