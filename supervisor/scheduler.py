@@ -12,7 +12,7 @@ from ingress.inbox.storage.connection import Unavailable
 from ingress.platform import log
 from ingress.platform.tasks import spawn
 from ingress.process import Process, ProcessContext
-from supervisor.periodic import alerting, backups, dispatch, maintenance, retention
+from supervisor.periodic import alerting, backups, dispatch, holds, maintenance, retention
 from supervisor.periodic.inbox_watch import InboxWatch
 
 PeriodicTask = Callable[[Process], Awaitable[object]]
@@ -26,6 +26,9 @@ def _periodic_tasks(alerts: alerting.Alerts) -> list[tuple[float, PeriodicTask]]
     return [
         (0, dispatch.take_snapshots),
         (0.25, dispatch.recover_and_wake),
+        (0.2, holds.LetGo()),
+        (1, holds.watch_paused_employees),
+        (1, holds.ReadmitAfterEdits()),
         (1, dispatch.ClockWatch()),
         (1, dispatch.void_requests),
         (1, dispatch.offer_buttons),

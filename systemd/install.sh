@@ -34,7 +34,7 @@ trap 'rm -rf "$source"; [ "$(readlink $prefix/current)" = "$release" ] || rm -rf
 
 echo "Building $release"
 # From a copy: a build would leave root's files in the checkout.
-tar -C "$checkout" --exclude=__pycache__ -c pyproject.toml README.md cli supervisor gateway workers ingress |
+tar -C "$checkout" --exclude=__pycache__ -c pyproject.toml README.md cli simulator supervisor gateway workers ingress |
     tar -C "$source" -x
 "$python" -m venv "$release"
 "$release/bin/pip" install --quiet --disable-pip-version-check -c "$checkout/constraints.txt" "$source" ||

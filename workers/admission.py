@@ -6,7 +6,7 @@ It runs inside the claim's transaction. The event is either claimed, ended or le
 from ingress.config.calls import Names, has_at
 from ingress.config.schema import Unreadable
 from ingress.config.settings import View
-from ingress.inbox import attempts, claims, halts, merging, runs, throttles, tokens, transitions
+from ingress.inbox import attempts, claims, halts, holds, merging, runs, throttles, tokens, transitions
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.payloads import Payload
@@ -30,7 +30,6 @@ from workers.jobs import (
 
 _PAIR_FIRST = ChatText("Please pair first: ask the operator for a code, then send /pair CODE.")
 _GROUP_NOTICE_SECONDS = 600
-_PAUSED_SECONDS = 3
 # Together with the head of the chat, as many as one batch can close.
 _QUARANTINE_AT_ONCE = 499
 
@@ -47,7 +46,7 @@ def admit(inbox: Inbox, view: View, lease: int, seq: int) -> Job | None:
         backoff.after_unreadable(inbox, event, error, Reason.REVALIDATION_UNAVAILABLE)
         return None
     except Paused:
-        transitions.postpone(inbox, event, Reason.EMPLOYEE_PAUSED, seconds=_PAUSED_SECONDS, failures=0)
+        transitions.hold(inbox, event, holds.place(inbox, "employee", event.agent or "", "paused"))
         return None
     except Changed as change:
         return _quarantine(inbox, view, event, payload, change)
@@ -115,6 +114,9 @@ def _admit_request(inbox: Inbox, lease: int, request: Request) -> Job | None:
         return CommandJob(
             attempts.begin(inbox, event, Status.CLAIMED, lease), payload, grant, command, wanted.argument
         )
+    if outage := holds.get(inbox, "runtime", grant.employee.id):
+        transitions.hold(inbox, event, outage)
+        return None
     if refusal := limits.refusal(inbox, request):
         transitions.refuse(inbox, event, refusal.reason)
         return request.notice(request.say(refusal.notice))

@@ -6,12 +6,12 @@ from functools import partial
 from ingress.config.schema import Unreadable
 from ingress.config.service import ChannelIngress
 from ingress.config.watched import Unsettled
-from ingress.inbox import claims, isolation
+from ingress.inbox import isolation
 from ingress.inbox.lifecycle import Lane
 from ingress.inbox.storage.connection import Inbox, Unavailable
 from ingress.platform import log
 from ingress.platform.tasks import spawn
-from workers import admission, pipeline, snapshots
+from workers import admission, fairness, pipeline, snapshots
 from workers.jobs import Job
 from workers.slots import Slot, Slots
 
@@ -69,7 +69,7 @@ class ClaimLoop:
             if isinstance(error, Unsettled):
                 asyncio.get_running_loop().call_later(_UNSETTLED_SECONDS, slots.claim_wanted.set)
             return []
-        found = claims.claimable(inbox, self._lane, room + 1) if room else []
+        found = fairness.choose(inbox, view, self._lane, room + 1) if room else []
         slots.backlog = len(found) > room
         # This is set under the write lock, so whoever commits the next event sees the right value.
         entry["has_room"] = len(found) < room

@@ -29,6 +29,7 @@ class Runtime:
     api_key: str = field(default="", repr=False)
     timeout_seconds: float = field(default=1800, validator=between(0.01, 86400))
     safe_to_repeat: bool = False
+    max_concurrent: int = field(default=0, validator=between(0, 10**6))
 
     def __attrs_post_init__(self) -> None:
         if self.provider == "command" and not self.command:

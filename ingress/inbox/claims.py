@@ -1,5 +1,8 @@
 """Finding the events that a worker may take next."""
 
+from collections import Counter
+from operator import itemgetter
+
 from ingress.inbox import answers, events, payloads
 from ingress.inbox.answers import Answer
 from ingress.inbox.events import COLUMNS, WIDTH, Event
@@ -8,9 +11,25 @@ from ingress.inbox.payloads import Payload
 from ingress.inbox.storage.connection import Inbox
 
 _CLAIMABLE = """
-    SELECT seq FROM ingress_events INDEXED BY events_claimable
-    WHERE lane = ? AND status = 'ready' AND (head OR NOT queued) AND snapshot IS NOT NULL AND retry_at IS NULL
-    ORDER BY seq LIMIT ?
+    FROM ingress_events INDEXED BY events_claimable
+    WHERE lane = ?1 AND status = 'ready' AND (head OR NOT queued) AND snapshot IS NOT NULL
+        AND retry_at IS NULL AND held_for IS NULL
+"""
+# It jumps from one employee's part of the index to the next, so the length of a queue costs nothing.
+_WAITING_AGENTS = f"""
+    WITH RECURSIVE waiting(name) AS (
+        SELECT min(agent) {_CLAIMABLE}
+        UNION ALL
+        SELECT (SELECT min(agent) {_CLAIMABLE} AND agent > name) FROM waiting WHERE name IS NOT NULL)
+    SELECT name, (SELECT min(updated_at) {_CLAIMABLE} AND agent = name) FROM waiting WHERE name IS NOT NULL
+"""
+# A turn that is waiting for its user's decision has given up its slot, and so has one whose answer is saved.
+_TURNS_BY_AGENT = """
+    SELECT agent, count(*) FROM ingress_events e INDEXED BY events_status
+    WHERE status != 'completed' AND status IN ('claimed', 'dispatching')
+        AND NOT EXISTS (SELECT 1 FROM ingress_answers WHERE seq = e.seq AND lease IS NULL AND outcome IS NULL)
+        AND NOT EXISTS (SELECT 1 FROM ingress_decisions WHERE seq = e.seq AND status = 'pending')
+    GROUP BY +agent
 """
 _WITH_CONTENT = f"""
     SELECT {COLUMNS}, p.event, p.merged, a.seq IS NOT NULL
@@ -23,13 +42,27 @@ _BACKOFF_OVER = """
 """
 
 
-def claimable(inbox: Inbox, lane: Lane, limit: int) -> list[int]:
-    """The events that are next in line, oldest first. Blocked events are not in the index that this reads."""
-    return [seq for (seq,) in inbox.db.execute(_CLAIMABLE, (lane, limit))]
+def claimable(inbox: Inbox, lane: Lane, limit: int, agent: str | None = None) -> list[int]:
+    """The events that are next in their chats, of one employee or of all, in the order that they became
+    ready.
+    """
+    whose = "agent = ?3" if agent else "?3 IS NULL"
+    query = f"SELECT seq {_CLAIMABLE} AND {whose} ORDER BY updated_at, seq LIMIT ?2"
+    return [seq for (seq,) in inbox.db.execute(query, (lane, limit, agent))]
 
 
 def any_claimable(inbox: Inbox, lane: Lane) -> bool:
-    return bool(claimable(inbox, lane, 1))
+    return inbox.db.execute(f"SELECT 1 {_CLAIMABLE} LIMIT 1", (lane,)).get is not None
+
+
+def waiting_agents(inbox: Inbox, lane: Lane) -> list[str]:
+    """The employees that have claimable events, starting with the one whose event has waited longest."""
+    return [agent for agent, _ in sorted(inbox.db.execute(_WAITING_AGENTS, (lane,)), key=itemgetter(1))]
+
+
+def turns_by_agent(inbox: Inbox) -> Counter[str]:
+    """How many slots each employee is using, in all workers together."""
+    return Counter(dict(iter(inbox.db.execute(_TURNS_BY_AGENT))))
 
 
 def load(inbox: Inbox, seq: int) -> tuple[Event, Payload | None, Answer | None]:
@@ -53,10 +86,11 @@ def unstarted_behind(inbox: Inbox, head: Event, limit: int) -> list[Event]:
 def end_backoff(inbox: Inbox, longest: float, limit: int) -> int:
     """Make the events claimable whose wait is over, and return their number.
 
+    They go to the back of their employee's queue, so that retries do not outrank new messages.
     A wait of more than `longest` seconds is ended too: it can only come from a clock that was set back.
     """
     inbox.db.execute(
-        f"UPDATE ingress_events SET retry_at = NULL WHERE seq IN ({_BACKOFF_OVER} LIMIT ?3)",
+        f"UPDATE ingress_events SET retry_at = NULL, updated_at = ?1 WHERE seq IN ({_BACKOFF_OVER} LIMIT ?3)",
         (inbox.now, longest, limit),
     )
     return inbox.db.changes()

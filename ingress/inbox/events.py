@@ -37,6 +37,7 @@ class Event(NamedTuple):
     attempt: int
     failures: int
     retry_at: float | None
+    held_for: str | None
     lease: int | None
     later_run_id: str | None
     run_action: RunAction | None

@@ -2,6 +2,7 @@
 
 from ingress.inbox import updates
 from ingress.inbox.events import Event
+from ingress.inbox.holds import Hold
 from ingress.inbox.lifecycle import Lane, Reason, Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.inbox.updates import Columns
@@ -29,6 +30,11 @@ def delay(inbox: Inbox, event: Event, until: float) -> Event:
 def postpone(inbox: Inbox, event: Event, reason: Reason, *, seconds: float, failures: int) -> Event:
     """Like `delay`, with a reason that operators see and a count of the failures in a row."""
     return updates.move(inbox, event, Status.READY, reason, failures=failures, retry_at=inbox.now + seconds)
+
+
+def hold(inbox: Inbox, event: Event, hold: Hold) -> Event:
+    """Set a ready event aside until the hold is lifted."""
+    return updates.move(inbox, event, Status.READY, hold.reason, hold.detail, held_for=hold.key)
 
 
 def complete(inbox: Inbox, event: Event, reason: Reason, *, agent: str | None = None) -> Event:

@@ -29,6 +29,7 @@ class Columns(TypedDict, total=False):
     attempt: int
     failures: int
     retry_at: float | None
+    held_for: str
     lease: int
     lease_until: float
     later_run_id: str
@@ -60,6 +61,8 @@ def move(
         changes.update(reason=reason, detail=detail)
     if event.retry_at is not None:
         changes["retry_at"] = None
+    if event.held_for is not None:
+        changes["held_for"] = None
     if status not in RUNNING:
         # A trigger then works out which event is the head of the chat.
         changes.update(lease=None, lease_until=None, head=0)

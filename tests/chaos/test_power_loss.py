@@ -20,7 +20,7 @@ from supervisor.periodic import dispatch
 from tests.chaos.checker import check
 from tests.chaos.ledger import TAG, Act, Authority, Ledger, Message, Shown, Turn, now
 from tests.chaos.volatile_disk import VolatileDisk
-from workers import controls
+from workers import running_turn
 from workers.worker import Worker
 
 _PATIENCE_SECONDS = 20
@@ -122,8 +122,8 @@ def scenario(service, monkeypatch):
     service.switch(line_worker_slots=2)
     Inbox(service.home).close()
     scenario = Scenario(service, disk := VolatileDisk(), service.home.inbox.read_bytes())
-    monkeypatch.setattr(controls, "_call", scenario.turn)
-    monkeypatch.setattr(controls, "run_in_thread", at_once)
+    monkeypatch.setattr(running_turn, "_call", scenario.turn)
+    monkeypatch.setattr(running_turn, "run_in_thread", at_once)
     monkeypatch.setattr(sender, "run_in_thread", at_once)
     monkeypatch.setattr(writer, "_RETRY_SECONDS", 0)
     monkeypatch.setattr(dispatch, "_SNAPSHOT_GRACE_SECONDS", 0)

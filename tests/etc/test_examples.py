@@ -14,8 +14,8 @@ import pytest
 
 from ingress.config.service import Config
 from ingress.config.settings import Settings
+from ingress.inbox import quotas
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations import quota
 from ingress.routing import validation
 from tests.programs import need
 from tests.service import ROOT, wait_for
@@ -65,7 +65,7 @@ def test_each_alert_rule_fires_and_a_quiet_service_fires_none(service, tmp_path)
     rules = (ETC / "alerts.yml").read_text()
     assert re.findall(r"alert: (\w+)", rules) == list(FIRING)
     with Inbox(service.home) as inbox, inbox.transaction():
-        quota.store(inbox, "default", 200, 0)
+        quotas.store(inbox, "default", 200, 0)
     scraped = service.http.get(f"{service.start().admin_url}/metrics").text
     samples = dict(one.rsplit(" ", 1) for one in scraped.splitlines() if one[0] != "#")
     named = set(re.findall(r"\b(?:duduclaw|relay)_\w+", rules))

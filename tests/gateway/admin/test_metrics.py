@@ -2,8 +2,8 @@ import signal
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from ingress.inbox import quotas
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations import quota
 from tests.service import wait_for
 
 
@@ -36,7 +36,7 @@ def test_the_numbers_of_every_process_add_up_and_outlive_it(service, line, user)
     service.wait(lost, "uncertain")
     wait_for(lambda: not problems(service))
     with Inbox(service.home) as inbox, inbox.transaction():
-        quota.store(inbox, "shop", 200, 50)
+        quotas.store(inbox, "shop", 200, 50)
     service.advance(100)
 
     found = scrape(service)

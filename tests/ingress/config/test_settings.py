@@ -35,7 +35,7 @@ def test_a_bom_crlf_letter_case_and_spaces_change_nothing(settings):
     write(settings, "access.toml", f'\ufeff[Bindings]\r\n"{USER} " = " Sales"\r\n')
     write(settings, "agents/sales/agent.toml", '\ufeff[AGENT]\r\nRole = "Main "\r\nstatus = "ACTIVE"\r\n')
     view = settings.latest()
-    employee = view.employee(view.access.access(USER, USER).bound_agent)
+    employee = view.employee(view.access.decide(USER, USER).bound_agent)
     assert view.config.channel_ingress.line_late_reply == "fail"
     assert (employee.id, employee.is_main, employee.takes_messages) == ("sales", True, True)
 

@@ -35,7 +35,9 @@ def accept(inbox, *messages):
     fields = [{"webhookEventId": str(name), "source": {"userId": chat}} for chat, name in messages]
     stored = [(LineEvent(one), orjson.dumps(one)) for one in fields]
     intake.accept(inbox, intake.Envelope("account", stored, "credential", clock.now()))
-    inbox.db.execute("UPDATE ingress_events SET snapshot = 's' WHERE snapshot IS NULL AND status = 'ready'")
+    inbox.db.execute(
+        "UPDATE ingress_events SET snapshot = 's', agent = 'a' WHERE snapshot IS NULL AND status = 'ready'"
+    )
 
 
 class InboxMachine(RuleBasedStateMachine):
@@ -156,7 +158,7 @@ class InboxMachine(RuleBasedStateMachine):
     def agrees(self):
         db = self.inbox.db
         assert dict(db.execute("SELECT seq, status FROM ingress_events")) == self.status
-        assert claims.claimable(self.inbox, "ordinary", 99) == self.due()
+        assert sorted(claims.claimable(self.inbox, "ordinary", 99)) == self.due()
         counted = dict(db.execute("SELECT status, count(*) FROM ingress_events GROUP BY status"))
         assert dict(db.execute("SELECT * FROM ingress_counts WHERE events")) == counted
         live = {seq for seq, status in self.status.items() if status not in ("completed", "closed", "merged")}
@@ -173,7 +175,9 @@ def test_an_event_costs_the_same_behind_any_number_of_blocked_ones(tmp_path):
         inbox.db.set_progress_handler(lambda: bool(counted.append(1)), 1)
         with inbox.transaction():
             accept(inbox, ("blocked", f"{name}-behind"), ("free", name))
-            event, payload, _ = claims.load(inbox, *claims.claimable(inbox, "ordinary", 2))
+            event, payload, _ = claims.load(
+                inbox, *claims.claimable(inbox, "ordinary", 2, *claims.waiting_agents(inbox, "ordinary"))
+            )
             merging.merge(inbox, event, payload, lambda _: True)
             event = attempts.begin(inbox, event, Status.DISPATCHING, 1)
             events.require_current(inbox, event)

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from ingress.conversations.history import Exchange, History
-from ingress.inbox import activity, events
+from ingress.inbox import activity, erasures, events
 from ingress.operations import actions, reports, resolve
 from ingress.operations.resolve import Filter, Target
 from ingress.platform.errors import Refused
@@ -137,17 +137,17 @@ def test_close_erases_the_history_and_attachments_of_merged_messages_too(
         assert history.recent(leader.chat, "assistant", 20, 1000) == [Exchange(other.id, "a")]
     assert [path.stem for path in folder.iterdir()] == [other.message_id]
     assert service.sql("SELECT seq FROM ingress_payload") == [{"seq": other.seq}]
-    assert not resolve.any_to_erase(inbox)
+    assert not erasures.pending(inbox)
 
 
 def test_an_erasure_that_fails_is_finished_by_the_service(service, inbox, settings, line):
     event = park(inbox, line, "uncertain", "worker_lost")
     service.home.sessions.write_text("not a database" * 100)
     assert call(inbox, settings, event, "close")["status"] == "closed"
-    assert resolve.any_to_erase(inbox)
+    assert erasures.pending(inbox)
     service.home.sessions.unlink()
     service.start()
-    line.wait(lambda: not resolve.any_to_erase(inbox))
+    line.wait(lambda: not erasures.pending(inbox))
 
 
 def test_a_batch_takes_the_oldest_that_apply_and_pickups_only_by_name(inbox, settings, line):
