@@ -10,7 +10,7 @@ from ingress.operations import first_run
 from ingress.operations.users import Users
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
-from ingress.platform.translations import Language, OperatorText
+from ingress.platform.translations import ChatLanguage, OperatorText, operator_language
 
 _QUESTIONS = {
     "language": OperatorText("語言 / Language"),
@@ -37,7 +37,7 @@ def ask_settings(home: Home, given: dict[str, Any]) -> None:
     def ask(name: str, *choices: str, optional: bool = False, secret: bool = False) -> Any:
         while name not in given:
             answer = click.prompt(
-                _QUESTIONS[name](given.get("language", "zh-TW")),
+                _QUESTIONS[name](operator_language(given.get("language", "zh-TW"))),
                 default=choices[0] if choices else "" if optional else None,
                 type=click.Choice(choices, case_sensitive=False) if choices else str,
                 hide_input=secret,
@@ -50,7 +50,7 @@ def ask_settings(home: Home, given: dict[str, Any]) -> None:
         return given[name]
 
     if not first_run.has_config(home):
-        ask("language", *get_args(Language))
+        ask("language", *get_args(ChatLanguage))
         ask("channel_token", optional=True, secret=True)
         ask("channel_secret", optional=True, secret=True)
         ask("plan", "small", "large")

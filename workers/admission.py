@@ -3,6 +3,7 @@
 It runs inside the claim's transaction. The event is either claimed, ended or left to wait.
 """
 
+from ingress.config import messages
 from ingress.config.calls import Names, has_at
 from ingress.config.schema import Unreadable
 from ingress.config.settings import View
@@ -12,7 +13,6 @@ from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.payloads import Payload
 from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
-from ingress.platform.translations import ChatText
 from ingress.routing import intent
 from ingress.routing.intent import Intent
 from ingress.routing.snapshot import CallLost, Changed, Paused, revalidate
@@ -28,7 +28,6 @@ from workers.jobs import (
     TurnJob,
 )
 
-_PAIR_FIRST = ChatText("Please pair first: ask the operator for a code, then send /pair CODE.")
 _GROUP_NOTICE_SECONDS = 600
 # Together with the head of the chat, as many as one batch can close.
 _QUARANTINE_AT_ONCE = 499
@@ -89,11 +88,11 @@ def _admit_request(inbox: Inbox, lease: int, request: Request) -> Job | None:
 
     if event.lane == "decision":
         return decision_lane.apply(inbox, request, wanted)
-    if not grant.paired and command not in ("pair", "whoami"):
+    if not grant.paired and command not in ("pair", "whoami", "welcome"):
         transitions.complete(inbox, event, Reason.PAIRING_REQUIRED)
         speaker = f"{event.chat}:{event.sender}"
         tell = event.one_to_one or throttles.allow(inbox, _GROUP_NOTICE_SECONDS, "told_to_pair", speaker)
-        return request.notice(request.say(_PAIR_FIRST)) if tell else None
+        return request.notice(request.say(messages.PAIRING_REQUIRED)) if tell else None
     if not for_bot and wanted.kind in ("sticker", "nothing"):
         transitions.complete(inbox, event, Reason.NOTHING_TO_ANSWER)
         return request.notice()
@@ -147,6 +146,8 @@ def _claim_turn(inbox: Inbox, lease: int, request: Request, wanted: Intent) -> J
 
 def _intent(request: Request) -> Intent:
     """What the message asks for, without a leading @ call. After the call may come a command, or nothing."""
+    if intent.is_welcomed(request.payload.event, request.grant.employee):
+        return Intent("command", name="welcome")
     wanted = intent.of(next(part for part in request.payload.parts if not part.unsent))
     if not (request.event.called and wanted.kind == "text" and has_at(wanted.text)):
         return wanted

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from ingress.config import messages
 from ingress.config.employee import Employee
 from ingress.conversations import attachments
 from ingress.conversations.attachments import MAX_BYTES, NotFetched
@@ -27,11 +28,9 @@ _TRIES = 11
 
 _SENT = ChatText("(The user sent an attachment: {what})")
 _NOTICES = {
-    Reason.ATTACHMENT_UNREADABLE: ChatText("I cannot read that kind of message. Please write it as text."),
-    Reason.ATTACHMENT_TOO_LARGE: ChatText(
-        "That is over {megabytes} MB, which is more than I can take.", megabytes=MAX_BYTES >> 20
-    ),
-    Reason.ATTACHMENT_UNAVAILABLE: ChatText("I could not get that attachment. Please send it again."),
+    Reason.ATTACHMENT_UNREADABLE: messages.ATTACHMENT_UNREADABLE,
+    Reason.ATTACHMENT_TOO_LARGE: messages.ATTACHMENT_TOO_LARGE,
+    Reason.ATTACHMENT_UNAVAILABLE: messages.ATTACHMENT_UNAVAILABLE,
 }
 
 
@@ -74,7 +73,7 @@ async def _run(slot: Slot, job: AttachmentJob) -> RunResult:
     except Withheld as withheld:
         return RunResult(outcome=Outcome(Status.READY, None, withheld.reason))
     job.event = await slot.process.writer.submit_with_retry(partial(attempts.dispatch, claimed=job.event))
-    return await turn.run(slot, job, job.say(_SENT, what=what), attachment)
+    return await turn.run(slot, job, _SENT(job.grant.wording.language, what=what), attachment)
 
 
 def _can_read(employee: Employee, kind: str) -> bool:
@@ -103,10 +102,10 @@ def _fetch(job: AttachmentJob) -> Attachment:
 async def _decline(slot: Slot, job: AttachmentJob, reason: Reason, detail: str | None) -> RunResult:
     photo_set = string(table(job.payload.event.message, "imageSet"), "id")
 
-    def save(inbox: Inbox) -> tuple[Event, Answer] | None:
+    def save(inbox: Inbox) -> tuple[Event, Answer | None] | None:
         if photo_set and not throttles.allow(inbox, DAY, reason, f"{job.event.chat}:{photo_set}"):
             return None
-        return job.dispatch_with_answer(inbox, job.say(_NOTICES[reason]))
+        return job.dispatch_with_answer(inbox, job.say(_NOTICES[reason], megabytes=MAX_BYTES >> 20))
 
     answer = None
     if saved := await slot.process.writer.submit_with_retry(save):

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
+from ingress.config import messages
 from ingress.inbox import decisions
 from ingress.inbox.decisions import Kind
 from ingress.inbox.events import Stale
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.messages import PER_REQUEST, Message, texts, with_buttons
 from ingress.platform import clock
-from ingress.platform.translations import ChatText
 from ingress.routing.intent import decision_data
 from workers.jobs import Request
 from workers.runtimes.base import Decision
@@ -19,11 +19,6 @@ from workers.slots import Slot
 _POLL_SECONDS = 0.1
 # An open card keeps its turn alive, perhaps a large process, so the service as a whole limits their number.
 _OPEN_FOR_EACH_WORKER = 16
-
-_HOW_TO_APPROVE = ChatText("\n\nWithin {minutes} minutes, tap a button or reply:\napprove {id}\ndeny {id}")
-_HOW_TO_ANSWER = ChatText("\n\nWithin {minutes} minutes, reply:\nanswer {id} your answer")
-_YES = ChatText("Approve")
-_NO = ChatText("Deny")
 
 
 async def ask(slot: Slot, request: Request, kind: Kind, text: str, over: Callable[[], bool]) -> Decision:
@@ -41,7 +36,7 @@ async def ask(slot: Slot, request: Request, kind: Kind, text: str, over: Callabl
         return Decision(approved=False)
     card = _card(request, kind, text, request_id)
     # Nobody may approve what they were shown only part of.
-    if len(card) <= PER_REQUEST and not over():
+    if 0 < len(card) <= PER_REQUEST and not over():
         shown = await process.notices.push(request.event, request.event.conversation, card)
         if shown in ("sent", "unknown"):
             with slot.waiting_for_user():
@@ -57,11 +52,15 @@ async def ask(slot: Slot, request: Request, kind: Kind, text: str, over: Callabl
 def _card(request: Request, kind: Kind, text: str, request_id: str) -> list[Message]:
     how = partial(request.say, id=request_id, minutes=decisions.EXPIRY_SECONDS // 60)
     if kind == "ask":
-        return texts(text + how(_HOW_TO_ANSWER))
-    text, yes, no = text + how(_HOW_TO_APPROVE), request.say(_YES), request.say(_NO)
-    if request.event.one_to_one:
-        return with_buttons(
-            text, {yes: decision_data(request_id, approve=True), no: decision_data(request_id, approve=False)}
-        )
-    # In a group LINE promises to name the sender only of a message, so a tap types the decision.
-    return with_buttons(text, {label: f"{label} {request_id}" for label in (yes, no)}, spoken=True)
+        return texts(text + how(messages.HOW_TO_ANSWER))
+    text += how(messages.HOW_TO_APPROVE)
+    buttons = {}
+    for label, approve in ((messages.APPROVE_LABEL, True), (messages.DENY_LABEL, False)):
+        # In a group LINE promises to name the sender only of a message, so a tap types the decision. It types
+        # our own word for it, which is understood whatever label the owner has given to the button.
+        typed = f"{messages.Wording(request.grant.wording.language).say(label)} {request_id}"
+        if shown := request.say(label):
+            buttons[shown] = decision_data(request_id, approve=approve) if request.event.one_to_one else typed
+    if not (buttons and text.strip()):
+        return texts(text)
+    return with_buttons(text, buttons, spoken=not request.event.one_to_one)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ingress.config import messages
 from ingress.conversations import attachments
 from ingress.conversations.history import History
 from ingress.inbox import pairings, usage
@@ -10,33 +11,18 @@ from ingress.inbox.armed_calls import ARMED_SECONDS
 from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.threads import run_in_thread
-from ingress.platform.translations import ChatText
 from workers.jobs import CommandJob, RunResult
 from workers.slots import Slot
 
 _HELP = {
-    "help": ChatText("/help this list"),
-    "status": ChatText("/status who is answering"),
-    "new": ChatText("/new forget this conversation"),
-    "usage": ChatText("/usage usage"),
-    "whoami": ChatText("/whoami your LINE id"),
-    "pair": ChatText("/pair CODE pair with a code"),
-    "arm": ChatText("@name call another AI employee"),
+    "help": messages.HELP_HELP,
+    "status": messages.HELP_STATUS,
+    "new": messages.HELP_NEW,
+    "usage": messages.HELP_USAGE,
+    "whoami": messages.HELP_WHOAMI,
+    "pair": messages.HELP_PAIR,
+    "arm": messages.HELP_CALL,
 }
-_ADMINS_ONLY = ChatText("Only an admin may use that command here.")
-_ADMIN_HELP = ChatText("\n!STOP halt this conversation\n!RESUME resume it")
-_STATUS = ChatText("{name} ({id}) is answering, and the service is running.")
-_NEW = ChatText("{name} has forgotten this conversation.")
-_USAGE = ChatText(
-    "{name} has used\ntoday: {day_tokens:,} tokens, {day_cents:.2f} cents\n"
-    "this month: {month_tokens:,} tokens, {month_cents:.2f} cents"
-)
-_WHOAMI = ChatText("Your LINE id: {sender}")
-_THIS_CHAT = ChatText("\nThis conversation's id: {conversation}")
-_NO_ID = ChatText("LINE did not give your id.")
-_PAIRED = ChatText("You are paired.")
-_NOT_PAIRED = ChatText("That code is wrong, or has expired.")
-_ARMED = ChatText("Your next message within {minutes} minutes goes to {name}.")
 
 
 async def run(slot: Slot, job: CommandJob) -> RunResult:
@@ -44,9 +30,9 @@ async def run(slot: Slot, job: CommandJob) -> RunResult:
     if allowed and job.name == "new":
         await run_in_thread(_forget, job)
 
-    def carry_out(inbox: Inbox) -> tuple[Event, Answer]:
+    def carry_out(inbox: Inbox) -> tuple[Event, Answer | None]:
         # The effect and the answer share a commit, so a crash leaves the command undone or only unanswered.
-        text = _COMMANDS[job.name](inbox, job, job.argument) if allowed else job.say(_ADMINS_ONLY)
+        text = _COMMANDS[job.name](inbox, job, job.argument) if allowed else job.say(messages.ADMINS_ONLY)
         return job.dispatch_with_answer(inbox, text)
 
     job.event, answer = await slot.process.writer.submit_with_retry(carry_out)
@@ -60,8 +46,8 @@ def _may_use(job: CommandJob, name: str) -> bool:
 
 
 def _help(_inbox: Inbox, job: CommandJob, _: str) -> str:
-    lines = "\n".join(job.say(line) for name, line in _HELP.items() if _may_use(job, name))
-    return lines + (job.say(_ADMIN_HELP) if job.grant.access.admin else "")
+    lines = "\n".join(filter(None, (job.say(line) for name, line in _HELP.items() if _may_use(job, name))))
+    return lines + (job.say(messages.HELP_ADMIN) if job.grant.access.admin else "")
 
 
 def _forget(job: CommandJob) -> None:
@@ -77,7 +63,7 @@ def _name(job: CommandJob) -> str:
 def _usage(inbox: Inbox, job: CommandJob, _: str) -> str:
     day, month = (used(inbox, job.grant.employee.id) for used in (usage.today, usage.this_month))
     return job.say(
-        _USAGE,
+        messages.USAGE,
         name=_name(job),
         day_tokens=day.input_tokens + day.output_tokens,
         day_cents=day.cents,
@@ -88,21 +74,25 @@ def _usage(inbox: Inbox, job: CommandJob, _: str) -> str:
 
 def _whoami(_inbox: Inbox, job: CommandJob, _: str) -> str:
     event = job.event
-    own = job.say(_WHOAMI, sender=event.sender) if event.sender else job.say(_NO_ID)
-    return own if event.one_to_one else own + job.say(_THIS_CHAT, conversation=event.conversation)
+    own = job.say(messages.WHOAMI, sender=event.sender) if event.sender else job.say(messages.WHOAMI_UNKNOWN)
+    return own if event.one_to_one else own + job.say(messages.WHOAMI_GROUP, conversation=event.conversation)
 
 
 def _pair(inbox: Inbox, job: CommandJob, code: str) -> str:
-    return job.say(_PAIRED if pairings.redeem(inbox, job.event.sender, code) else _NOT_PAIRED)
+    return job.say(
+        messages.PAIRED if pairings.redeem(inbox, job.event.sender, code) else messages.PAIRING_FAILED
+    )
 
 
 _COMMANDS: dict[str, Callable[[Inbox, CommandJob, str], str]] = {
     "help": _help,
-    "status": lambda _inbox, job, _: job.say(_STATUS, name=_name(job), id=job.grant.employee.id),
-    "new": lambda _inbox, job, _: job.say(_NEW, name=_name(job)),
+    "status": lambda _inbox, job, _: job.say(messages.STATUS, name=_name(job), id=job.grant.employee.id),
+    "new": lambda _inbox, job, _: job.say(messages.FORGOTTEN, name=_name(job)),
     "usage": _usage,
     "whoami": _whoami,
     "pair": _pair,
+    # Nobody types this one. It stands for a follow or a join.
+    "welcome": lambda _inbox, job, _: job.say(messages.WELCOME),
     # An @ call alone. It was armed with its snapshot, before the next message could be routed.
-    "arm": lambda _inbox, job, _: job.say(_ARMED, name=_name(job), minutes=ARMED_SECONDS // 60),
+    "arm": lambda _inbox, job, _: job.say(messages.CALL_ARMED, name=_name(job), minutes=ARMED_SECONDS // 60),
 }

@@ -2,35 +2,33 @@
 
 from typing import cast
 
+from ingress.config import messages
 from ingress.delivery import button
 from ingress.inbox import decisions, halts, tokens, transitions
 from ingress.inbox.lifecycle import Reason
 from ingress.inbox.storage.connection import Inbox
-from ingress.platform.translations import ChatText
 from ingress.routing.intent import Intent
 from workers.jobs import Notice, Request
 
 _APPLIED = {
-    "approved": ChatText("Approved."),
-    "denied": ChatText("Denied."),
-    "answered": ChatText("Got your answer."),
+    "approved": messages.APPROVED,
+    "denied": messages.DENIED,
+    "answered": messages.ANSWERED,
 }
 _NOT_APPLIED = {
     "unknown_request": (
         Reason.DECISION_UNKNOWN_REQUEST,
-        ChatText("There is no such request for you to decide."),
+        messages.REQUEST_UNKNOWN,
     ),
     "no_longer_pending": (
         Reason.DECISION_NO_LONGER_PENDING,
-        ChatText("That request has been decided, or has lapsed."),
+        messages.REQUEST_CLOSED,
     ),
     "wrong_kind": (
         Reason.DECISION_WRONG_KIND,
-        ChatText("Please answer that request in the way its card shows."),
+        messages.REQUEST_WRONG_KIND,
     ),
 }
-_HALTED = ChatText("This conversation is halted. Send !RESUME to go on.")
-_RESUMED = ChatText("This conversation has resumed.")
 
 
 def apply(inbox: Inbox, request: Request, wanted: Intent) -> Notice:
@@ -46,9 +44,9 @@ def apply(inbox: Inbox, request: Request, wanted: Intent) -> Notice:
         reason, text = _NOT_APPLIED.get(result) or (Reason.DECISION_APPLIED, _APPLIED[verdict])
     elif wanted.name == "stop":
         halts.halt(inbox, event.chat)
-        reason, text = Reason.HALT_APPLIED, _HALTED
+        reason, text = Reason.HALT_APPLIED, messages.HALTED
     else:
         halts.resume(inbox, event.chat)
-        reason, text = Reason.RESUME_APPLIED, _RESUMED
+        reason, text = Reason.RESUME_APPLIED, messages.RESUMED
     transitions.complete(inbox, event, reason)
     return request.notice(request.say(text))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from attrs import define
 
 from ingress.config.accounts import Account
+from ingress.config.messages import NoticeText
 from ingress.inbox import answers, attempts
 from ingress.inbox.answers import Answer
 from ingress.inbox.attempts import Outcome
@@ -13,7 +14,6 @@ from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.payloads import Payload
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.messages import Message, texts
-from ingress.platform.translations import ChatText
 from ingress.routing.snapshot import Grant
 
 
@@ -25,8 +25,9 @@ class Request:
     payload: Payload
     grant: Grant
 
-    def say(self, text: ChatText, **values: object) -> str:
-        return text(self.grant.view.language, **values)
+    def say(self, notice: NoticeText, /, **values: object) -> str:
+        """The notice in this chat's language or in the owner's words. It is empty if none should be sent."""
+        return self.grant.wording.say(notice, **values)
 
     def answer(self, text: str, failure_reason: Reason | None = None) -> Answer:
         return Answer.of(self.event, self.payload.reply_token, {"messages": texts(text)}, failure_reason)
@@ -34,8 +35,10 @@ class Request:
     def notice(self, text: str = "") -> "Notice":
         return Notice(self.event, self.payload.reply_token, texts(text))
 
-    def dispatch_with_answer(self, inbox: Inbox, text: str) -> tuple[Event, Answer]:
+    def dispatch_with_answer(self, inbox: Inbox, text: str) -> tuple[Event, Answer | None]:
         """Answer a claimed event without a turn. Both writes share a commit, so a crash leaves no doubt."""
+        if not text.strip():
+            return self.event, None
         event = attempts.dispatch(inbox, self.event)
         answers.put(inbox, answer := self.answer(text))
         return event, answer

@@ -2,27 +2,27 @@
 
 from typing import NamedTuple
 
+from ingress.config import messages
 from ingress.config.employee import Employee
 from ingress.inbox import alert_queue, throttles, usage
 from ingress.inbox.lifecycle import Reason
 from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
-from ingress.platform.translations import ChatText
 from workers.jobs import Request
 
 
 class Refusal(NamedTuple):
     reason: Reason
-    notice: ChatText
+    notice: messages.NoticeText
 
 
 _BUDGET = Refusal(
     Reason.BUDGET_EXCEEDED,
-    ChatText("This AI employee has used up its budget, and cannot answer for now."),
+    messages.BUDGET_EXCEEDED,
 )
 _RATE = Refusal(
     Reason.SENDER_RATE_LIMITED,
-    ChatText("You have sent too many messages this hour. Please try again later."),
+    messages.RATE_LIMITED,
 )
 
 

@@ -10,7 +10,7 @@ from ingress.inbox import attempts, recovery
 from ingress.inbox.events import Stale
 from ingress.platform import log
 from ingress.platform.digests import short
-from workers import attachments, commands, forwarding, progress, turn
+from workers import attachments, commands, forwarding, progress, turn, welcome
 from workers.jobs import (
     AttachmentJob,
     CallLostNotice,
@@ -63,6 +63,7 @@ async def _attempt(slot: Slot, job: ClaimedJob) -> None:
         outcome = outcome._replace(progress=await progress.tally(slot.progress_notices))
     if isinstance(job, ForwardJob):
         await forwarding.record(slot, job, outcome)
+        await welcome.after_forwarding(slot, job)
     else:
         await slot.finish(partial(attempts.record, event=job.event, outcome=outcome))
 

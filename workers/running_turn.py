@@ -49,7 +49,7 @@ class RunningTurn:
             self._request.grant,
         )
         turn = Turn(
-            *(view.home, employee, view.language, event.run_id, event.chat, text),
+            *(view.home, employee, self._request.grant.wording.language, event.run_id, event.chat, text),
             message_ids=tuple(
                 part.message_id for part in payload.parts if part.message_id and not part.unsent
             ),

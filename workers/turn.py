@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from ingress.config import messages
 from ingress.conversations import delivered_files
 from ingress.inbox import downloads, events
 from ingress.inbox.attempts import Outcome
@@ -19,8 +20,6 @@ from workers.slots import Slot
 _MERGED = ChatText(
     "The user sent {count} messages before getting an answer. Answer each of them, in one reply"
 )
-_FAILED = ChatText("Sorry, something went wrong. Please send that again.")
-_INTERRUPTED = ChatText("Sorry, that was interrupted. Please send it again.")
 
 
 async def run(slot: Slot, request: Request, text: str, attachment: Attachment | None = None) -> RunResult:
@@ -30,9 +29,9 @@ async def run(slot: Slot, request: Request, text: str, attachment: Attachment | 
         )
     except (RuntimeUnavailable, TurnFailed) as error:
         outcome = failure(request.event, error)
-        if not is_final(outcome):
+        if not (is_final(outcome) and (sorry := apology(request, outcome))):
             return RunResult(outcome=outcome)
-        return RunResult(request.answer(apology(request, outcome), failure_reason=outcome.reason), outcome)
+        return RunResult(request.answer(sorry, failure_reason=outcome.reason), outcome)
     if delivered_files.MARK in said:
         said = await _publish_files(slot, request, said)
     if said.strip():
@@ -60,7 +59,9 @@ def is_final(outcome: Outcome) -> bool:
 
 
 def apology(request: Request, outcome: Outcome) -> str:
-    return request.say(_INTERRUPTED if outcome.reason is Reason.TURN_INTERRUPTED else _FAILED)
+    return request.say(
+        messages.TURN_INTERRUPTED if outcome.reason is Reason.TURN_INTERRUPTED else messages.TURN_FAILED
+    )
 
 
 def _numbered(request: Request) -> str:
@@ -68,13 +69,16 @@ def _numbered(request: Request) -> str:
     if len(texts) == 1:
         return texts[0]
     return "\n".join(
-        [request.say(_MERGED, count=len(texts)), *(f"{n}. {text}" for n, text in enumerate(texts, 1))]
+        [
+            _MERGED(request.grant.wording.language, count=len(texts)),
+            *(f"{n}. {text}" for n, text in enumerate(texts, 1)),
+        ]
     )
 
 
 async def _publish_files(slot: Slot, request: Request, said: str) -> str:
     """Offer the files that the answer names for download. Returns the answer with notices in their place."""
-    said, found = delivered_files.extract(said, request.grant.employee.folder, request.grant.view.language)
+    said, found = delivered_files.extract(said, request.grant.employee.folder, request.grant.wording)
 
     def publish(inbox: Inbox) -> None:
         # A worker that has lost the event must not publish its files.

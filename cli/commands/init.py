@@ -18,7 +18,7 @@ from ingress.operations.first_run import Choices
 from ingress.operations.users import Users
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
-from ingress.platform.translations import Language, OperatorText
+from ingress.platform.translations import ChatLanguage, Language, OperatorText, operator_language
 
 _FOR_CONFIG = {"language", "channel_token", "channel_secret", "plan", "port", "admin_port"}
 
@@ -60,7 +60,7 @@ def _one_of(*choices: str) -> click.Choice[str]:
 
 @click.command()
 @click.option(
-    "--language", type=_one_of(*get_args(Language)), help="Of notices and alerts.  [default: zh-TW]"
+    "--language", type=_one_of(*get_args(ChatLanguage)), help="Of notices and alerts.  [default: zh-TW]"
 )
 @click.option("--channel-token", metavar="SECRET", help="LINE's channel access token.")
 @click.option("--channel-secret", metavar="SECRET", help="LINE's channel secret.")
@@ -99,7 +99,7 @@ def init(admin_email: str | None, password_stdin: bool, no_input: bool, **flags:
     if asking:
         init_questions.ask_settings(home, given)
     choices = Choices(**given)
-    language = choices.language
+    language = operator_language(choices.language)
     _check(choices)
     files = first_run.draft(home, choices)
     with Users(home, language) as users:

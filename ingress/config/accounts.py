@@ -3,18 +3,22 @@
 import time
 from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from attrs import field, frozen
 
 from ingress.config.schema import Table, Unreadable
 from ingress.line.webhook import string, table
 from ingress.platform.digests import digest
+from ingress.platform.translations import ChatLanguage
 
 # Secrets in files are read again one account at a time. Reading those of all accounts is rationed: it is
 # done when the last reading is this old, or on demand after a pause that grows with their number.
 _RECENT_SECONDS = 30
 _PAUSE_PER_ACCOUNT_SECONDS = 0.001
+
+_KEYS = ("name", "channel_token", "channel_secret", "agent_id", "language")
+_LANGUAGES = {language.lower(): language for language in get_args(ChatLanguage)}
 
 
 @frozen
@@ -25,6 +29,7 @@ class Account:
     agent_id: str
     # What an event keeps of the credentials that verified it.
     credential: str
+    language: ChatLanguage | None = None
 
 
 class Reading(NamedTuple):
@@ -128,9 +133,7 @@ class Intake:
         self.enabled = table(config, "channel_ingress").get("line_enabled") is not False
         self.default_agent = string(table(config, "general"), "default_agent").strip()
         self._entries = [
-            [string(entry, key).strip() for key in ("name", "channel_token", "channel_secret", "agent_id")]
-            for entry in entries
-            if isinstance(entry, dict)
+            [string(entry, key).strip() for key in _KEYS] for entry in entries if isinstance(entry, dict)
         ]
         # How many accounts keep a credential in a file.
         self.in_files = sum(any("secret://file/" in value for value in entry) for entry in self._entries)
@@ -138,14 +141,14 @@ class Intake:
 
     def read_one(self, number: int, resolve: Callable[[str], str]) -> Account | None:
         """None for an entry that has no credentials at all."""
-        name, token, secret, agent_id = self._entries[number]
+        name, token, secret, agent_id, language = self._entries[number]
         token, secret = resolve(token), resolve(secret)
         if bool(token) != bool(secret):
             missing = "channel_secret" if token else "channel_token"
             raise Unreadable(f"config.toml: {'an account has no ' if number else 'no line_'}{missing}")
         if not (token.isascii() and token.isprintable()):
             raise Unreadable("config.toml: a channel token has characters that no token has")
-        return _account(name or f"account-{number}", token, secret, agent_id) if token else None
+        return _account(name or f"account-{number}", token, secret, agent_id, language) if token else None
 
     def read_all(self, resolve: Callable[[str], str]) -> Reading:
         began_at, usable, trouble = time.monotonic(), [], None
@@ -165,5 +168,7 @@ class Intake:
 
 
 @lru_cache(maxsize=4096)
-def _account(name: str, token: str, secret: str, agent_id: str) -> Account:
-    return Account(name, token, secret, agent_id, digest(secret, token)[:32])
+def _account(name: str, token: str, secret: str, agent_id: str, language: str) -> Account:
+    return Account(
+        name, token, secret, agent_id, digest(secret, token)[:32], _LANGUAGES.get(language.lower())
+    )

@@ -6,7 +6,9 @@ from typing import Literal
 
 from attrs import field, frozen
 
+from ingress.config.messages import Messages
 from ingress.config.schema import between, http_url
+from ingress.platform.translations import OptionalChatLanguage
 
 Provider = Literal["echo", "command", "openai_compat", "claude", "webhook"]
 
@@ -19,6 +21,7 @@ class Agent:
     status: Literal["active", "paused", "inactive", "disabled", "archived", "terminated"] = "active"
     trigger: str = ""
     preset: str = ""
+    language: OptionalChatLanguage = ""
 
 
 @frozen
@@ -105,6 +108,7 @@ class AgentFile:
     container: Container = Container()
     channels: EmployeeChannels = EmployeeChannels()
     proactive: Proactive = Proactive()
+    messages: Messages = field(factory=Messages, hash=False)
 
 
 @frozen(eq=False)

@@ -49,6 +49,16 @@ def structure(name: str, table: Table, kind: type[T], path: str = "") -> T:
         raise Unreadable(f"{name}: {path}: {error}") from None
 
 
+def read_with(kind: type[T], read: Callable[[Any], T]) -> None:
+    """For a table whose keys are not the fields of a class. `read` raises ValueError for a bad one."""
+    _converter.register_structure_hook(kind, lambda value, _: read(value))
+
+
+def unknown_key(key: str, known: list[str]) -> str:
+    near = difflib.get_close_matches(key, known, n=1)
+    return f"unknown key {key} (did you mean {near[0]}?)" if near else f"unknown key {key}"
+
+
 def between(low: float, high: float) -> Validator:
     def check(_: object, attribute: "attrs.Attribute[float]", value: float) -> None:
         if not low <= value <= high:
@@ -92,17 +102,10 @@ def _explain(error: BaseException, _: type | None) -> str:
     # Values are never quoted: any of them may be a secret in the wrong place.
     if isinstance(error, ForbiddenExtraKeysError):
         known = [field.alias for field in attrs.fields(error.cl)]
-        return ", ".join(
-            f"unknown key {key}" + "".join(f" (did you mean {near}?)" for near in _nearest(key, known))
-            for key in sorted(error.extra_fields)
-        )
+        return "; ".join(unknown_key(key, known) for key in sorted(error.extra_fields))
     if isinstance(error, KeyError):
         return "is required"
     return str(error) if isinstance(error, ValueError) else "must be a table"
-
-
-def _nearest(key: str, known: list[str]) -> list[str]:
-    return difflib.get_close_matches(key, known, n=1)
 
 
 def _expect(value: Any, kinds: tuple[type, ...], wanted: str) -> Any:

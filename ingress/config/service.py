@@ -5,7 +5,7 @@ from typing import Literal
 from attrs import field, frozen
 
 from ingress.config.schema import between, http_url
-from ingress.platform.translations import Language
+from ingress.platform.translations import ChatLanguage, OptionalChatLanguage
 
 MAX_WORKERS = 64
 
@@ -13,7 +13,7 @@ MAX_WORKERS = 64
 @frozen
 class General:
     default_agent: str = ""
-    default_language: Language = "zh-TW"
+    default_language: ChatLanguage = "zh-TW"
 
 
 @frozen
@@ -30,6 +30,7 @@ class AccountEntry:
     channel_token: str = field(default="", repr=False)
     channel_secret: str = field(default="", repr=False)
     agent_id: str = ""
+    language: OptionalChatLanguage = ""
 
 
 @frozen
@@ -41,6 +42,7 @@ class LineAccounts:
 class Channels:
     line_channel_token: str = field(default="", repr=False)
     line_channel_secret: str = field(default="", repr=False)
+    line_language: OptionalChatLanguage = ""
     line_api_url: str = field(default="https://api.line.me", validator=http_url)
     line_data_url: str = field(default="https://api-data.line.me", validator=http_url)
     line: LineAccounts = LineAccounts()

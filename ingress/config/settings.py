@@ -10,13 +10,14 @@ from ingress.config.access import Access
 from ingress.config.accounts import Account, Accounts, Intake
 from ingress.config.employee import Employee
 from ingress.config.employee_files import EmployeeFiles, is_folder_name
+from ingress.config.messages import Wording
 from ingress.config.roster import Roster
 from ingress.config.schema import Unreadable
 from ingress.config.service import Config
 from ingress.config.watched import Watched
 from ingress.line.api import Client
 from ingress.platform.home import Home
-from ingress.platform.translations import Language
+from ingress.platform.translations import Language, operator_language
 
 
 class _ConfigFile(NamedTuple):
@@ -52,7 +53,7 @@ class Settings:
         try:
             return self.latest().language
         except Unreadable:
-            return Config().general.default_language
+            return operator_language(Config().general.default_language)
 
     def employee(self, employee_id: str, settled: bool) -> Employee | None:
         if not is_folder_name(employee_id):
@@ -116,7 +117,15 @@ class View:
 
     @property
     def language(self) -> Language:
-        return self.config.general.default_language
+        """Of what operators read."""
+        return operator_language(self.config.general.default_language)
+
+    def wording(self, account: Account | None, employee: Employee | None) -> Wording:
+        """For what customers read. The employee's language comes first, then the account's."""
+        language = (account.language if account else None) or self.config.general.default_language
+        if employee is None:
+            return Wording(language)
+        return Wording(employee.settings.agent.language or language, employee.settings.messages)
 
     @cached_property
     def accounts(self) -> Accounts:

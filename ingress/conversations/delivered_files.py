@@ -6,8 +6,8 @@ import stat
 from pathlib import Path
 from typing import BinaryIO
 
+from ingress.config import messages
 from ingress.platform import log
-from ingress.platform.translations import ChatText, Language
 
 # Every line that names a file has this in it.
 MARK = "📎"
@@ -21,12 +21,8 @@ _AROUND_NAME = " *`\"'<>「」『』“”"
 _MISLEADING = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MAX_FILES = 20
 
-_READY = ChatText("A file is ready; download it from the Dashboard: {name}")
-_REFUSED = ChatText("A file could not be provided.")
-_TOO_MANY = ChatText("One answer can carry {limit} files, so {count} more could not be provided.")
 
-
-def extract(answer: str, folder: Path, language: Language) -> tuple[str, dict[str, int]]:
+def extract(answer: str, folder: Path, wording: messages.Wording) -> tuple[str, dict[str, int]]:
     """The answer with notices at its end in place of those lines, and each file's path and size."""
     names = list(dict.fromkeys(named.strip() for named in LINE.findall(answer)))
     found, refused, over_limit = {}, 0, len(names[_MAX_FILES:])
@@ -37,14 +33,14 @@ def extract(answer: str, folder: Path, language: Language) -> tuple[str, dict[st
                 found[path] = os.fstat(file.fileno()).st_size
         else:
             refused += 1
-    notices = [_READY(language, name=Path(path).name) for path in found]
+    notices = [wording.say(messages.FILE_READY, name=Path(path).name) for path in found]
     if refused:
-        notices.append(_REFUSED(language))
+        notices.append(wording.say(messages.FILE_REFUSED))
     if over_limit:
-        notices.append(_TOO_MANY(language, limit=_MAX_FILES, count=over_limit))
+        notices.append(wording.say(messages.TOO_MANY_FILES, limit=_MAX_FILES, count=over_limit))
     if refused or over_limit:
         log.warning("files_not_delivered", agent=folder.name, refused=refused, over_limit=over_limit)
-    return "\n\n".join(filter(None, [LINE.sub("", answer).rstrip(), "\n".join(notices)])), found
+    return "\n\n".join(filter(None, [LINE.sub("", answer).rstrip(), "\n".join(filter(None, notices))])), found
 
 
 def open_inside(folder: Path, named: str) -> tuple[str, BinaryIO] | None:

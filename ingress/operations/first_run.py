@@ -13,7 +13,7 @@ from ingress.config.employee import AgentFile
 from ingress.config.service import Config, Gateway
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home, write_private
-from ingress.platform.translations import Language, OperatorText
+from ingress.platform.translations import ChatLanguage, OperatorText, operator_language
 
 _STARTER = Path(__file__).with_name("starter")
 _NAME = OperatorText("Assistant")
@@ -21,7 +21,7 @@ _NAME = OperatorText("Assistant")
 
 @attrs.define
 class Choices:
-    language: Language = "zh-TW"
+    language: ChatLanguage = "zh-TW"
     channel_token: str = ""
     channel_secret: str = ""
     plan: str = "large"
@@ -51,7 +51,9 @@ def draft(home: Home, choices: Choices) -> dict[Path, str]:
         folder = home.agents / "assistant"
         files[folder / "agent.toml"] = _render("agent.toml", values, AgentFile)
         if choices.provider in ("openai_compat", "claude"):
-            files[folder / "SOUL.md"] = (_STARTER / f"SOUL.{choices.language}.md").read_text("utf-8")
+            files[folder / "SOUL.md"] = (
+                _STARTER / f"SOUL.{operator_language(choices.language)}.md"
+            ).read_text("utf-8")
     else:
         # Routing then falls to the main one of those who are there.
         values["default_agent"] = ""
@@ -75,7 +77,7 @@ def _values(choices: Choices) -> dict[str, object]:
         command = shlex.split(choices.command)
     except ValueError as error:
         raise Refused(f"the command cannot be read: {error}") from None
-    name = _NAME(choices.language)
+    name = _NAME(operator_language(choices.language))
     return attrs.asdict(choices) | {
         "default_agent": "assistant",
         "late_reply": "button" if choices.plan == "small" else "push",

@@ -11,6 +11,8 @@ from typing import ClassVar, Generic, Literal, TypeVar
 
 Language = Literal["zh-TW", "en"]
 ChatLanguage = Literal["zh-TW", "en", "ja", "th"]
+# In settings where an empty value leaves the choice to a more general setting.
+OptionalChatLanguage = Literal["", ChatLanguage]
 
 L = TypeVar("L", bound=str)
 
@@ -51,6 +53,11 @@ class ChatText(_Text[ChatLanguage]):
     """What a customer or the model reads in a chat."""
 
     domain = "chat"
+
+
+def operator_language(language: ChatLanguage) -> Language:
+    """Operators' text exists in two languages only. With any other, it is in English."""
+    return "zh-TW" if language == "zh-TW" else "en"
 
 
 def operator_template(language: Language, english: str, *, context: str | None = None) -> str:

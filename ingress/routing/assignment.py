@@ -50,7 +50,7 @@ def decide(view: View, inbox: Inbox, event: Event, line_event: LineEvent) -> Ass
 
     is_called = bool(called or armed)
     is_chatter = not is_called and _is_group_chatter(event, line_event, wanted)
-    if wanted.kind == "nothing" and not employee.is_forwarded:
+    if wanted.kind == "nothing" and not (employee.is_forwarded or intent.is_welcomed(line_event, employee)):
         return Assignment(employee.id, Reason.NOTHING_TO_ANSWER)
     if is_chatter and authority.access.mention_only:
         return Assignment(employee.id, Reason.NOT_MENTIONED)

@@ -4,6 +4,8 @@ import re
 from typing import Literal, NamedTuple
 
 from ingress.config.calls import has_at, mention_span
+from ingress.config.employee import Employee
+from ingress.config.messages import WELCOME
 from ingress.line.webhook import LineEvent, string, table
 
 PICKUP_DATA = "duduclaw:pickup"
@@ -12,12 +14,13 @@ MEDIA = ("image", "video", "audio", "file")
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _VERDICTS = {
-    **dict.fromkeys(("確認", "approve", "ok"), "approved"),
-    **dict.fromkeys(("取消", "deny", "no"), "denied"),
+    **dict.fromkeys(("確認", "approve", "承認", "อนุมัติ", "ok"), "approved"),
+    **dict.fromkeys(("取消", "deny", "拒否", "ปฏิเสธ", "no"), "denied"),
     **dict.fromkeys(("回答", "answer"), "answered"),
 }
 _TYPED = re.compile(
-    rf"(確認|approve|取消|deny|回答|answer)\s*({_UUID})(?![0-9a-z-])[\s:：]*(.*)", re.I | re.S
+    rf"(確認|approve|承認|อนุมัติ|取消|deny|拒否|ปฏิเสธ|回答|answer)\s*({_UUID})(?![0-9a-z-])[\s:：]*(.*)",
+    re.I | re.S,
 )
 _TAPPED = re.compile(rf"duduclaw:decide:apv:(ok|no):({_UUID})")
 _COMMAND = re.compile(rf"[/／]({'|'.join(COMMANDS)})(?:\s+(.*))?", re.I | re.S | re.A)
@@ -75,6 +78,15 @@ def spoken_text(event: LineEvent) -> str:
         if mention.get("isSelf") is True and 0 in (span := mention_span(text, mention)):
             return text[span.stop :].lstrip() or text
     return text
+
+
+def is_welcomed(event: LineEvent, employee: Employee) -> bool:
+    """Whether the account has entered a chat, and the owner has written a welcome for that."""
+    return (
+        event.type in ("follow", "join")
+        and event.fields.get("mode") != "standby"
+        and bool(event.conversation and employee.settings.messages.get(WELCOME.name))
+    )
 
 
 def is_plain(event: LineEvent) -> bool:

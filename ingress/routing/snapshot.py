@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ingress.config.access import AccessDecision
 from ingress.config.accounts import Account
 from ingress.config.employee import Employee
+from ingress.config.messages import Wording
 from ingress.config.settings import View
 from ingress.inbox import pairings, snapshots
 from ingress.inbox.events import Event
@@ -48,6 +49,10 @@ class Grant(NamedTuple):
     employee: Employee
     # True also where no pairing is asked for.
     paired: bool
+
+    @property
+    def wording(self) -> Wording:
+        return self.view.wording(self.account, self.employee)
 
 
 class Authority:

@@ -6,6 +6,7 @@ from ingress.operations import alerts
 from ingress.platform import clock
 from ingress.platform.errors import Refused
 from ingress.platform.threads import run_in_thread
+from ingress.platform.translations import operator_language
 from ingress.process import Process
 
 _HOUR = 3600
@@ -33,7 +34,11 @@ class Backups:
             return
         try:
             made = await run_in_thread(
-                archives.create, home, config.general.default_language, "scheduled", "schedule"
+                archives.create,
+                home,
+                operator_language(config.general.default_language),
+                "scheduled",
+                "schedule",
             )
         except Refused as error:
             if error.code not in _TEMPORARY:

@@ -121,7 +121,9 @@ def test_the_loading_animation_is_one_to_one_and_delays_nothing(service, line, u
 def test_a_file_notice_rides_on_the_answer(service, line, user):
     service.write("agents/assistant/out/report.pdf", "12345")
     said = service.start().ask(user, "before\n📎DELIVER:out/report.pdf\nafter")
-    assert said == "before\nafter\n\nA file is ready; download it from the Dashboard: report.pdf"
+    assert said == "before\nafter\n\n" + (
+        "The file report.pdf is ready. It cannot be sent in this chat, so please ask our staff for it."
+    )
     assert [sent.via for sent in line.sent] == ["reply"]
     assert service.sql("SELECT agent, path, bytes FROM ingress_files") == [
         {"agent": "assistant", "path": "out/report.pdf", "bytes": 5}

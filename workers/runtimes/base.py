@@ -11,8 +11,9 @@ from typing import Any, Protocol
 from attrs import frozen
 
 from ingress.config.employee import Employee
+from ingress.config.messages import Wording
 from ingress.platform.home import Home
-from ingress.platform.translations import Language
+from ingress.platform.translations import ChatLanguage
 
 # Some 200 LINE messages: anything longer is a runaway program, not an answer.
 MAX_ANSWER_BYTES = 1 << 20
@@ -73,7 +74,7 @@ class Controls(Protocol):
 class Turn:
     home: Home
     employee: Employee
-    language: Language
+    language: ChatLanguage
     run_id: str
     # 32 hex digits that stand for the account and conversation: safe in paths and environments.
     session_id: str
@@ -87,6 +88,10 @@ class Turn:
     destination: str
     event: dict[str, Any]
     sign: Callable[[bytes], str]
+
+    @property
+    def wording(self) -> Wording:
+        return Wording(self.language, self.employee.settings.messages)
 
     @property
     def attachments_folder(self) -> Path:

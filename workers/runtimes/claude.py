@@ -11,9 +11,9 @@ from typing import Any
 import orjson
 
 from ingress.config.employee import Employee
+from ingress.config.messages import USING_TOOL
 from ingress.conversations.history import Exchange
 from ingress.platform import clock
-from ingress.platform.translations import ChatText
 from workers.runtimes import child, claude_launcher, model
 from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
 from workers.runtimes.claude_proxy import Proxy
@@ -44,7 +44,6 @@ _VARIABLES = {
 
 _SETTING = "You are answering a person in a LINE chat. Your last message is sent to them as plain text."
 _DELIVERING = "Your folder is {}. To hand over a file in it, put 📎DELIVER:<path> on a line of its own."
-_USING = ChatText("Still working, using {tool}…")
 
 
 def run(turn: Turn) -> str:
@@ -93,6 +92,11 @@ def _complete(turn: Turn, earlier: list[Exchange]) -> str:
         finally:
             if proxy.started:
                 _spend(turn, *proxy.tokens(), result.get("total_cost_usd"))
+
+
+def _report_tool(turn: Turn, name: str) -> None:
+    if notice := turn.wording.say(USING_TOOL, tool=name):
+        turn.controls.progress(notice)
 
 
 def _spend(turn: Turn, read: int, written: int, dollars: float | None) -> None:
@@ -171,7 +175,7 @@ def _follow(
                 )
             case {"type": "assistant", "message": {"content": [*_, {"type": "tool_use", "name": name}]}}:
                 if name in tools.offered and clock.steady() >= quiet_until:
-                    turn.controls.progress(_USING(turn.language, tool=name))
+                    _report_tool(turn, name)
     raise TurnFailed("Claude Code ended without a result")
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import orjson
 
+from ingress.config import messages
 from ingress.config.employee import Capabilities
-from ingress.platform.translations import ChatText
 from workers.runtimes.base import RuntimeUnavailable, Turn
 
 # Only for putting right a name's letter case and catching a typo: any other tool may be named too.
@@ -30,8 +30,6 @@ _COMMON = {
 _RULE = re.compile(r"([A-Za-z][\w-]*)\s*(\(.+\))?")
 # The card shows all that the user consents to, so it must fit in one LINE message.
 _MAX_SHOWN = 1500
-
-_MAY_I = ChatText("May I use the tool {tool}?\n{details}")
 
 
 class Tools:
@@ -57,7 +55,9 @@ class Tools:
         details = "\n".join(f"{key}: {_shown(value)}" for key, value in given.items() if key != "description")
         if len(details) > _MAX_SHOWN:
             return _denied(f"Too long to show to the user for approval: keep under {_MAX_SHOWN} characters.")
-        if not turn.controls.approve(_MAY_I(turn.language, tool=tool, details=details)).approved:
+        if not turn.controls.approve(
+            turn.wording.say(messages.TOOL_APPROVAL, tool=tool, details=details)
+        ).approved:
             return _denied("The user did not approve this.")
         return {"behavior": "allow", "updatedInput": given}
 

@@ -1,13 +1,14 @@
 import pytest
 
+from ingress.config.messages import Wording
 from ingress.conversations import delivered_files
 
-READY = "A file is ready; download it from the Dashboard: "
+READY = "The file {} is ready. It cannot be sent in this chat, so please ask our staff for it."
 
 
 def offer(answer, folder):
     assert delivered_files.MARK in answer
-    return delivered_files.extract(answer, folder, "en")
+    return delivered_files.extract(answer, folder, Wording("en"))
 
 
 @pytest.mark.parametrize(
@@ -16,7 +17,7 @@ def offer(answer, folder):
 )
 def test_a_name_may_hold_what_people_type(tmp_path, name):
     (tmp_path / name).write_text("abc")
-    assert offer(f"📎DELIVER:{name}", tmp_path) == (READY + name, {name: 3})
+    assert offer(f"📎DELIVER:{name}", tmp_path) == (READY.format(name), {name: 3})
 
 
 @pytest.mark.parametrize("name", ["a\u202efdp.exe", "a\x1b.pdf", "a\u2028b.pdf"])
@@ -45,7 +46,7 @@ def test_a_name_that_would_display_as_another_is_refused_and_logged(tmp_path, mo
 )
 def test_the_line_is_read_as_a_model_writes_it(tmp_path, line):
     (tmp_path / "a.pdf").touch()
-    assert offer(f"Here.\n{line}\n", tmp_path) == (f"Here.\n\n{READY}a.pdf", {"a.pdf": 0})
+    assert offer(f"Here.\n{line}\n", tmp_path) == (f"Here.\n\n{READY.format('a.pdf')}", {"a.pdf": 0})
 
 
 def test_files_past_the_limit_are_mentioned_and_repeats_do_not_count(tmp_path):
