@@ -29,7 +29,7 @@ class Acceptance:
         self._signers = SignerSearch()
         self._warned_at: dict[str, float] = {}
 
-    async def accept(self, body: bytes, signature: str | None) -> AcceptResult:
+    async def accept(self, body: bytes, signature: str | None, origin: str = "") -> AcceptResult:
         received_at = clock.now()
         try:
             view = self._process.settings.latest()
@@ -55,7 +55,7 @@ class Acceptance:
                 return AcceptResult("not_accepted", str(trouble))
             return AcceptResult("bad_signature", "the signature matches no channel secret")
         try:
-            destination, events = parse_envelope(body)
+            destination, events = parse_envelope(body, origin)
         except Refused as error:
             return AcceptResult("bad_request", str(error))
         if not events:

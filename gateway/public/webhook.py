@@ -3,6 +3,7 @@
 import falcon.asgi
 
 from gateway.public.acceptance import TOO_LARGE, Acceptance, AcceptResult
+from ingress.line.origin import origin
 from ingress.line.webhook import MAX_BODY_BYTES
 from ingress.platform import clock
 from ingress.process import Process
@@ -34,7 +35,9 @@ class Webhook:
         if isinstance(body, AcceptResult):
             result = body
         else:
-            result = await self._acceptance.accept(body, request.get_header("x-line-signature"))
+            header = request.get_header
+            reached_at = origin(header("host"), header("x-forwarded-host"), header("x-forwarded-proto"))
+            result = await self._acceptance.accept(body, header("x-line-signature"), reached_at)
         self._acceptance.count("webhook", result)
         self._entry.time_ack(clock.steady() - began_at)
         if result.cause:

@@ -32,7 +32,7 @@ _TURNS_BY_AGENT = """
     GROUP BY +agent
 """
 _WITH_CONTENT = f"""
-    SELECT {COLUMNS}, p.event, p.merged, a.seq IS NOT NULL
+    SELECT {COLUMNS}, p.event, p.merged, p.request, a.seq IS NOT NULL
     FROM ingress_events e LEFT JOIN ingress_payload p USING (seq) LEFT JOIN ingress_answers a USING (seq)
     WHERE e.seq = ?
 """
@@ -68,11 +68,11 @@ def turns_by_agent(inbox: Inbox) -> Counter[str]:
 def load(inbox: Inbox, seq: int) -> tuple[Event, Payload | None, Answer | None]:
     """The event, with its payload and its saved answer if it has them. Raises Damaged."""
     row = inbox.db.execute(_WITH_CONTENT, (seq,)).get
-    event, (stored, merged, has_answer) = Event.of(row), row[WIDTH:]
+    event, (stored, merged, request, has_answer) = Event.of(row), row[WIDTH:]
     if has_answer and (answer := answers.get(inbox, seq)):
         answer.body  # noqa: B018 (a damaged answer must be found before the event is claimed)
         return event, payloads.get(inbox, seq), answer
-    return event, None if stored is None else Payload.load(stored, merged), None
+    return event, None if stored is None else Payload.load(stored, merged, request), None
 
 
 def unstarted_behind(inbox: Inbox, head: Event, limit: int) -> list[Event]:

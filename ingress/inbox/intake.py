@@ -19,6 +19,7 @@ _INSERT = """
             NOT EXISTS (SELECT 1 FROM ingress_events WHERE chat = ?5 AND head))
     ON CONFLICT (id) DO NOTHING
 """
+_INSERT_PAYLOAD = "INSERT INTO ingress_payload (seq, event, request) VALUES (last_insert_rowid(), ?, ?)"
 _WITHOUT_SNAPSHOT = "FROM ingress_events e INDEXED BY events_without_snapshot"
 _WITH_CONTENT = f"""
     SELECT {COLUMNS}, p.event,
@@ -47,7 +48,7 @@ def accept(inbox: Inbox, envelope: Envelope) -> int:
             inbox.log("info", "event_duplicate", ingress_id=short(ingress_id))
             continue
         new += 1
-        db.execute("INSERT INTO ingress_payload (seq, event) VALUES (last_insert_rowid(), ?)", (payload,))
+        db.execute(_INSERT_PAYLOAD, (payload, event.request))
         inbox.log("info", "event_accepted", ingress_id=short(ingress_id), kind=kind)
         # Here, so that it holds whatever becomes of the unsend event itself.
         if event.type == "unsend":

@@ -17,12 +17,14 @@ class Payload(NamedTuple):
     merged: list[LineEvent]
 
     @classmethod
-    def load(cls, event: bytes, merged: bytes | None) -> "Payload":
+    def load(cls, event: bytes, merged: bytes | None, request: bytes | None = None) -> "Payload":
         """Raises Damaged."""
         try:
             parts = [orjson.loads(event), *(orjson.loads(merged) if merged else ())]
+            if request:
+                orjson.loads(request)
             if all(isinstance(fields["webhookEventId"], str) for fields in parts):
-                return cls(LineEvent(parts[0]), list(map(LineEvent, parts[1:])))
+                return cls(LineEvent(parts[0], event, request), list(map(LineEvent, parts[1:])))
         except (orjson.JSONDecodeError, KeyError, TypeError):
             pass
         raise Damaged
@@ -40,7 +42,8 @@ class Payload(NamedTuple):
 def get(inbox: Inbox, seq: int) -> Payload | None:
     """None if it is erased or damaged: either way, there is nothing to use."""
     try:
-        row = inbox.db.execute("SELECT event, merged FROM ingress_payload WHERE seq = ?", (seq,)).get
+        query = "SELECT event, merged, request FROM ingress_payload WHERE seq = ?"
+        row = inbox.db.execute(query, (seq,)).get
         return Payload.load(*row) if row else None
     except (Damaged, UnicodeDecodeError):
         return None
@@ -52,10 +55,8 @@ def drop(inbox: Inbox, seq: int) -> None:
 
 def put(inbox: Inbox, seq: int, payload: Payload) -> None:
     # One by one: an event may be nested as deeply as orjson can write, with no level left for the array.
-    merged = (
-        b"[%b]" % b",".join(orjson.dumps(part.fields) for part in payload.merged) if payload.merged else None
-    )
+    merged = b"[%b]" % b",".join(part.dump() for part in payload.merged) if payload.merged else None
     inbox.db.execute(
-        "INSERT OR REPLACE INTO ingress_payload VALUES (?, ?, ?)",
-        (seq, orjson.dumps(payload.event.fields), merged),
+        "INSERT OR REPLACE INTO ingress_payload (seq, event, merged, request) VALUES (?, ?, ?, ?)",
+        (seq, payload.event.dump(), merged, payload.event.request),
     )

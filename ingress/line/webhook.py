@@ -5,6 +5,7 @@ from typing import Any
 
 import orjson
 
+from ingress.line import exact_json
 from ingress.platform.errors import Refused
 
 MAX_BODY_BYTES = 4 << 20
@@ -17,9 +18,15 @@ _ESCAPES = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNOR
 class LineEvent:
     """One event. A field of the wrong type reads as absent, so nothing downstream trips on it."""
 
-    __slots__ = ("conversation", "fields", "message", "sender", "type")
+    __slots__ = ("conversation", "fields", "message", "request", "sender", "stored", "type")
 
-    def __init__(self, fields: dict[str, Any]) -> None:
+    def __init__(
+        self, fields: dict[str, Any], stored: bytes | None = None, request: bytes | None = None
+    ) -> None:
+        # The JSON that `fields` was read from. Unlike `fields`, it holds every number exactly.
+        self.stored = stored
+        # The column ingress_payload.request.
+        self.request = request
         source = table(fields, "source")
         self.fields = fields
         self.type = string(fields, "type")
@@ -28,8 +35,11 @@ class LineEvent:
         self.conversation = string(source, "groupId") or string(source, "roomId") or self.sender
 
     @classmethod
-    def load(cls, payload: bytes) -> "LineEvent":
-        return cls(orjson.loads(payload))
+    def load(cls, payload: bytes, request: bytes | None = None) -> "LineEvent":
+        return cls(orjson.loads(payload), payload, request)
+
+    def dump(self) -> bytes:
+        return self.stored or orjson.dumps(self.fields)
 
     @property
     def kind(self) -> str:
@@ -60,6 +70,7 @@ class LineEvent:
 
     def erase_message(self) -> None:
         self.message = self.fields["message"] = {"type": "unsent", "id": self.message_id}
+        self.stored = None
 
     def reply_deadline(self, received_at: float) -> float:
         """Until when the reply token may be tried; 0 if never."""
@@ -70,11 +81,12 @@ class LineEvent:
         return min(received_at, happened_at) + REPLY_SECONDS
 
 
-def parse_envelope(body: bytes) -> tuple[str, list[tuple[LineEvent, bytes]]]:
+def parse_envelope(body: bytes, origin: str = "") -> tuple[str, list[tuple[LineEvent, bytes]]]:
     """The destination, and each event with the JSON to store for it."""
+    # Half an emoji is valid JSON but not valid text, and must not cost the whole envelope.
+    body = _ESCAPES.sub(lambda found: rb"\ufffd" if found[1] else found[0], body)
     try:
-        # Half an emoji is valid JSON but not valid text, and must not cost the whole envelope.
-        envelope = orjson.loads(_ESCAPES.sub(lambda found: rb"\ufffd" if found[1] else found[0], body))
+        envelope = orjson.loads(body)
     except orjson.JSONDecodeError:
         raise Refused("the body is not JSON") from None
     if not isinstance(envelope, dict) or not isinstance(events := envelope.get("events"), list):
@@ -84,9 +96,22 @@ def parse_envelope(body: bytes) -> tuple[str, list[tuple[LineEvent, bytes]]]:
     if not all(isinstance(fields, dict) and string(fields, "webhookEventId") for fields in events):
         raise Refused("an event has no webhookEventId")
     try:
-        return destination, [(LineEvent(fields), orjson.dumps(fields)) for fields in events]
-    except orjson.JSONEncodeError:
+        exact = exact_json.loads(body) if exact_json.may_be_rounded(body) else envelope
+        request, stored = _request(exact, origin), list(map(orjson.dumps, exact["events"]))
+    except (orjson.JSONEncodeError, RecursionError):
         raise Refused("an event is nested more than 254 deep") from None
+    return destination, [
+        (LineEvent(fields, text, request), text) for fields, text in zip(events, stored, strict=True)
+    ]
+
+
+def _request(envelope: dict[str, Any], origin: str) -> bytes | None:
+    request: dict[str, Any] = {"origin": origin} if origin else {}
+    if len(envelope) > 2:
+        request["fields"] = {
+            name: value for name, value in envelope.items() if name not in ("destination", "events")
+        }
+    return orjson.dumps(request) if request else None
 
 
 def string(fields: dict[str, Any], key: str) -> str:
