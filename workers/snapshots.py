@@ -6,7 +6,7 @@ from functools import partial
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings, View
 from ingress.config.watched import SETTLE_SECONDS
-from ingress.inbox import armed_calls, claims, intake, isolation, snapshots, transitions, unsend
+from ingress.inbox import armed_calls, claims, intake, isolation, snapshots, tokens, transitions, unsend
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Reason
 from ingress.inbox.storage.connection import Inbox
@@ -58,7 +58,7 @@ def _take_one(inbox: Inbox, view: View, backing_off: dict[str, tuple[int, float]
         transitions.delay(inbox, event, until)
     else:
         try:
-            _apply(inbox, event, assignment.decide(view, inbox, event, line_event))
+            _apply(inbox, event, line_event, assignment.decide(view, inbox, event, line_event))
         except Changed as change:
             event = _guess_lane(inbox, event, line_event)
             transitions.quarantine(inbox, event, Reason.AUTHORIZATION_CHANGED, change.detail)
@@ -69,11 +69,13 @@ def _take_one(inbox: Inbox, view: View, backing_off: dict[str, tuple[int, float]
                 backing_off[event.chat] = (event.seq, event.retry_at)
 
 
-def _apply(inbox: Inbox, event: Event, decided: Assignment) -> None:
+def _apply(inbox: Inbox, event: Event, line_event: LineEvent, decided: Assignment) -> None:
     if decided.ignored:
         transitions.complete(inbox, event, decided.ignored, agent=decided.agent)
         return
     assert decided.agent and decided.snapshot
+    if decided.tries_redelivered_token:
+        event = tokens.allow_redelivered(inbox, event, line_event)
     if decided.uses_armed_call:
         armed_calls.disarm(inbox, event)
     if decided.arms_call:

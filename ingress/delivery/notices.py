@@ -1,5 +1,6 @@
 """Side messages: progress, cards, buttons and short refusals. Revalidated, but neither saved nor queued."""
 
+import asyncio
 import uuid
 from functools import partial
 from typing import Literal
@@ -19,6 +20,7 @@ from ingress.platform.threads import run_in_thread
 from ingress.platform.translations import ChatText
 
 Result = Literal["sent", "failed", "unknown", "withheld"]
+_RETRY_PAUSES = (0.5, 1, 2, 0)
 _CALL_LOST = ChatText("That AI employee can no longer take your message. Please send it again.")
 
 
@@ -53,7 +55,7 @@ class Notices:
             carried = [message for pending_answer in pending for message in pending_answer.messages]
             if not (everything := [*carried, *messages] or otherwise):
                 return "withheld"
-            sent = await run_in_thread(send, client, token, {"messages": everything}, None)
+            sent = await _reply(client, event, token, everything)
             if pending:
                 at_fault = sent.malformed and len(pending) == 1
                 await self._writer.submit_with_retry(
@@ -64,13 +66,16 @@ class Notices:
             # LINE has not yet judged a bot's late reply. Sending one at a time finds the bad one.
             singly = True
 
+    async def reply_unchecked(
+        self, event: Event, token: str, account: Account, messages: list[Message]
+    ) -> Result:
+        """Without checking the snapshot, so only for notices that hold nothing of an employee's."""
+        if clock.now() >= event.deadline:
+            return "withheld"
+        return _result(await _reply(self._settings.latest().client(account), event, token, messages))
+
     async def say_call_lost(self, event: Event, token: str, account: Account) -> None:
-        """The one message that is sent under a changed snapshot. It holds nothing of the employee's."""
-        if clock.now() < event.deadline:
-            view = self._settings.latest()
-            await run_in_thread(
-                send, view.client(account), token, {"messages": texts(_CALL_LOST(view.language))}, None
-            )
+        await self.reply_unchecked(event, token, account, texts(_CALL_LOST(self._settings.latest().language)))
 
     async def client(self, event: Event, *, fenced: bool = True) -> Client:
         """Raises Withheld, Unreadable or Stale."""
@@ -86,6 +91,16 @@ class Notices:
         return await self._writer.submit_with_retry(
             lambda inbox: pickup.take_pending(settled(inbox.now), inbox, lease, chat, room, singly=singly)
         )
+
+
+async def _reply(client: Client, event: Event, token: str, messages: list[Message]) -> Sent:
+    """A Reply that LINE did not take, as under a rate limit, is tried again while its token lasts."""
+    for pause in _RETRY_PAUSES:
+        sent = await run_in_thread(send, client, token, {"messages": messages}, None)
+        if not pause or sent.kind != "not_sent" or clock.now() + pause >= event.deadline:
+            break
+        await asyncio.sleep(pause)
+    return sent
 
 
 def _result(sent: Sent) -> Result:

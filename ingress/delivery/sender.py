@@ -9,7 +9,7 @@ from ingress.delivery import pickup
 from ingress.delivery.pickup import PendingAnswer
 from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
 from ingress.delivery.sending import Sent, send
-from ingress.inbox import answers, events
+from ingress.inbox import answers, events, tokens
 from ingress.inbox.answers import Answer, Route
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event, Stale
@@ -24,6 +24,9 @@ from ingress.platform.threads import run_in_thread
 # The waits between tries double from 1 s to 60 s. So a request whose result is unknown is tried for half a
 # minute, and one that never left for ten minutes.
 _MAX_TRIES = {"unknown": 6, "not_sent": 15}
+# How often an answer waits a second to learn whether its button was shown. The process sending it may have
+# died.
+_BUTTON_WAITS = 10
 _UNCERTAIN: dict[Route, Reason] = {
     "reply": Reason.REPLY_DELIVERY_UNCERTAIN,
     "push": Reason.PUSH_DELIVERY_UNCERTAIN,
@@ -100,7 +103,7 @@ class Sender:
             client = view.client(check_before_sending(view, inbox, event).account)
             # A request that LINE may have accepted must be repeated by the same route.
             route = answer.in_flight or self._route(
-                view.config.channel_ingress.line_late_reply, inbox.now < deadline
+                inbox, view.config.channel_ingress.line_late_reply, inbox.now < deadline
             )
         except (Unreadable, Withheld) as error:
             answers.put(inbox, answer)
@@ -113,16 +116,22 @@ class Sender:
             client, route, pickup.take_pending(view, inbox, self._writer.entry.lease, event.chat, room)
         )
 
-    def _route(self, mode: str, in_time: bool) -> Route:
+    def _route(self, inbox: Inbox, mode: str, in_time: bool) -> Route:
         action = self._event.run_action
         if (mode == "push" and action not in (None, "repeat")) or (mode == "button" and action == "resend"):
             # An operator has acted, which takes longer than a reply token lasts.
             return "push"
         if self._answer.reply_token and in_time:
             return "reply"
-        if mode == "push":
-            return "push"
-        raise Withheld(Reason.AWAITING_PICKUP if mode == "button" else self._late_reason)
+        if mode == "fail":
+            raise Withheld(self._late_reason)
+        button = tokens.button_of(inbox, self._event) if mode == "button" else None
+        if button == "shown":
+            raise Withheld(Reason.AWAITING_PICKUP)
+        if button == "sending" and self._event.failures < _BUTTON_WAITS:
+            raise Withheld(Reason.DELIVERY_RETRY)
+        # A customer who has seen no button has no way to collect the answer.
+        return "push"
 
     async def _send_next(self) -> Outcome | None:
         """Make the planned request. Returns None if another is needed."""
@@ -175,6 +184,8 @@ class Sender:
         if reason is Reason.UNSENT:
             # Recording this ends the event, as it does for every answer that is waiting after an unsend.
             return Outcome(Status.READY, reason)
+        if reason is Reason.DELIVERY_RETRY:
+            return Outcome(Status.READY, reason, retry_in=1, answer=self._answer)
         if in_flight := self._answer.in_flight:
             return Outcome(Status.UNCERTAIN, _UNCERTAIN[in_flight], reason, answer=self._answer)
         return Outcome(Status.UNDELIVERED, reason, detail, answer=self._answer)

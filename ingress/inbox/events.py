@@ -8,6 +8,7 @@ from ingress.inbox.storage.connection import Inbox
 
 # Who allowed a run after the first: an operator, or `safe_to_repeat` ("repeat").
 RunAction = Literal["retry", "rerun", "resend", "repeat"]
+Button = Literal["sending", "shown"]
 
 
 class Event(NamedTuple):

@@ -123,6 +123,8 @@ class Rule(NamedTuple):
     needs_operator: bool = True
     # What an operator may do with a quarantined event, besides closing it.
     remedy: Literal["retry", "rerun"] | None = None
+    # Whether a ready event with this reason may wait for long, so that the customer is told.
+    delays_answer: bool = False
     # Whether the saved answer goes out by itself on the chat's next reply token.
     awaits_token: bool = False
 
@@ -143,6 +145,7 @@ class Reason(StrEnum):
             OperatorText(
                 "The model or bot could not be reached, so no turn began. It is tried again by itself."
             ),
+            delays_answer=True,
         ),
     )
     EMPLOYEE_PAUSED = (
@@ -150,6 +153,7 @@ class Reason(StrEnum):
         Rule(
             [Status.READY],
             OperatorText("Its employee takes no messages for now. It runs by itself once the employee does."),
+            delays_answer=True,
         ),
     )
     ATTACHMENT_NOT_READY = (
@@ -183,6 +187,7 @@ class Reason(StrEnum):
             [Status.READY, Status.QUARANTINED],
             OperatorText("The settings could not be read after it arrived, so it was given to nobody."),
             remedy="retry",
+            delays_answer=True,
         ),
     )
     REVALIDATION_UNAVAILABLE = (
@@ -191,6 +196,7 @@ class Reason(StrEnum):
             [Status.READY, Status.QUARANTINED, Status.UNDELIVERED],
             OperatorText("The settings could not be read for the check before running or sending."),
             remedy="retry",
+            delays_answer=True,
         ),
     )
     AUTHORIZATION_CHANGED = (
@@ -274,7 +280,11 @@ class Reason(StrEnum):
     # The turn went wrong. The event is `ready` with one of these when it will be run again.
     TURN_FAILED = (
         "turn_failed",
-        Rule([Status.READY, Status.UNDELIVERED], OperatorText("The turn failed or timed out.")),
+        Rule(
+            [Status.READY, Status.UNDELIVERED],
+            OperatorText("The turn failed or timed out."),
+            delays_answer=True,
+        ),
     )
     TURN_INTERRUPTED = (
         "turn_interrupted",

@@ -32,7 +32,12 @@ def requeue(inbox: Inbox, event: Event, consent: Consent) -> Event:
         answers.drop(inbox, event.seq)
     elif answer := answers.get(inbox, event.seq):
         answers.put(inbox, answer._replace(in_flight=None, tries=0, lease=None, outcome=None))
-    columns = _new_run(inbox, event, consent) | {"repeats": None}
+    # An earlier button no longer counts: the customer may have tapped it in vain, and will not try again.
+    columns = _new_run(inbox, event, consent) | {
+        "repeats": None,
+        "button": None,
+        "queued": event.lane == "ordinary",
+    }
     return updates.move(inbox, event, Status.READY, None, None, **columns)
 
 

@@ -1,11 +1,39 @@
 """Reply tokens that are wanted by someone other than their event's worker."""
 
+import bisect
+from collections.abc import Iterator
+
 from ingress.inbox import events, lookup, updates
-from ingress.inbox.events import Event
-from ingress.inbox.lifecycle import RUNNING, Status
+from ingress.inbox.events import COLUMNS, Button, Event
+from ingress.inbox.lifecycle import RUNNING, Reason, Status
 from ingress.inbox.storage.connection import Inbox
-from ingress.line.webhook import REPLY_SECONDS
+from ingress.line.webhook import REPLY_SECONDS, LineEvent
 from ingress.platform.digests import digest
+
+# A redelivered token works for a minute from its redelivery, unless the event is older than this.
+_REDELIVERED_SECONDS = 20 * 60
+_DELAYS = ", ".join(f"'{reason}'" for reason in Reason if reason.rule.delays_answer)
+# A running event is looked at whatever its age: it may hold the fresh token of a message merged into it.
+_EXPIRING = f"""
+    SELECT {COLUMNS},
+        e.status IN ('uncertain', 'quarantined')
+        OR EXISTS (SELECT 1 FROM ingress_holds WHERE key = 'runtime:' || e.agent AND lifted_at IS NULL)
+        OR EXISTS (
+            SELECT 1 FROM ingress_events WHERE chat = e.chat AND head
+                AND (status IN ('uncertain', 'quarantined') OR reason IN ({_DELAYS}))
+        ) AS delayed
+    FROM ingress_events e
+    WHERE seq IN (
+        SELECT seq FROM ingress_events
+        WHERE status != 'completed' AND status IN ('ready', 'uncertain', 'quarantined') AND seq >= ?1
+            AND deadline BETWEEN ?2 AND ?3
+        UNION ALL
+        SELECT seq FROM ingress_events WHERE status != 'completed' AND status IN ('claimed', 'dispatching')
+    )
+    AND deadline BETWEEN ?2 AND ?3 AND lane = 'ordinary' AND (delayed OR NOT ?4)
+    AND kind != 'sticker' AND (message_id IS NOT NULL OR kind = 'postback')
+    AND NOT EXISTS (SELECT 1 FROM ingress_answers WHERE seq = e.seq)
+"""
 
 
 def token_digest(credential: str, reply_token: str) -> str:
@@ -31,26 +59,48 @@ def forwarded_with(inbox: Inbox, credential: str, reply_token: str) -> Event | N
     return found[-1] if found else None
 
 
-def about_to_expire(inbox: Inbox, margin: float, limit: int) -> list[Event]:
-    """Events that are owed an answer, have none yet, and whose token has under `margin` seconds left."""
-    # The second half finds an old leader that holds the fresh token of a message merged into it.
-    clauses = """
-        WHERE seq IN (
-            SELECT seq FROM ingress_events WHERE status != 'completed' AND status = 'ready' AND seq > ifnull(
-                (SELECT seq FROM ingress_events WHERE received_at < ? ORDER BY seq DESC LIMIT 1), 0)
-            UNION ALL
-            SELECT seq FROM ingress_events
-            WHERE status != 'completed' AND status IN ('claimed', 'dispatching')
-        )
-        AND deadline BETWEEN ? AND ? AND queued AND snapshot IS NOT NULL AND kind != 'sticker'
-        AND (message_id IS NOT NULL OR kind = 'postback')
-        AND NOT EXISTS (SELECT 1 FROM ingress_answers WHERE seq = e.seq) LIMIT ?
+def allow_redelivered(inbox: Inbox, event: Event, line_event: LineEvent) -> Event:
+    """Let the token of a redelivered event be tried, for as long as LINE says that it may work."""
+    stamp = line_event.fields.get("timestamp")
+    if not (line_event.reply_token and isinstance(stamp, int | float)):
+        return event
+    deadline = min(event.received_at + REPLY_SECONDS, stamp / 1000 + _REDELIVERED_SECONDS)
+    return updates.amend(inbox, event, deadline=deadline)
+
+
+def about_to_expire(inbox: Inbox, margin: float, *, only_delayed: bool) -> Iterator[tuple[Event, bool]]:
+    """Events that are owed an answer, have none yet, and whose token has under `margin` seconds left.
+
+    With each comes whether its chat is delayed by something other than an ordinary queue or turn.
     """
-    return events.select(inbox, clauses, inbox.now - REPLY_SECONDS, inbox.now, inbox.now + margin, limit)
+    values = (_first_seq_since(inbox, inbox.now - REPLY_SECONDS), inbox.now, inbox.now + margin, only_delayed)
+    return ((Event.of(row), row[-1]) for row in inbox.db.execute(_EXPIRING, values))
 
 
-def spend(inbox: Inbox, event: Event) -> None:
-    updates.amend(inbox, event, deadline=0)
+def spend(inbox: Inbox, event: Event, *, on_button: bool) -> None:
+    updates.amend(inbox, event, deadline=0, button="sending" if on_button else None)
+
+
+def record_button(inbox: Inbox, seq: int, *, shown: bool) -> None:
+    if event := events.get(inbox, seq):
+        updates.amend(inbox, event, button="shown" if shown else None)
+
+
+def button_of(inbox: Inbox, event: Event) -> Button | None:
+    """As it is now: it changes while a worker holds the event."""
+    button: Button | None = inbox.db.execute(
+        "SELECT button FROM ingress_events WHERE seq = ?", (event.seq,)
+    ).get
+    return button
+
+
+def _first_seq_since(inbox: Inbox, moment: float) -> int:
+    """Events are stored in the order of their arrival, so a binary search needs no index."""
+    query = "SELECT received_at FROM ingress_events WHERE seq >= ? ORDER BY seq LIMIT 1"
+    last = inbox.db.execute("SELECT ifnull(max(seq), 0) FROM ingress_events").get
+    return bisect.bisect_left(
+        range(last + 1), moment, key=lambda seq: inbox.db.execute(query, (seq,)).get or moment
+    )
 
 
 def answer_is_coming(inbox: Inbox, chat: str) -> bool:

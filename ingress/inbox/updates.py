@@ -7,7 +7,7 @@ import functools
 from typing import Any, TypedDict, Unpack
 
 from ingress.inbox import alert_queue, lifecycle
-from ingress.inbox.events import FENCE, Event, RunAction, Stale, fence
+from ingress.inbox.events import FENCE, Button, Event, RunAction, Stale, fence
 from ingress.inbox.lifecycle import FINISHED, PARKED, RUNNING, Lane, Reason, Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.digests import short
@@ -24,6 +24,7 @@ class Columns(TypedDict, total=False):
     lane: Lane
     queued: bool
     deadline: float
+    button: Button | None
     message_id: str | None
     revision: int
     attempt: int

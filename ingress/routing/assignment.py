@@ -27,6 +27,7 @@ class Assignment(NamedTuple):
     called: bool = False
     uses_armed_call: bool = False
     arms_call: bool = False
+    tries_redelivered_token: bool = False
 
 
 def decide(view: View, inbox: Inbox, event: Event, line_event: LineEvent) -> Assignment:
@@ -62,6 +63,9 @@ def decide(view: View, inbox: Inbox, event: Event, line_event: LineEvent) -> Ass
         called=is_called,
         uses_armed_call=bool(armed),
         arms_call=call_is_alone and bool(event.sender),
+        # Otherwise such a token is never tried, since the first delivery may have used it.
+        tries_redelivered_token=line_event.redelivered
+        and (employee.is_forwarded or view.config.channel_ingress.line_late_reply == "button"),
     )
 
 

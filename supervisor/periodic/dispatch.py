@@ -1,10 +1,9 @@
 """Periodic tasks that keep events moving."""
 
-import asyncio
 from functools import partial
 
-from ingress.delivery import button
-from ingress.inbox import claims, decisions, intake, recovery
+from ingress.delivery import expiring_tokens
+from ingress.inbox import claims, decisions, intake, recovery, unblocking
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Lane
 from ingress.line.messages import texts
@@ -70,17 +69,18 @@ async def void_requests(process: Process) -> None:
             spawn(_say_voided(process, event, process.settings.language()))
 
 
-async def offer_buttons(process: Process) -> None:
-    config = process.settings.latest().config
-    if config.channel_ingress.line_late_reply != "button" or not config.channel_ingress.line_enabled:
-        return
-    process.inbox.now = clock.now()
-    while button.any_due(process.inbox):
-        due = await process.writer.submit(button.take_due)
-        language = config.general.default_language
-        offers = [spawn(button.offer(process.notices, event, token, language)) for event, token in due]
-        if offers:
-            await asyncio.wait(offers, timeout=1)
+async def use_expiring_tokens(process: Process) -> None:
+    process.inbox.now, view = clock.now(), process.settings.latest()
+    if expiring_tokens.due(process.inbox, view):
+        for offer, token in await process.writer.submit(partial(expiring_tokens.take, view=view)):
+            spawn(expiring_tokens.send(process.notices, process.writer, offer, token))
+
+
+async def unblock_chats(process: Process) -> None:
+    if seconds := process.settings.settled().config.channel_ingress.unblock_after_seconds:
+        parked_before = clock.now() - seconds
+        while unblocking.any_overdue(process.inbox, parked_before):
+            await process.writer.submit(partial(unblocking.unblock, parked_before=parked_before))
 
 
 async def _say_voided(process: Process, event: Event, language: Language) -> None:

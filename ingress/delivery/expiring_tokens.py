@@ -1,0 +1,99 @@
+"""A free reply token that is about to expire unused is spent on telling the customer that they must wait.
+
+In "button" mode it buys the button that collects the answer. Otherwise it buys one short notice for each wait,
+and only if the chat is blocked or its runtime is down.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+from ingress.config.accounts import Account
+from ingress.config.schema import Unreadable
+from ingress.config.settings import View
+from ingress.delivery import button
+from ingress.delivery.notices import Notices
+from ingress.inbox import lookup, payloads, throttles, tokens
+from ingress.inbox.events import Event
+from ingress.inbox.lifecycle import PARKED
+from ingress.inbox.retention import DAY
+from ingress.inbox.storage.connection import Inbox
+from ingress.inbox.storage.writer import Writer
+from ingress.line.messages import Message, texts
+from ingress.platform.translations import ChatText
+
+_MARGIN_SECONDS = 10
+_BATCH = 1000
+_THROTTLE = "wait_notice"
+_DELAYED = ChatText(
+    "Sorry, we cannot answer right now. We have your message, and will reply as soon as we can."
+)
+
+
+class Offer(NamedTuple):
+    event: Event
+    account: Account
+    messages: list[Message]
+    is_button: bool
+    # Stands for the wait that a notice is about: the event at the head of the chat, in its present run.
+    wait: str
+
+
+def due(inbox: Inbox, view: View) -> list[Offer]:
+    """Raises Unreadable."""
+    switches = view.config.channel_ingress
+    if switches.line_late_reply == "fail" or not switches.line_enabled:
+        return []
+    buttons = switches.line_late_reply == "button"
+    offers: list[Offer] = []
+    for event, delayed in tokens.about_to_expire(inbox, _MARGIN_SECONDS, only_delayed=not buttons):
+        try:
+            offer = _offer(inbox, view, event, delayed=delayed, buttons=buttons)
+        except Unreadable:
+            # The settings of this event's account or employee cannot be read. Others may still be told.
+            continue
+        if offer:
+            offers.append(offer)
+        if len(offers) == _BATCH:
+            break
+    return offers
+
+
+def take(inbox: Inbox, view: View) -> list[tuple[Offer, str]]:
+    """The offers, with their tokens. A token is marked as spent first, so that no answer competes for it."""
+    taken = []
+    for offer in due(inbox, view):
+        if offer.is_button or throttles.allow(inbox, DAY, _THROTTLE, offer.wait):
+            tokens.spend(inbox, offer.event, on_button=offer.is_button)
+            if payload := payloads.get(inbox, offer.event.seq):
+                taken.append((offer, payload.reply_token))
+    return taken
+
+
+async def send(notices: Notices, writer: Writer, offer: Offer, token: str) -> None:
+    if offer.is_button:
+        shown = await notices.reply(offer.event, token, offer.messages) == "sent"
+        await writer.submit_with_retry(partial(tokens.record_button, seq=offer.event.seq, shown=shown))
+    elif await notices.reply_unchecked(offer.event, token, offer.account, offer.messages) == "failed":
+        # The chat's next message gets another try.
+        await writer.submit_with_retry(partial(throttles.reset, name=_THROTTLE, key=offer.wait))
+
+
+def _offer(inbox: Inbox, view: View, event: Event, *, delayed: bool, buttons: bool) -> Offer | None:
+    account = view.accounts.with_credential(event.credential)
+    if account is None or not view.access.decide(event.sender, event.conversation).allowed:
+        return None
+    head = lookup.head(inbox, event.chat) or event
+    if buttons and event.snapshot and head.status not in PARKED:
+        return Offer(event, account, button.card(view.language), True, head.run_id)
+    if not delayed or throttles.is_active(inbox, _THROTTLE, head.run_id) or not _may_speak(view, event):
+        return None
+    return Offer(event, account, texts(_DELAYED(view.language)), False, head.run_id)
+
+
+def _may_speak(view: View, event: Event) -> bool:
+    """We never speak in a bot's name, nor in a group where we do not know that we were addressed."""
+    if not (event.agent or event.one_to_one):
+        return False
+    # An event that has no employee yet may be for any of them.
+    candidates = map(view.employee, [event.agent] if event.agent else view.roster.ids)
+    return not any(employee and employee.is_forwarded for employee in candidates)

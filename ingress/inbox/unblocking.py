@@ -1,0 +1,20 @@
+"""`unblock_after_seconds`: a chat goes on past an event that is waiting for an operator, which stays parked."""
+
+from ingress.inbox.storage.connection import Inbox
+
+_OVERDUE = """
+    SELECT seq FROM ingress_events INDEXED BY events_blocking_parked
+    WHERE queued AND (status = 'uncertain' OR status = 'quarantined') AND updated_at <= ? LIMIT 500
+"""
+
+
+def any_overdue(inbox: Inbox, parked_before: float) -> bool:
+    return inbox.db.execute(_OVERDUE, (parked_before,)).fetchone() is not None
+
+
+def unblock(inbox: Inbox, parked_before: float) -> None:
+    """One batch. The revision stays, so that an approval that an operator is waiting for still holds."""
+    # A trigger then makes the next event the head of the chat.
+    inbox.db.execute(f"UPDATE ingress_events SET queued = 0 WHERE seq IN ({_OVERDUE})", (parked_before,))
+    inbox.log("info", "chats_unblocked", count=inbox.db.changes())
+    inbox.wake("ordinary")
