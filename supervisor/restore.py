@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 
+import apsw
+
 from ingress.config.settings import Settings
+from ingress.conversations import history
 from ingress.inbox import identity, restored
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations.backup import databases, leftovers, marker
-from ingress.platform import log
+from ingress.platform import log, sqlite
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
 
@@ -37,6 +40,16 @@ def prepare_inbox(home: Home, tick: Callable[[], None]) -> None:
         if not existed:
             log.info("inbox_created")
         hold(inbox, tick)
+    _upgrade_history(home)
+
+
+def _upgrade_history(home: Home) -> None:
+    """Done here so that the workers do not all try at once. Webhooks are accepted even if it fails."""
+    try:
+        if home.sessions.exists():
+            sqlite.connect(home.sessions, history.MIGRATIONS).close()
+    except (Refused, apsw.Error) as error:
+        log.failure("history_not_opened", error)
 
 
 def hold(inbox: Inbox, tick: Callable[[], None]) -> None:

@@ -1,49 +1,66 @@
-"""What the model runtimes remember of each conversation, in sessions.db."""
+"""The one record of each conversation, in sessions.db. A model's history is its latest part."""
 
+import itertools
 import threading
 import time
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future
 from contextlib import closing
+from operator import itemgetter
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import apsw
 import orjson
 
+from ingress.conversations.message import Message
 from ingress.platform import clock, sqlite
 from ingress.platform.digests import digest
 from ingress.platform.home import Home
 
-MIGRATIONS = (
-    """
-    CREATE TABLE exchanges (
-        id INTEGER PRIMARY KEY,
-        session_id TEXT NOT NULL,
-        agent_id TEXT NOT NULL,
-        at REAL NOT NULL,
-        said TEXT NOT NULL,
-        answer TEXT NOT NULL
-    ) STRICT;
-    CREATE INDEX exchanges_by_session ON exchanges (session_id, agent_id);
-    CREATE INDEX exchanges_by_age ON exchanges (at);
-
-    -- The digests of the LINE messages that an exchange answered.
-    CREATE TABLE messages (
-        message TEXT PRIMARY KEY,
-        exchange INTEGER NOT NULL REFERENCES exchanges ON DELETE CASCADE
-    ) STRICT, WITHOUT ROWID;
-    CREATE INDEX messages_by_exchange ON messages (exchange);
-
-    -- An erasure can overtake the turn that is about to record the message.
-    CREATE TABLE erased (message TEXT PRIMARY KEY, at REAL NOT NULL) STRICT, WITHOUT ROWID;
-    CREATE INDEX erased_by_age ON erased (at);
-    """,
+MIGRATIONS = tuple(
+    path.read_text(encoding="utf-8") for path in sorted(Path(__file__).with_name("schema").glob("*.sql"))
 )
+COLUMNS = ", ".join(Message._fields)
 
 _BATCH = 200
-_AMONG = "message IN (SELECT value FROM json_each(?))"
-_OF_MESSAGES = f"id IN (SELECT exchange FROM messages WHERE {_AMONG})"
+_INSERT = f"""
+    INSERT INTO messages (chat, agent, turn, at, {COLUMNS}) VALUES (?, ?, ?, ?{", ?" * len(Message._fields)})
+"""
+# A long text is cut, so that it does not push all the others out of the model's sight.
+_RECENT = f"""
+    SELECT turn, {COLUMNS.replace("text", "substr(text, 1, 8000)")} FROM messages
+    WHERE chat = ? AND agent = ? ORDER BY turn DESC, id DESC
+"""
+_QUOTED = f"""
+    SELECT {COLUMNS} FROM messages WHERE chat = ?1 AND agent = ?2
+        AND (line_id = ?3 OR (event = ?3 AND speaker != 'customer'))
+    ORDER BY turn DESC, id DESC LIMIT 1
+"""
+# A turn from schema 1 has no event, and is known by its messages.
+_DELETE_EARLIER_RUN = """
+    DELETE FROM messages WHERE chat = ?1 AND turn IN (
+        SELECT turn FROM messages
+        WHERE chat = ?1 AND (event = ?2 OR (event IS NULL AND line_id = ?3 AND ?4 != 'edit')))
+"""
+_DELETE_OLDEST = """
+    DELETE FROM messages WHERE chat = ?1 AND agent = ?2 AND turn <= (
+        SELECT DISTINCT turn FROM messages WHERE chat = ?1 AND agent = ?2
+        ORDER BY turn DESC LIMIT 1 OFFSET ?3)
+"""
+# The messages themselves, and the answers that may repeat them: those to the messages and to their quotes.
+_DELETE_MESSAGES = """
+    WITH unsent AS (SELECT id, chat, line_id FROM messages WHERE line_id IN (SELECT value FROM json_each(?))),
+    turns AS (
+        SELECT m.chat, m.turn FROM unsent u CROSS JOIN messages m USING (chat)
+        WHERE m.id = u.id OR m.quotes = u.line_id)
+    DELETE FROM messages WHERE id IN (
+        SELECT id FROM unsent
+        UNION ALL
+        SELECT id FROM turns CROSS JOIN messages USING (chat, turn)
+        WHERE speaker = 'employee' OR kind = 'merged')
+"""
 
 
 class Exchange(NamedTuple):
@@ -52,17 +69,16 @@ class Exchange(NamedTuple):
 
 
 class _Record(NamedTuple):
-    session_id: str
-    agent_id: str
-    messages: str
-    exchange: Exchange
-    keep: int
+    chat: str
+    agent: str
+    messages: Sequence[Message]
+    keep: int | None
 
 
 class History:
-    """A worker's turns may share one for `recent` and `record`.
+    """A worker's turns may share one for `recent`, `quoted` and `record`.
 
-    Erasing creates no database, and returns how many exchanges went.
+    Erasing creates no database, and returns how many messages went.
     """
 
     def __init__(self, home: Home) -> None:
@@ -78,27 +94,30 @@ class History:
         if self._connection:
             self._connection.close()
 
-    def recent(self, session_id: str, agent_id: str, turns: int, characters: int) -> list[Exchange]:
-        """The latest exchanges that fit both bounds, oldest first."""
-        query = """
-            SELECT said, answer FROM exchanges WHERE session_id = ? AND agent_id = ? ORDER BY id DESC LIMIT ?
-        """
+    def recent(self, chat: str, agent: str, turns: int, characters: int) -> list[list[Message]]:
+        """The messages of each of the latest turns that fit both bounds, oldest first."""
         found = []
-        with self._lock, closing(self._db.execute(query, (session_id, agent_id, turns))) as rows:
-            for said, answer in rows:
-                if (characters := characters - len(said) - len(answer)) < 0:
+        with self._lock, closing(self._db.execute(_RECENT, (chat, agent))) as rows:
+            for _, of_turn in itertools.islice(itertools.groupby(rows, itemgetter(0)), turns):
+                messages = [Message._make(row[1:]) for row in of_turn]
+                if (characters := characters - sum(len(message.text) for message in messages)) < 0:
                     break
-                found.append(Exchange(said, answer))
+                found.append(messages[::-1])
         return found[::-1]
 
-    def record(
-        self, session_id: str, agent_id: str, message_ids: Collection[str], exchange: Exchange, keep: int
-    ) -> None:
-        """Add an exchange, in place of an earlier run on the same messages, and keep the last `keep`."""
+    def quoted(self, chat: str, agent: str, quotes: str) -> Message | None:
+        """The message that a `Message.quotes` stands for, as last edited."""
+        with self._lock:
+            row = self._db.execute(_QUOTED, (chat, agent, quotes)).get
+        return Message._make(row) if row else None
+
+    def record(self, chat: str, agent: str, messages: Sequence[Message], keep: int | None = None) -> None:
+        """Add messages that belong together: a turn with its answer, or any that had no turn.
+
+        They replace what was recorded for the same event. With `keep`, only that many turns stay.
+        """
         result: Future[None] = Future()
-        self._unrecorded.append(
-            (_Record(session_id, agent_id, _digests(message_ids), exchange, keep), result)
-        )
+        self._unrecorded.append((_Record(chat, agent, messages, keep), result))
         with self._lock:
             # Whoever gets here first commits for all who are waiting, and tells each how it went.
             if not result.done():
@@ -118,38 +137,40 @@ class History:
             for _, result in waiting:
                 result.set_result(None)
 
-    def _insert(self, session_id: str, agent_id: str, messages: str, exchange: Exchange, keep: int) -> None:
-        db = self._db
-        if db.execute(f"SELECT count(*) FROM erased WHERE {_AMONG}", (messages,)).get:
-            return
-        db.execute(f"DELETE FROM exchanges WHERE {_OF_MESSAGES}", (messages,))
-        db.execute(
-            "INSERT INTO exchanges VALUES (NULL, ?, ?, ?, ?, ?)",
-            (session_id, agent_id, clock.now(), *exchange),
-        )
-        db.execute(
-            "INSERT INTO messages SELECT value, ? FROM json_each(?)", (db.last_insert_rowid(), messages)
-        )
-        db.execute(
-            "DELETE FROM exchanges WHERE id IN (SELECT id FROM exchanges"
-            " WHERE session_id = ? AND agent_id = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
-            (session_id, agent_id, keep),
-        )
+    def _insert(self, chat: str, agent: str, messages: Sequence[Message], keep: int | None) -> None:
+        db, first, now = self._db, messages[0], clock.now()
+        db.execute(_DELETE_EARLIER_RUN, (chat, first.event, first.line_id, first.kind))
+        turn = db.execute("SELECT ifnull(max(turn), 0) + 1 FROM messages WHERE chat = ?", (chat,)).get
+        db.executemany(_INSERT, [(chat, agent, turn, now, *one) for one in self._without_erased(messages)])
+        if keep is not None:
+            db.execute(_DELETE_OLDEST, (chat, agent, keep))
 
-    def erase_session(self, session_id: str, agent_id: str | None = None) -> int:
+    def _without_erased(self, messages: Sequence[Message]) -> Sequence[Message]:
+        """An erasure can overtake the turn that is about to record the message, and its answer."""
+        named = orjson.dumps([name for one in messages for name in (one.line_id, one.quotes) if name])
+        query = "SELECT message FROM erased WHERE message IN (SELECT value FROM json_each(?))"
+        if erased := {line_id for (line_id,) in self._db.execute(query, (named.decode(),))}:
+            return [one for one in messages if one.speaker != "employee" and one.line_id not in erased]
+        return messages
+
+    def erase_session(self, chat: str, agent: str | None = None) -> int:
         if not self._path.exists():
             return 0
-        return self._erase("session_id = ? AND agent_id = coalesce(?, agent_id)", session_id, agent_id)
+        return self._erase("chat = ? AND agent = coalesce(?, agent)", chat, agent)
 
     def erase_messages(self, message_ids: Collection[str]) -> int:
-        """Erase every exchange that answered one of these, and refuse to record them later."""
+        """Erase these messages with their edits and answers, and refuse to record them later."""
         if not (message_ids and self._path.exists()):
             return 0
-        messages = _digests(message_ids)
-        self._db.execute(
-            "INSERT OR IGNORE INTO erased SELECT value, ? FROM json_each(?)", (clock.now(), messages)
-        )
-        return self._erase(_OF_MESSAGES, messages)
+        line_ids = orjson.dumps([digest(message_id) for message_id in set(message_ids)]).decode()
+        with sqlite.immediate(self._db):
+            self._db.execute(
+                "INSERT OR IGNORE INTO erased SELECT value, ? FROM json_each(?)", (clock.now(), line_ids)
+            )
+            self._db.execute(_DELETE_MESSAGES, (line_ids,))
+            count = self._db.changes()
+        self._empty_wal()
+        return count
 
     def expire(self, before: float) -> int:
         if not self._path.exists():
@@ -161,16 +182,18 @@ class History:
     def _db(self) -> apsw.Connection:
         if not self._connection:
             self._connection = sqlite.connect(self._path, MIGRATIONS)
-            self._connection.pragma("foreign_keys", "ON")
             self._connection.set_busy_handler(_try_again)
         return self._connection
 
     def _erase(self, where: str, *values: str | float | None) -> int:
-        count = self._delete("exchanges", "id", where, *values)
+        count = self._delete("messages", "id", where, *values)
+        self._empty_wal()
+        return count
+
+    def _empty_wal(self) -> None:
         # secure_delete clears the pages, but their older copies stay in the WAL until it is emptied.
         # Done even for no rows, so that repeating a call that raised BusyError finishes its work.
         self._db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
-        return count
 
     def _delete(self, table: str, key: str, where: str, *values: str | float | None) -> int:
         batch = f"DELETE FROM {table} WHERE {key} IN (SELECT {key} FROM {table} WHERE {where} LIMIT {_BATCH})"
@@ -186,7 +209,3 @@ def _try_again(tries: int) -> bool:
     # SQLite's own handler sleeps longer and longer, and so starves whoever has waited longest.
     time.sleep(0.001)
     return tries < sqlite.BUSY_SECONDS * 1000
-
-
-def _digests(message_ids: Collection[str]) -> str:
-    return orjson.dumps([digest(message_id) for message_id in set(message_ids)]).decode()

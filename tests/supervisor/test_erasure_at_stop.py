@@ -2,7 +2,8 @@
 
 import apsw
 
-from ingress.conversations.history import Exchange, History
+from ingress.conversations.history import History
+from tests.history import exchange
 from tests.service import wait_for
 
 
@@ -11,7 +12,7 @@ def unsend_a_remembered_message(service, line, user):
     service.wait(event, "completed")
     message_id = event["message"]["id"]
     with History(service.home) as history:
-        history.record("chat", "assistant", [message_id], Exchange("my secret", "noted"), 10)
+        history.record("chat", "assistant", exchange("my secret", "noted", message_id))
     service.post(line.event("unsend", user, unsend={"messageId": message_id}))
 
 

@@ -5,7 +5,8 @@ import signal
 import apsw
 import pytest
 
-from ingress.conversations.history import Exchange, History
+from ingress.conversations.history import History
+from tests.history import exchange
 from tests.operating import Pager
 from tests.service import Service, wait_for
 
@@ -79,7 +80,7 @@ def test_settings_that_route_to_no_employee(service):
 def test_a_history_that_is_deleted_beside_its_wal(service):
     service.start()
     with History(service.home) as history:
-        history.record("chat", "assistant", ["1"], Exchange("hi", "hello"), 10)
+        history.record("chat", "assistant", exchange("hi", "hello"))
         service.home.sessions.unlink()
         assert problems(service) == ["database_missing"]
 

@@ -1,6 +1,7 @@
 """Who may use which chat command, and what becomes of photos."""
 
-from ingress.conversations.history import Exchange, History
+from ingress.conversations.history import History
+from tests.history import exchange
 
 
 def photos(service):
@@ -20,7 +21,7 @@ def test_only_an_admin_erases_the_history_of_a_group(service, line, user):
     group = line.group(user, admin)
     chat = service.start().wait(service.say(user, "hi", group=group), "completed")["chat"]
     with History(service.home) as history:
-        history.record(chat, "assistant", ["1"], Exchange("hi", "hello"), 10)
+        history.record(chat, "assistant", exchange("hi", "hello"))
         for member in (user, None):
             assert "Only an admin" in service.ask(member, "/new", group=group)
         assert history.recent(chat, "assistant", 10, 100)

@@ -10,8 +10,10 @@ import apsw
 
 from ingress.config.employee import Employee
 from ingress.conversations.history import Exchange, History
-from ingress.platform import log
-from ingress.platform.digests import event_id, short
+from ingress.conversations.message import Message
+from ingress.line.webhook import LineEvent
+from ingress.platform import clock, log
+from ingress.platform.digests import digest, event_id, mask, short
 from ingress.platform.errors import Refused
 from workers.runtimes import reasoning
 from workers.runtimes.base import MAX_ANSWER_BYTES, RuntimeUnavailable, Turn, TurnFailed
@@ -80,17 +82,34 @@ def tokens(usage: object, *names: str) -> int:
 
 def _recall(turn: Turn, keep: int) -> list[Exchange]:
     try:
-        return _history(turn.home).recent(turn.session_id, turn.employee.id, keep, HISTORY_CHARACTERS)
+        turns = _history(turn.home).recent(turn.session_id, turn.employee.id, keep, HISTORY_CHARACTERS)
     except (apsw.Error, OSError, Refused) as error:
         raise RuntimeUnavailable(f"the history cannot be read: {log.describe(error)}") from None
+    return [
+        Exchange("\n".join(filter(None, (message.text for message in asked))), answer.text)
+        for *asked, answer in turns
+        if answer.speaker == "employee"
+    ]
 
 
 def _remember(turn: Turn, answer: str, keep: int) -> None:
-    # Cut, so that one long exchange does not push all the others out of the model's sight.
-    longest = HISTORY_CHARACTERS // 4
-    exchange = Exchange(turn.text[:longest] or "[attachment]", answer[:longest])
+    line_event, ids = LineEvent(turn.event), turn.message_ids
+    said = Message(
+        "customer",
+        turn.text or "[attachment]",
+        "merged" if len(ids) > 1 else "text",
+        clock.now(),
+        event_id(turn.destination, turn.event["webhookEventId"]) if turn.event else None,
+        mask(line_event.sender),
+        line_id=digest(ids[0]) if ids else None,
+    )
+    messages = [
+        said,
+        *(said._replace(text="", line_id=digest(other)) for other in ids[1:]),
+        said._replace(speaker="employee", text=answer, kind="text", line_id=None),
+    ]
     try:
-        _history(turn.home).record(turn.session_id, turn.employee.id, turn.message_ids, exchange, keep)
+        _history(turn.home).record(turn.session_id, turn.employee.id, messages, keep)
     except (apsw.Error, OSError, Refused) as error:
         # The answer is worth more than the memory of it.
         ingress_id = short(event_id(turn.destination, turn.event.get("webhookEventId", "")))

@@ -4,9 +4,11 @@ from multiprocessing import get_context
 import apsw
 import pytest
 
-from ingress.conversations.history import Exchange, History
+from ingress.conversations.history import History
+from ingress.conversations.message import Message
 from ingress.platform import clock
 from ingress.platform.home import Home
+from tests.history import exchange, texts
 from workers.runtimes.model import HISTORY_CHARACTERS
 
 
@@ -17,12 +19,13 @@ def home(tmp_path):
 
 def record(home, said, ids=(), session="s", agent="a", keep=1000):
     with History(home) as history:
-        history.record(session, agent, ids, Exchange(said, "ok"), keep)
+        asked = [exchange(said, "ok", message_id)[0] for message_id in ids or [None]]
+        history.record(session, agent, [*asked, Message("employee", "ok", event=asked[0].event)], keep)
 
 
 def said(home, session="s", agent="a", turns=1000, characters=HISTORY_CHARACTERS):
     with History(home) as history:
-        return [exchange.said for exchange in history.recent(session, agent, turns, characters)]
+        return [turn[0].text for turn in history.recent(session, agent, turns, characters)]
 
 
 def test_history_is_bounded_and_kept_apart(home):
@@ -36,12 +39,12 @@ def test_history_is_bounded_and_kept_apart(home):
 
 def test_turns_that_share_a_history_each_find_their_exchange_recorded(home):
     def turn(session):
-        history.record(session, "a", [session], Exchange(session, "ok"), 5)
-        return history.recent(session, "a", 5, 100)
+        history.record(session, "a", exchange(session, "ok", session), 5)
+        return texts(history, session, "a")
 
     sessions = list(map(str, range(200)))
     with History(home) as history, ThreadPoolExecutor(32) as pool:
-        assert list(pool.map(turn, sessions)) == [[Exchange(session, "ok")] for session in sessions]
+        assert list(pool.map(turn, sessions)) == [[session, "ok"] for session in sessions]
 
 
 def test_a_rerun_replaces_its_first_run(home):
@@ -72,9 +75,9 @@ def test_erased_text_leaves_the_files(home, monkeypatch, erase):
     other = apsw.Connection(str(home.sessions))
     other.pragma("user_version")
     monkeypatch.setattr(clock, "now", lambda: 100)
-    record(home, "my-secret " * 2000, ["m1", "m2"])
+    record(home, "my-secret " * 2000, ["m2"])
     with History(home) as history:
-        assert erase(history) == 1
+        assert erase(history) == 2
     assert not [file for file in home.root.iterdir() if b"my-secret" in file.read_bytes()]
     assert said(home, session="t") == ["stays"]
 
@@ -91,15 +94,37 @@ def test_an_unsend_that_overtakes_its_turn_still_wins(home):
     assert said(home) == []
     with History(home) as history:
         history.erase_messages(["m2"])
-    record(home, "unsent", ["m1", "m2"])
-    assert said(home) == []
+    kept, unsent = exchange("kept", "", "m1")[0], exchange("unsent", "you said unsent", "m2")
+    with History(home) as history:
+        history.record("s", "a", [kept, *unsent])
+        assert texts(history, "s", "a") == ["kept"]
+
+
+def test_an_unsend_takes_the_answers_that_may_repeat_it_and_leaves_the_other_messages(home):
+    kept, (unsent, answer) = exchange("kept", "", "m1")[0], exchange("unsent", "you said unsent", "m2")
+    quote, answer_to_quote = exchange("this one", "you mean unsent", "m3")
+    with History(home) as history:
+        history.record("s", "a", [kept, unsent, answer])
+        history.record("s", "a", [quote._replace(quotes=unsent.line_id), answer_to_quote])
+        history.record("s", "a", exchange("later", "ok", "m4"))
+        assert history.quoted("s", "a", unsent.line_id) == unsent
+        assert history.quoted("another chat", "a", unsent.line_id) is None
+        history.erase_messages(["m2"])
+        assert texts(history, "s", "a") == ["kept", "this one", "later", "ok"]
+
+
+def test_messages_without_a_turn_are_kept_in_order_and_without_a_limit(home):
+    with History(home) as history:
+        for speaker in ("customer", "staff", "customer"):
+            history.record("s", "a", [Message(speaker, speaker)])
+        assert texts(history, "s", "a") == ["customer", "staff", "customer"]
 
 
 def test_expiry_goes_past_one_batch(home):
     with History(home) as history:
         for number in range(450):
-            history.record("s", "a", [str(number)], Exchange("x", "y"), 1000)
-        assert history.expire(clock.now() + 1) == 450
+            history.record("s", "a", exchange("x", "y", str(number)), 1000)
+        assert history.expire(clock.now() + 1) == 900
 
 
 def test_processes_record_at_once_into_a_new_database(home):

@@ -5,11 +5,12 @@ import re
 
 import pytest
 
-from ingress.conversations.history import Exchange, History
+from ingress.conversations.history import History
 from ingress.inbox import activity, erasures, events
 from ingress.operations import actions, reports, resolve
 from ingress.operations.resolve import Filter, Target
 from ingress.platform.errors import Refused
+from tests.history import exchange, texts
 from tests.operating import audited, force, park
 
 
@@ -130,11 +131,11 @@ def test_close_erases_the_history_and_attachments_of_merged_messages_too(
     with History(service.home) as history:
         for event in (leader, follower, other):
             (folder / f"{event.message_id}.jpg").touch()
-            history.record(event.chat, "assistant", [event.message_id], Exchange(event.id, "a"), 20)
+            history.record(event.chat, "assistant", exchange(event.id, "a", event.message_id))
     assert leader.id[:12] in str(refusal(inbox, settings, follower, "close"))
     call(inbox, settings, leader, "close")
     with History(service.home) as history:
-        assert history.recent(leader.chat, "assistant", 20, 1000) == [Exchange(other.id, "a")]
+        assert texts(history, leader.chat) == [other.id, "a"]
     assert [path.stem for path in folder.iterdir()] == [other.message_id]
     assert service.sql("SELECT seq FROM ingress_payload") == [{"seq": other.seq}]
     assert not erasures.pending(inbox)

@@ -71,7 +71,7 @@ def ask(request, tmp_path, server):
 
 def remembered(tmp_path):
     with History(make_turn(tmp_path).home) as history:
-        return [exchange.answer for exchange in history.recent(SESSION, "assistant", 20, 10_000)]
+        return [turn[-1].text for turn in history.recent(SESSION, "assistant", 20, 10_000)]
 
 
 @pytest.mark.parametrize("form", ANSWERED)
