@@ -1,7 +1,7 @@
 """A free reply token that is about to expire unused is spent on telling the customer that they must wait.
 
-In "button" mode it buys the button that collects the answer. Otherwise it buys one short notice for each wait,
-and only if the chat is blocked or its runtime is down.
+In "button" mode it buys the button that collects the answer. Otherwise it buys one short notice for each
+wait, and only if the chat is blocked or its runtime is down.
 """
 
 from functools import partial

@@ -1,4 +1,4 @@
-"""`unblock_after_seconds`: a chat goes on past an event that is waiting for an operator, which stays parked."""
+"""`unblock_after_seconds`: a chat goes on past an event that needs an operator. It stays parked."""
 
 from ingress.inbox.storage.connection import Inbox
 

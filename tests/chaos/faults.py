@@ -142,7 +142,7 @@ class Faults:
         self._save("access.toml")
 
     def budget_change(self):
-        self.settings.budgets[employee := self.dice.choice(EMPLOYEES)] += 1
+        self.settings.versions[employee := self.dice.choice(EMPLOYEES)] += 1
         self._save(f"agents/{employee}/agent.toml")
 
     def blocking(self):

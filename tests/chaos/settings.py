@@ -20,8 +20,8 @@ class Settings:
         self.late_reply = "push"
         self.blocked = set()
         self.bindings = {chat.user: EMPLOYEES[n % len(EMPLOYEES)] for n, chat in enumerate(stage.chats)}
-        # A budget is part of an employee's authority.
-        self.budgets = dict.fromkeys(EMPLOYEES, 10**9)
+        # Each employee denies one made-up tool, which is part of its authority.
+        self.versions = dict.fromkeys(EMPLOYEES, 0)
         self.names = ["config.toml", "access.toml", *(f"agents/{one}/agent.toml" for one in EMPLOYEES)]
         for name in self.names:
             self.save(name, settled=True)
@@ -32,7 +32,7 @@ class Settings:
         self._stage.write(name, self._text(name) + remark, settled=settled)
         for chat in self._stage.chats:
             bound, history = self.bindings[chat.user], self._stage.ledger.authorities[chat.id]
-            standing = (None if chat.user in self.blocked else bound, self.budgets[bound])
+            standing = (None if chat.user in self.blocked else bound, self.versions[bound])
             if not history or (history[-1].employee, history[-1].version) != standing:
                 if history:
                     history[-1].until = now()
@@ -92,5 +92,5 @@ class Settings:
             "agent": {"name": name},
             "runtime": runtime,
             "model": {"history_turns": 2 if name == MODELS[0] else 0},
-            "budget": {"monthly_limit_cents": self.budgets[name]},
+            "capabilities": {"denied_tools": [f"Tool{self.versions[name]}"]},
         }
