@@ -1,5 +1,6 @@
 """The keys of agent.toml, and the AI employee that they describe."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -24,12 +25,38 @@ class Agent:
     language: OptionalChatLanguage = ""
 
 
+# The service writes these itself, and another value would break the request.
+_OWN_HEADERS = ("content-length", "content-type", "transfer-encoding", "x-line-signature")
+
+
+def _header_names(_: object, __: object, headers: dict[str, str]) -> None:
+    for name in headers:
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+            raise ValueError("headers has a name with a character that HTTP does not allow")
+        if name in _OWN_HEADERS:
+            raise ValueError(f"headers cannot set {name}")
+
+
+@frozen
+class ModelServer:
+    url: str = field(validator=http_url)
+    api_key: str = field(default="", repr=False)
+    model: str = ""
+    headers: dict[str, str] = field(factory=dict, validator=_header_names, repr=False, hash=False)
+
+    def __attrs_post_init__(self) -> None:
+        if not self.url:
+            raise ValueError("url must not be empty")
+
+
 @frozen
 class Runtime:
     provider: Provider = "echo"
     command: tuple[str, ...] = ()
     url: str = field(default="", validator=http_url)
     api_key: str = field(default="", repr=False)
+    headers: dict[str, str] = field(factory=dict, validator=_header_names, repr=False, hash=False)
+    fallbacks: tuple[ModelServer, ...] = field(default=(), repr=False)
     timeout_seconds: float = field(default=1800, validator=between(0.01, 86400))
     safe_to_repeat: bool = False
     max_concurrent: int = field(default=0, validator=between(0, 10**6))
@@ -39,6 +66,10 @@ class Runtime:
             raise ValueError('provider "command" needs command = ["program", ...]')
         if self.provider in ("openai_compat", "webhook") and not self.url:
             raise ValueError(f'provider "{self.provider}" needs url')
+        if self.fallbacks and self.provider != "openai_compat":
+            raise ValueError('fallbacks are only for provider "openai_compat"')
+        if self.headers and self.provider not in ("openai_compat", "webhook"):
+            raise ValueError('headers are only for provider "openai_compat" or "webhook"')
 
 
 @frozen
@@ -142,13 +173,22 @@ class Employee:
         return self.settings.runtime.provider == "webhook"
 
     @property
+    def has_tools(self) -> bool:
+        tools = self.settings.capabilities
+        return bool(tools.allowed_tools or tools.approval_required_tools)
+
+    @property
+    def only_talks(self) -> bool:
+        """A model without tools. Its turn has no side effects, so it may run again without consent."""
+        provider = self.settings.runtime.provider
+        return provider == "openai_compat" or (provider == "claude" and not self.has_tools)
+
+    @property
     def sandboxed(self) -> bool:
         if (chosen := self.settings.container.sandbox_enabled) is not None:
             return chosen
-        tools = self.settings.capabilities
-        has_tools = bool(tools.allowed_tools or tools.approval_required_tools)
         # A `command` is the operator's own program, and is sandboxed only on request.
-        return has_tools and self.settings.runtime.provider != "command"
+        return self.has_tools and self.settings.runtime.provider != "command"
 
     @cached_property
     def authority(self) -> dict[str, object]:

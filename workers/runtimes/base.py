@@ -12,6 +12,7 @@ from attrs import frozen
 
 from ingress.config.employee import Employee
 from ingress.config.messages import Wording
+from ingress.inbox.outage_causes import Cause
 from ingress.platform.home import Home
 from ingress.platform.translations import ChatLanguage
 
@@ -19,12 +20,19 @@ from ingress.platform.translations import ChatLanguage
 MAX_ANSWER_BYTES = 1 << 20
 
 
+# Reads a setting that may be a `secret://` address. Raises RuntimeUnavailable.
+Secrets = Callable[[str], str]
+
+
 class RuntimeUnavailable(Exception):
     """The runtime provably never started on the event, so it may wait and be tried again."""
 
-    def __init__(self, detail: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, detail: str, retry_after: float | None = None, cause: Cause = Cause.MISCONFIGURED
+    ) -> None:
         super().__init__(detail)
         self.retry_after = retry_after
+        self.cause = cause
 
 
 class TurnFailed(Exception):
@@ -32,6 +40,15 @@ class TurnFailed(Exception):
 
     The text of both errors is shown to operators: a cause such as "exit status 2", never output.
     """
+
+    def __init__(self, detail: str, cause: Cause | None = None, *, refused: bool = False) -> None:
+        super().__init__(detail)
+        # Set if an outage could look like this. A probe then says whether it is one.
+        self.cause = cause
+        # The request was turned away. If a probe is turned away too, the runtime never saw the event.
+        self.refused = refused
+        # Whether the runtime knows that no tool has run.
+        self.harmless = False
 
 
 @frozen

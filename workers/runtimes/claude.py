@@ -84,14 +84,24 @@ def _complete(turn: Turn, earlier: list[Exchange]) -> str:
                 result = _follow(turn, tools, process, _rejoined(itertools.chain([first], messages)))
                 return _answer(result)
         except TurnFailed as error:
-            # Once Claude Code speaks, the message may be the cause, and trying again would block the chat.
-            if proxy.started or (first and not proxy.unavailable):
-                raise
-            # Without a word from the model, no tool ran either.
-            raise proxy.unavailable or RuntimeUnavailable(f"Claude Code did not start: {error}") from None
+            raise _explain(error, proxy, spoke=bool(first)) from None
         finally:
             if proxy.started:
                 _spend(turn, *proxy.tokens(), result.get("total_cost_usd"))
+
+
+def _explain(error: TurnFailed, proxy: Proxy, *, spoke: bool) -> RuntimeUnavailable | TurnFailed:
+    """What the requests to the model say about a run that has failed."""
+    if proxy.failure and proxy.answered:
+        return TurnFailed(str(error), proxy.failure.cause)
+    if isinstance(proxy.failure, TurnFailed):
+        proxy.failure.harmless = True
+    if proxy.failure:
+        return proxy.failure
+    # Once Claude Code speaks, the message may be the cause, and trying again would block the chat.
+    if proxy.started or spoke:
+        return error
+    return RuntimeUnavailable(f"Claude Code did not start: {error}")
 
 
 def _report_tool(turn: Turn, name: str) -> None:

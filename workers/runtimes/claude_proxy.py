@@ -8,7 +8,7 @@ import hmac
 import secrets
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from typing import Any, cast
@@ -16,8 +16,9 @@ from typing import Any, cast
 import orjson
 import requests
 
+from ingress.config.employee import Runtime
 from ingress.platform import transport
-from workers.runtimes import http, model
+from workers.runtimes import http, http_errors, model
 from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
 from workers.runtimes.sandbox import is_offline
 
@@ -26,22 +27,27 @@ _PATHS = ("/v1/messages", "/v1/messages/count_tokens")
 # The Messages API's own limit.
 _MAX_REQUEST_BYTES = 32 << 20
 _AT_ONCE = 16
-# 529 is that API's "overloaded".
-_NEVER_STARTED = (*http.NEVER_STARTED, 529)
 _REQUEST_HEADERS = ("anthropic-", "content-type", "accept", "user-agent", "x-app")
 _RESPONSE_HEADERS = ("anthropic-", "content-type", "request-id", "retry-after", "x-should-retry")
+
+
+def base_url(runtime: Runtime) -> str:
+    return (runtime.url or _DEFAULT_URL).rstrip("/").removesuffix("/messages").removesuffix("/v1")
 
 
 class Proxy:
     def __init__(self, turn: Turn) -> None:
         runtime = turn.employee.settings.runtime
         self.token = secrets.token_hex(24)
-        # Whether any request may have reached the model; if not, why.
+        # Whether any request may have reached the model.
         self.started = False
-        self.unavailable: RuntimeUnavailable | None = None
+        # Whether the model has begun an answer. Until it has, no tool can have run.
+        self.answered = False
+        # Why the latest request failed, if it did and an outage could be the cause.
+        self.failure: RuntimeUnavailable | TurnFailed | None = None
         self._turn = turn
         self._key = turn.controls.secret(runtime.api_key) if runtime.api_key else ""
-        self._url = (runtime.url or _DEFAULT_URL).rstrip("/").removesuffix("/messages").removesuffix("/v1")
+        self._url = base_url(runtime)
         self._usages: list[dict[str, Any]] = []
         self._places = threading.Semaphore(_AT_ONCE)
         self._closed = False
@@ -112,31 +118,38 @@ class Proxy:
             return request.refuse(400, "this employee has no network access")
         headers = {name: value for name, value in request.headers.items() if _is(name, _REQUEST_HEADERS)}
         headers |= {"Accept-Encoding": "identity", "x-api-key": self._key}
+        seconds = self._turn.employee.settings.runtime.timeout_seconds
         try:
-            response = http.send(self._turn, self._url + request.path, headers, body, self._on_close)
-        except RuntimeUnavailable as error:
-            self._note_unavailable(error)
-            return request.refuse(503, str(error))
-        except TurnFailed as error:
-            self.started = True
-            return request.refuse(502, str(error))
+            response = http.send(self._url + request.path, headers, body, seconds, self._on_close)
+        except (RuntimeUnavailable, TurnFailed) as error:
+            self._note_failure(error)
+            return request.refuse(503 if isinstance(error, RuntimeUnavailable) else 502, str(error))
         with response:
-            if response.status_code in _NEVER_STARTED:
-                self._note_unavailable(http.unavailable(response))
+            chunks: Iterable[bytes]
+            if http.is_success(response):
+                self.started, self.answered, self.failure = True, True, None
+                chunks = self._metered(response)
             else:
-                self.started = True
+                chunks = [said := http_errors.read_body(response)]
+                self._note_failure(http_errors.of_model(response, said))
             request.send_response_only(response.status_code)
             for name, value in response.headers.items():
                 if _is(name, _RESPONSE_HEADERS):
                     request.send_header(name, value)
             request.end_headers()
-            for chunk in self._metered(response):
+            for chunk in chunks:
                 request.wfile.write(chunk)
         return None
 
-    def _note_unavailable(self, error: RuntimeUnavailable) -> None:
-        if not (self.started or self._closed):
-            self.unavailable = error
+    def _note_failure(self, error: RuntimeUnavailable | TurnFailed) -> None:
+        if self._closed:
+            return
+        self.failure = error if error.cause else None
+        if isinstance(error, TurnFailed):
+            self.started = True
+        # Claude Code ends by itself after a refusal, or goes on without a request that it can spare.
+        refused = isinstance(error, TurnFailed) and error.refused
+        if self.failure and not (self.answered or refused):
             self._give_up()
 
     def _metered(self, response: requests.Response) -> Iterator[bytes]:

@@ -1,65 +1,78 @@
 """One POST to a model server or a bot, sorted into never started, failed, or answered."""
 
-import email.utils
 from collections.abc import Mapping
-from contextlib import suppress
 
 import requests
 
-from ingress.platform import clock, transport
-from workers.runtimes.base import MAX_ANSWER_BYTES, RuntimeUnavailable, Turn, TurnFailed
+from ingress.inbox.outage_causes import Cause
+from ingress.platform import transport
+from workers.runtimes import http_errors
+from workers.runtimes.base import MAX_ANSWER_BYTES, RuntimeUnavailable, Secrets, Turn, TurnFailed
 
 # JSON may spell one byte of an answer with six, and a model's reasoning comes along with it.
 MAX_RESPONSE_BYTES = 8 * MAX_ANSWER_BYTES
 
-NEVER_STARTED = (401, 429, 503)
 
-
-class Rejected(TurnFailed):
-    def __init__(self, status: int) -> None:
-        super().__init__(f"HTTP {status}")
-        self.status = status
+def own_headers(headers: Mapping[str, str], secret: Secrets) -> dict[str, str]:
+    """The `headers` setting, with its secret:// values read."""
+    return {name.title(): secret(value) for name, value in headers.items()}
 
 
 def post(turn: Turn, url: str, headers: Mapping[str, str], body: bytes) -> bytes:
-    """The body of a 2xx response."""
-    with send(turn, url, headers, body) as response:
-        if response.status_code in NEVER_STARTED:
-            raise unavailable(response)
-        if not 200 <= response.status_code < 300:
-            raise Rejected(response.status_code)
-        try:
-            return transport.read(response, MAX_RESPONSE_BYTES)
-        except transport.Interrupted as error:
-            raise TurnFailed(f"response not read: {error}") from None
+    """The body of a bot's 2xx response."""
+    seconds = turn.employee.settings.runtime.timeout_seconds
+    with send(url, headers, body, seconds, turn.controls.on_cancel) as response:
+        if not is_success(response):
+            raise http_errors.of_bot(response)
+        return _read(response)
+
+
+def ask_model(
+    url: str,
+    headers: Mapping[str, str],
+    body: bytes,
+    seconds: float,
+    on_cancel: transport.OnCancel | None = None,
+) -> bytes:
+    """The body of a model's 2xx response."""
+    with send(url, headers, body, seconds, on_cancel) as response:
+        if not is_success(response):
+            raise http_errors.of_model(response, http_errors.read_body(response))
+        return _read(response)
 
 
 def send(
-    turn: Turn, url: str, headers: Mapping[str, str], body: bytes, on_cancel: transport.OnCancel | None = None
+    url: str,
+    headers: Mapping[str, str],
+    body: bytes,
+    seconds: float,
+    on_cancel: transport.OnCancel | None = None,
 ) -> requests.Response:
-    """The response, whatever its status, with its body unread. By default it is aborted with its turn."""
-    timeout = turn.employee.settings.runtime.timeout_seconds
+    """The response, whatever its status, with its body unread."""
     try:
-        return transport.send(
-            "POST", url, headers, body, timeout, on_cancel=on_cancel or turn.controls.on_cancel
-        )
+        return transport.send("POST", url, headers, body, seconds, on_cancel=on_cancel)
     except transport.Malformed:
-        raise RuntimeUnavailable("url or api_key holds a character that HTTP does not allow") from None
+        raise RuntimeUnavailable(
+            "url, api_key or headers holds a character that HTTP does not allow"
+        ) from None
     except transport.NotSent as error:
-        raise RuntimeUnavailable(f"cannot connect: {error}") from None
+        raise RuntimeUnavailable(f"cannot connect: {error}", cause=Cause.UNREACHABLE) from None
     except transport.Interrupted as error:
-        raise TurnFailed(f"request interrupted: {error}") from None
+        raise TurnFailed(f"request interrupted: {error}", _cause(error)) from None
 
 
-def unavailable(response: requests.Response) -> RuntimeUnavailable:
-    asked = response.headers.get("Retry-After", "").strip()
-    seconds = None
-    if asked.replace(".", "", 1).isdecimal():
-        seconds = float(asked)
-    else:
-        with suppress(ValueError, OverflowError):
-            seconds = email.utils.parsedate_to_datetime(asked).timestamp() - clock.now()
-    # A wrong clock or a wrong unit at the server must not park a message until its payload expires.
-    return RuntimeUnavailable(
-        f"HTTP {response.status_code}", None if seconds is None else min(max(seconds, 0), 3600)
-    )
+def is_success(response: requests.Response) -> bool:
+    return 200 <= response.status_code < 300
+
+
+def _read(response: requests.Response) -> bytes:
+    try:
+        return transport.read(response, MAX_RESPONSE_BYTES)
+    except transport.Interrupted as error:
+        raise TurnFailed(f"response not read: {error}", _cause(error)) from None
+
+
+def _cause(error: transport.Interrupted) -> Cause | None:
+    if str(error) == "aborted":
+        return None
+    return Cause.NOT_RESPONDING if str(error) == "timed out" else Cause.SERVER_ERROR

@@ -1,18 +1,16 @@
 """The `openai_compat` runtime: one chat completion."""
 
+from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
-import orjson
-
-from ingress.config.employee import Employee
+from ingress.config.employee import Employee, ModelServer
 from ingress.conversations.history import Exchange
-from workers.runtimes import http, model, openai_usage
+from ingress.inbox.outage_causes import Cause
+from workers.runtimes import http_errors, model, openai_servers, openai_usage
 from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
 
 # A gateway stopped waiting for the model, which goes on working and is paid for it.
 _GATEWAY_TIMEOUTS = (504, 524)
-_NOT_A_COMPLETION = "the response is not a chat completion"
 
 
 def run(turn: Turn) -> str:
@@ -29,23 +27,16 @@ def require_prices(employee: Employee) -> None:
         )
 
 
-def endpoint(url: str) -> str:
-    """Providers document a host, a base such as `/v1`, or the whole path: all three work."""
-    parts = urlsplit(url)
-    base = parts.path.rstrip("/") or "/v1"
-    return parts._replace(path=base.removesuffix("/chat/completions") + "/chat/completions").geturl()
-
-
 def _complete(turn: Turn, earlier: list[Exchange]) -> str:
     messages, shorter = _messages(turn, earlier), earlier[len(earlier) // 2 + 1 :]
+    seconds = turn.employee.settings.runtime.timeout_seconds
     try:
-        completion = _request(turn, messages)
-    except TurnFailed as error:
-        status = error.status if isinstance(error, http.Rejected) else None
-        if status is None or status in _GATEWAY_TIMEOUTS:
-            turn.controls.spend(openai_usage.of_prompt(messages), 0)
-        # How servers say that the context is full. Failing would fail every later turn of this chat too.
-        if status in (400, 413) and earlier:
+        completion = openai_servers.first_that_works(
+            turn.employee, seconds, partial(_request, turn, messages)
+        )
+    except http_errors.Rejected as error:
+        # Failing would fail every later turn of this chat too.
+        if error.too_large and earlier:
             return _complete(turn, shorter)
         raise
     read, written = openai_usage.of_completion(messages, completion)
@@ -58,25 +49,25 @@ def _complete(turn: Turn, earlier: list[Exchange]) -> str:
             return _complete(turn, shorter)
         raise TurnFailed(model.CUT_OFF)
     if finish_reason in ("content_filter", "error"):
-        raise TurnFailed(f"the answer was cut off by the model's server: {finish_reason}")
+        cause = Cause.SERVER_ERROR if finish_reason == "error" else None
+        raise TurnFailed(f"the answer was cut off by the model's server: {finish_reason}", cause)
     if not answer:
         raise TurnFailed("the model gave no text")
     return answer
 
 
-def _request(turn: Turn, messages: list[dict[str, Any]]) -> dict[str, Any]:
-    settings = turn.employee.settings
-    headers = {"Content-Type": "application/json"}
-    if settings.runtime.api_key:
-        headers["Authorization"] = f"Bearer {turn.controls.secret(settings.runtime.api_key)}"
-    request: dict[str, Any] = {"messages": messages}
-    if settings.model.preferred:
-        request["model"] = settings.model.preferred
-    body = http.post(turn, endpoint(settings.runtime.url), headers, orjson.dumps(request))
+def _request(
+    turn: Turn, messages: list[dict[str, Any]], server: ModelServer, seconds: float
+) -> dict[str, Any]:
+    controls = turn.controls
     try:
-        return {**orjson.loads(body)}
-    except (ValueError, TypeError):
-        raise TurnFailed(_NOT_A_COMPLETION) from None
+        return openai_servers.request(
+            server, {"messages": messages}, controls.secret, seconds, controls.on_cancel
+        )
+    except TurnFailed as error:
+        if not isinstance(error, http_errors.Rejected) or error.status in _GATEWAY_TIMEOUTS:
+            controls.spend(openai_usage.of_prompt(messages), 0)
+        raise
 
 
 def _first_choice(completion: dict[str, Any]) -> tuple[str, str]:
@@ -90,7 +81,7 @@ def _first_choice(completion: dict[str, Any]) -> tuple[str, str]:
             )
         return content.strip(), str(choice.get("finish_reason")).lower()
     except (LookupError, TypeError, AttributeError):
-        raise TurnFailed(_NOT_A_COMPLETION) from None
+        raise TurnFailed(openai_servers.NOT_A_COMPLETION) from None
 
 
 def _messages(turn: Turn, earlier: list[Exchange]) -> list[dict[str, Any]]:

@@ -2,7 +2,7 @@ import pytest
 
 from ingress.conversations.history import History
 from tests.workers.runtimes.turns import completion, make_turn, serving
-from workers.runtimes import openai_compat
+from workers.runtimes import openai_compat, openai_servers
 from workers.runtimes.base import Attachment, RuntimeUnavailable, TurnFailed
 
 
@@ -48,7 +48,7 @@ def test_a_turn_has_its_persona_history_key_and_usage(server, turn_of):
     [("/v1/", "/v1"), ("/api/v2", "/api/v2"), ("/x/chat/completions", "/x"), ("/", "/v1")],
 )
 def test_any_documented_form_of_the_url_works(path, used):
-    assert openai_compat.endpoint(f"http://h{path}?v=1") == f"http://h{used}/chat/completions?v=1"
+    assert openai_servers.endpoint(f"http://h{path}?v=1") == f"http://h{used}/chat/completions?v=1"
 
 
 def test_no_history_means_no_database(turn_of):
