@@ -152,7 +152,7 @@ def _check(choices: Choices) -> None:
 
 
 def _steps(settings: Settings, choices: Choices, has_admin: bool) -> Iterator[str]:
-    language, view, gateway = choices.language, settings.latest(), Config().gateway
+    language, view, gateway = operator_language(choices.language), settings.latest(), Config().gateway
     try:
         gateway = view.config.gateway
         if trouble := view.accounts.trouble:

@@ -1,18 +1,22 @@
 """Runs blocking calls for an event loop.
 
-The standard executor costs several times as much for each call, and joins its threads at exit,
-where a turn that is stuck must be left behind.
+`ThreadPoolExecutor` does not serve here. Its threads never end, so a burst would leave thousands behind, and
+it waits for them at exit, where a stuck turn must be abandoned.
 """
 
 import asyncio
 import threading
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+IDLE_SECONDS = 5.0
+
 _calls: deque[tuple[asyncio.Future[Any], Callable[..., Any], tuple[object, ...]]] = deque()
+# The lock on which each idle thread waits. The newest is woken first, so that spare threads can end.
 _idle: list[threading.Lock] = []
 # Held while a thread is on its way. Each that takes a call wakes the next, so no call waits for
 # another, and yet a run of quick ones wakes two threads and not one apiece.
@@ -30,7 +34,7 @@ def run_in_thread(function: Callable[..., T], *arguments: object) -> asyncio.Fut
 def _wake_a_thread() -> None:
     if not _waking.acquire(False):
         return
-    if _idle:
+    with suppress(IndexError):
         _idle.pop().release()
         return
     try:
@@ -42,11 +46,18 @@ def _wake_a_thread() -> None:
 
 def _serve() -> None:
     wake = threading.Lock()
-    while wake.acquire():
+    wake.acquire()
+    while True:
         _waking.release()
         while _run_next():
             pass
         _idle.append(wake)
+        if not wake.acquire(timeout=IDLE_SECONDS):
+            with suppress(ValueError):
+                _idle.remove(wake)
+                return
+            # A caller has just taken this thread from the list, and is about to wake it.
+            wake.acquire()
 
 
 def _run_next() -> bool:

@@ -17,7 +17,7 @@ from requests.structures import CaseInsensitiveDict
 
 from ingress.platform.transport import watchdog
 from ingress.platform.transport.calls import Call, OnCancel, current
-from ingress.platform.transport.connections import Connection, IdleConnections, TlsConnection
+from ingress.platform.transport.connections import Connection, Pool, TlsPool
 from ingress.platform.transport.environment import proxy_for, tls_context
 from ingress.platform.transport.errors import Interrupted, NotSent
 
@@ -44,9 +44,8 @@ class _Origin(HTTPAdapter):
         options: dict[str, Any] = {"socket_options": Connection.default_socket_options}
         if is_tls := origin.startswith("https:"):
             options["ssl_context"] = tls_context()
+        manager.pool_classes_by_scheme = {"http": Pool, "https": TlsPool}
         self._pool = manager.connection_from_url(origin, options)
-        self._pool.ConnectionCls = TlsConnection if self._pool.scheme == "https" else Connection
-        self._pool.pool = IdleConnections()
         # Without TLS there is no tunnel: the proxy reads the request, which must name its whole URL.
         self.forwarded = bool(proxy) and not is_tls
         self.root = f"{origin}/" if self.forwarded else "/"

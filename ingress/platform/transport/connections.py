@@ -7,6 +7,7 @@ import weakref
 from collections import deque
 from typing import Any
 
+from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import ConnectTimeoutError, NewConnectionError
 from urllib3.util.ssltransport import SSLTransport
@@ -102,7 +103,7 @@ class TlsConnection(Connection, HTTPSConnection):
 class IdleConnections:
     """Takes the place of the queue in a urllib3 pool, which would keep a connection for ever."""
 
-    def __init__(self) -> None:
+    def __init__(self, maxsize: int = 0) -> None:
         self._waiting: deque[tuple[float, Connection]] = deque()
         # Reentrant, because the garbage collector may close an abandoned response at any point.
         self._lock = threading.RLock()
@@ -131,3 +132,13 @@ class IdleConnections:
             while self._waiting and self._waiting[0][0] <= clock.steady():
                 self._waiting.popleft()[1].close()
             return bool(self._waiting)
+
+
+class Pool(HTTPConnectionPool):
+    ConnectionCls: Any = Connection
+    QueueCls: Any = IdleConnections
+
+
+class TlsPool(HTTPSConnectionPool):
+    ConnectionCls: Any = TlsConnection
+    QueueCls: Any = IdleConnections

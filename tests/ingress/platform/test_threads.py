@@ -1,0 +1,47 @@
+"""What the standard executor cannot do: let idle threads end, and exit while a call is stuck."""
+
+import asyncio
+import subprocess
+import sys
+import threading
+
+from ingress.platform import threads
+from tests.service import ROOT, wait_for
+
+
+def test_no_call_of_a_burst_waits_for_another_and_its_threads_then_end(monkeypatch):
+    monkeypatch.setattr(threads, "IDLE_SECONDS", 0.05, raising=False)
+    together, used = threading.Barrier(2000, timeout=60), set()
+
+    def meet():
+        used.add(threading.current_thread())
+        together.wait()
+
+    async def burst():
+        await asyncio.gather(*(threads.run_in_thread(meet) for _ in range(together.parties)))
+
+    asyncio.run(burst())
+    assert len(used) == together.parties
+    wait_for(lambda: not any(thread.is_alive() for thread in used), 15)
+
+
+def test_no_call_is_lost_to_a_thread_that_is_just_ending(monkeypatch):
+    monkeypatch.setattr(threads, "IDLE_SECONDS", 0.00001, raising=False)
+
+    async def calls():
+        return [await asyncio.wait_for(threads.run_in_thread(abs, -n), 30) for n in range(2000)]
+
+    assert asyncio.run(calls()) == list(range(2000))
+
+
+def test_a_stuck_call_does_not_keep_a_process_from_exiting(tmp_path):
+    program = """
+import asyncio, threading
+from ingress.platform.threads import run_in_thread
+async def main():
+    run_in_thread(threading.Event().wait)
+    await run_in_thread(int)
+asyncio.run(main())
+"""
+    environment = {"HOME": str(tmp_path), "PYTHONPATH": str(ROOT)}
+    assert subprocess.run([sys.executable, "-c", program], env=environment, timeout=60).returncode == 0
