@@ -75,13 +75,14 @@ class Pager:
     """Stands at notify_url."""
 
     def __init__(self):
-        self.texts, self.status, self.refused = [], 200, 0
+        self.texts, self.bodies, self.status, self.refused = [], [], 200, 0
         pager = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body, status = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), pager.status
                 if status == 200:
+                    pager.bodies.append(body)
                     pager.texts.append(body["text"])
                 else:
                     pager.refused += 1
@@ -92,7 +93,8 @@ class Pager:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/secret-path"
+        self.origin = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"{self.origin}/secret-path"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()

@@ -1,4 +1,3 @@
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -145,8 +144,8 @@ def _check(choices: Choices) -> None:
         raise click.UsageError("--url, --model and --api-key need --provider")
     if choices.notify_url and choices.notify_chat_id:
         raise click.UsageError("alerts go to one place: give --notify-url or --notify-chat-id")
-    if choices.notify_url and not re.match("https?://.|secret://", choices.notify_url):
-        raise click.UsageError("--notify-url must be an http:// or https:// address")
+    if choices.notify_url and not notify.ADDRESS.match(choices.notify_url):
+        raise click.UsageError("--notify-url must be an address such as https://, tgram:// or mailto://")
     if choices.port == choices.admin_port != 0:
         raise click.UsageError("--port and --admin-port must differ")
 

@@ -134,7 +134,7 @@ def alerts(settings: Settings, *, send: bool) -> Iterator[Finding]:
     view = settings.latest()
     language = view.language
     try:
-        if (tell := notify.channel(settings)) is None:
+        if (tell := notify.channel(settings, verify=not send)) is None:
             yield _NO_TARGET._replace(level="problem") if send else _NO_TARGET
         elif send:
             tell(_TEST_ALERT(language))

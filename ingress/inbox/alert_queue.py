@@ -1,5 +1,6 @@
 """Alerts are queued in the transaction that causes them, so none is lost and none is made up."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ingress.inbox.storage.connection import Inbox
@@ -38,6 +39,22 @@ def due(inbox: Inbox) -> list[Group]:
         GROUP BY 1, 2, 3 ORDER BY min(id)
     """
     return list(map(Group._make, inbox.db.execute(query, (inbox.now,))))
+
+
+def any_due(inbox: Inbox, kinds: Sequence[str]) -> bool:
+    query = (
+        f"SELECT 1 FROM ingress_alert_queue WHERE {_DUE} AND kind IN ({', '.join('?' * len(kinds))}) LIMIT 1"
+    )
+    return inbox.db.execute(query, (inbox.now, *kinds)).get is not None
+
+
+def details(inbox: Inbox, group: Group) -> list[str]:
+    """The different values of `detail` among the group's events that still have its reason."""
+    query = f"""
+        SELECT DISTINCT e.detail FROM ingress_alert_queue q CROSS JOIN ingress_events e USING (seq)
+        WHERE {_OF_GROUP} AND e.reason = q.reason AND e.detail IS NOT NULL
+    """
+    return [detail for (detail,) in inbox.db.execute(query, (inbox.now, *group[:3]))]
 
 
 def take(inbox: Inbox, group: Group, named: int) -> list[tuple[int, str]]:

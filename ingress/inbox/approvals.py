@@ -64,10 +64,8 @@ def pushes_due(inbox: Inbox) -> list[Approval]:
     return _select(inbox, "open AND status = 'pending' AND push = 'due' ORDER BY created_at")
 
 
-def take_pushes(inbox: Inbox) -> list[Approval]:
-    due = pushes_due(inbox)
-    inbox.db.executemany("UPDATE ingress_approvals SET push = 'taken' WHERE id = ?", [one[:1] for one in due])
-    return due
+def mark_pushed(inbox: Inbox, approval_id: str) -> None:
+    inbox.db.execute("UPDATE ingress_approvals SET push = 'taken' WHERE id = ?", (approval_id,))
 
 
 def forget(inbox: Inbox, before: float) -> None:

@@ -4,18 +4,28 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from ingress.inbox import activity, alert_queue, merging, throttles
+from ingress.inbox import activity, alert_queue, approvals, merging, throttles
 from ingress.inbox.activity import Entry
 from ingress.inbox.alert_queue import WINDOW_SECONDS, Group
+from ingress.inbox.approvals import Approval
 from ingress.inbox.quotas import Reading
 from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
-from ingress.platform.digests import short
+from ingress.operations import changed_settings
+from ingress.platform.digests import digest, short
 
 CAPACITY = "channel_ingress_capacity"
 _NAMED = 5
 _RETRY_SECONDS = 120
 LOW_QUOTA = 0.2
+
+# Customers are waiting while these are unread, so they wait neither for the next pass nor for a window's end.
+URGENT = ("channel_ingress_runtime_down", "channel_ingress_token_rejected", "channel_ingress_handover")
+# Urgent alerts that differ in any of these fields are about different things, and do not throttle each other.
+_SUBJECT_FIELDS = ("reason", "agent", "employee", "account", "conversation", "ingress_ids")
+# A burst of urgent alerts of one type makes one message in this time.
+_URGENT_GAP_SECONDS = 3
+_FIRST_RETRY_SECONDS = 10
 
 
 def report(inbox: Inbox, kind: str, reason: str, **metadata: Any) -> None:
@@ -26,18 +36,26 @@ def report(inbox: Inbox, kind: str, reason: str, **metadata: Any) -> None:
     inbox.log("warning", kind, reason=reason, **fields)
 
 
-def due_groups(inbox: Inbox) -> list[tuple[Group, bool]]:
+def any_urgent(inbox: Inbox) -> bool:
+    return alert_queue.any_due(inbox, URGENT) or bool(sendable(inbox, urgent_only=True))
+
+
+def due_groups(inbox: Inbox, *, urgent_only: bool = False) -> list[tuple[Group, bool]]:
     """What to report now, each with whether it is a supplement, which waits for the end of its window."""
     found = []
     for group in alert_queue.due(inbox):
-        reported = throttles.is_active(inbox, "alert_window", _key(group))
-        if not (reported and 0 <= inbox.now - group.window_start < WINDOW_SECONDS):
-            found.append((group, reported))
+        if group.kind in URGENT:
+            found.append((group, False))
+        elif not urgent_only:
+            reported = throttles.is_active(inbox, "alert_window", _key(group))
+            if not (reported and 0 <= inbox.now - group.window_start < WINDOW_SECONDS):
+                found.append((group, reported))
     return found
 
 
-def summarise(inbox: Inbox) -> None:
-    for group, supplement in due_groups(inbox):
+def summarise(inbox: Inbox, *, urgent_only: bool = False) -> None:
+    for group, supplement in due_groups(inbox, urgent_only=urgent_only):
+        changed = changed_settings.names_in(*alert_queue.details(inbox, group))
         first = alert_queue.take(inbox, group, _NAMED)
         throttles.start(inbox, 7 * DAY, "alert_window", _key(group))
         report(
@@ -49,6 +67,7 @@ def summarise(inbox: Inbox) -> None:
             merged_ids=[short(one.id) for seq, _ in first for one in merging.merged_into(inbox, seq)],
             window_start=group.window_start,
             supplement=supplement,
+            **({"changed": changed} if changed else {}),
         )
 
 
@@ -85,11 +104,15 @@ def note_quota(inbox: Inbox, reading: Reading) -> None:
         report(inbox, "channel_ingress_quota", reason, account=account, limit=limit, remaining=remaining)
 
 
-def sendable(inbox: Inbox) -> dict[str, list[Entry]]:
-    """By kind: the unsent alerts that no throttle holds back."""
+def sendable(inbox: Inbox, *, urgent_only: bool = False) -> dict[str, list[Entry]]:
+    """By type, the urgent ones first: the unsent alerts that no throttle holds back."""
     by_kind = defaultdict(list)
-    for entry in activity.unsent(inbox):
-        by_kind[entry.type].append(entry)
+    for entry in sorted(activity.unsent(inbox), key=lambda entry: entry.type not in URGENT):
+        if entry.type in URGENT:
+            if not throttles.is_active(inbox, "alert_sent", _subject(entry)):
+                by_kind[entry.type].append(entry)
+        elif not urgent_only:
+            by_kind[entry.type].append(entry)
     return {
         kind: entries
         for kind, entries in by_kind.items()
@@ -97,16 +120,44 @@ def sendable(inbox: Inbox) -> dict[str, list[Entry]]:
     }
 
 
-def begin_sending(inbox: Inbox, kind: str) -> None:
+def begin_sending(inbox: Inbox, entries: list[Entry]) -> None:
     """Before the request, so that a crash cannot get round the throttle."""
-    throttles.start(inbox, WINDOW_SECONDS, "alert_sent", kind)
+    kind = entries[0].type
+    throttles.start(inbox, _URGENT_GAP_SECONDS if kind in URGENT else WINDOW_SECONDS, "alert_sent", kind)
 
 
 def end_sending(inbox: Inbox, entries: list[Entry], *, refused: bool) -> None:
+    kind = entries[0].type
     if refused:
-        throttles.start(inbox, _RETRY_SECONDS, "alert_sent", entries[0].type)
+        pause = _retry_pause(inbox, entries[-1].at) if kind in URGENT else _RETRY_SECONDS
+        throttles.start(inbox, pause, "alert_sent", kind)
         entries = [entry for entry in entries if entry.at < inbox.now - DAY]
+    elif kind in URGENT:
+        # A runtime that keeps going down and coming back is reported once in ten minutes.
+        for entry in entries:
+            throttles.start(inbox, WINDOW_SECONDS, "alert_sent", _subject(entry))
     activity.mark_sent(inbox, entries)
+
+
+def approval_notices_due(inbox: Inbox) -> list[Approval]:
+    due = approvals.pushes_due(inbox)
+    return [approval for approval in due if not throttles.is_active(inbox, "approval_notice", approval.id)]
+
+
+def begin_approval_notice(inbox: Inbox, approval: Approval) -> None:
+    """The notice stays due until it has arrived, so a refusal or a crash only puts it off."""
+    throttles.start(inbox, _retry_pause(inbox, approval.created_at), "approval_notice", approval.id)
+    if throttles.allow(inbox, DAY, "approval_logged", approval.id):
+        inbox.log("warning", "approval_requested", approval_id=approval.id)
+
+
+def _retry_pause(inbox: Inbox, waiting_since: float) -> float:
+    """As long as it has waited already, so the pauses double up to the limit."""
+    return min(_RETRY_SECONDS, max(_FIRST_RETRY_SECONDS, inbox.now - waiting_since))
+
+
+def _subject(entry: Entry) -> str:
+    return digest(entry.type, *(str(entry.metadata.get(name)) for name in _SUBJECT_FIELDS))
 
 
 def _key(group: Group) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ingress.inbox.lifecycle import REASON_BY_CODE
+from ingress.operations import changed_settings
 from ingress.platform.translations import Language, OperatorText
 
 HEADLINES = {
@@ -82,6 +83,8 @@ def summary(language: Language, kind: str, metadata: Mapping[str, Any]) -> str:
     known = REASON_BY_CODE.get(reason)
     if cause := known.rule.explanation if known else CAUSES.get(reason or ""):
         sentences.append(worded(cause))
+    if changed := metadata.get("changed"):
+        sentences.append(changed_settings.describe(language, changed))
     for label, key in ((_EVENTS, "ingress_ids"), (_MERGED, "merged_ids")):
         if ids := metadata.get(key):
             sentences.append(label(language, ids=", ".join(ids)) + stop)

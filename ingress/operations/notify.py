@@ -1,6 +1,8 @@
 """Telling the operator, by the main employee's [proactive] settings."""
 
 import re
+import subprocess
+import sys
 import uuid
 from collections.abc import Callable
 from functools import partial
@@ -14,11 +16,15 @@ from ingress.config.settings import Settings, View
 from ingress.delivery.sending import send
 from ingress.line.api import Client
 from ingress.line.messages import texts
+from ingress.operations import apprise_sender, webhook_bodies
 from ingress.platform import transport
 from ingress.platform.errors import Refused
 
 Channel = Callable[[str], None]
 _TIMEOUT_SECONDS = 10
+_APPRISE_TIMEOUT_SECONDS = 30
+# The start of an http(s) address, or of one of Apprise's, such as tgram:// or mailto://.
+ADDRESS = re.compile(r"[a-z][a-z0-9]*://[^/\s]", re.IGNORECASE)
 
 
 class NotTold(Refused):
@@ -28,16 +34,25 @@ class NotTold(Refused):
         self.doubt = doubt
 
 
-def channel(settings: Settings, *, settled: bool = False) -> Channel | None:
-    """What sends a text, or raises NotTold. None if alerts go nowhere. Raises Unreadable."""
+def channel(settings: Settings, *, settled: bool = False, verify: bool = False) -> Channel | None:
+    """What sends a text, or raises NotTold. None if alerts go nowhere. Raises Unreadable.
+
+    With `verify`, an address that Apprise does not accept raises NotTold now. That takes about a second.
+    """
     view = settings.settled() if settled else settings.latest()
     if (employee := _main(view)) is None or not (proactive := employee.settings.proactive).notify_channel:
         return None
     where = f"agents/{employee.id}/agent.toml: proactive"
     if proactive.notify_channel == "webhook":
-        if not re.match(r"https?://[^/\s]", url := settings.secret(proactive.notify_url), re.IGNORECASE):
-            raise Unreadable(f"{where}.notify_url: must be an http:// or https:// address")
-        return partial(_post, url)
+        if not ADDRESS.match(url := settings.secret(proactive.notify_url)):
+            raise Unreadable(
+                f"{where}.notify_url: must be an address such as https://, tgram:// or mailto://"
+            )
+        if url.lower().startswith(("http://", "https://")):
+            return partial(_post, url)
+        if verify:
+            _run_apprise(url, None)
+        return partial(_run_apprise, url)
     if not re.fullmatch(r"\w[\w-]*", chat_id := settings.secret(proactive.notify_chat_id)):
         raise Unreadable(f"{where}.notify_chat_id: must be a LINE id, as /whoami gives it")
     accounts, trouble = view.accounts.usable, view.accounts.trouble
@@ -62,13 +77,39 @@ def _push(client: Client, chat_id: str, text: str) -> None:
 
 def _post(url: str, text: str) -> None:
     # The address is often a secret itself, so no error quotes it.
-    headers, body = {"Content-Type": "application/json"}, orjson.dumps({"text": text})
+    headers = {"Content-Type": "application/json"}
     try:
+        body = orjson.dumps(webhook_bodies.body_for(url, text))
         with transport.send("POST", requote_uri(url), headers, body, _TIMEOUT_SECONDS) as response:
             status = response.status_code
+    except ValueError:
+        raise NotTold("notify_url is not a valid address") from None
     except transport.NotSent as error:
         raise NotTold(f"cannot connect to notify_url: {error}") from None
     except transport.Interrupted as error:
         raise NotTold(f"notify_url did not answer: {error}", doubt=True) from None
     if not 200 <= status < 300:
         raise NotTold(f"notify_url answered HTTP {status}")
+
+
+def _run_apprise(url: str, text: str | None) -> None:
+    """Without a text, the address is only checked."""
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", apprise_sender.__file__],
+            input=orjson.dumps({"url": url, "text": text}),
+            capture_output=True,
+            timeout=_APPRISE_TIMEOUT_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise NotTold("notify_url did not answer") from None
+    except OSError as error:
+        raise NotTold(f"Apprise cannot be started: {error.strerror}") from None
+    if done.returncode == apprise_sender.UNKNOWN_ADDRESS:
+        raise NotTold("notify_url is not an address that Apprise accepts")
+    if done.returncode == apprise_sender.REFUSED:
+        if (status := done.stdout.strip()).isdigit():
+            raise NotTold(f"notify_url answered HTTP {int(status)}")
+        raise NotTold("notify_url cannot be reached, or refused the message")
+    if done.returncode:
+        raise NotTold(f"Apprise ended with status {done.returncode}")

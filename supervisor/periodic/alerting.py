@@ -32,7 +32,10 @@ _REQUEST = OperatorText(
 
 
 class Alerts:
-    """Every 30 seconds: look for trouble, summarise the queue, and send what the throttles allow."""
+    """Every 30 seconds: look for trouble, summarise the queue, and send what the throttles allow.
+
+    Urgent alerts are sent on any call.
+    """
 
     def __init__(self) -> None:
         self._passed_at = self._disk_told_at = 0.0
@@ -40,18 +43,21 @@ class Alerts:
         self._trouble: str | None = None
 
     async def __call__(self, process: Process) -> None:
-        if abs(clock.now() - self._passed_at) < _PASS_SECONDS:
+        process.inbox.now = clock.now()
+        urgent_only = abs(process.inbox.now - self._passed_at) < _PASS_SECONDS
+        if urgent_only and not alerts.any_urgent(process.inbox):
             return
-        self._passed_at = process.inbox.now = clock.now()
         unreadable = self._find_channel(process)
-        await self._watch_disk(process)
-        with suppress(Unreadable):
-            switches = process.settings.latest().config.channel_ingress
-            await _watch_size(process, switches)
-            await _watch_chats(process, switches)
-        if alerts.due_groups(process.inbox):
-            await process.writer.submit(alerts.summarise)
-        for kind, entries in alerts.sendable(process.inbox).items():
+        if not urgent_only:
+            self._passed_at = process.inbox.now
+            await self._watch_disk(process)
+            with suppress(Unreadable):
+                switches = process.settings.latest().config.channel_ingress
+                await _watch_size(process, switches)
+                await _watch_chats(process, switches)
+        if alerts.due_groups(process.inbox, urgent_only=urgent_only):
+            await process.writer.submit(partial(alerts.summarise, urgent_only=urgent_only))
+        for kind, entries in alerts.sendable(process.inbox, urgent_only=urgent_only).items():
             if self._channel:
                 await self._send(process, kind, entries)
             elif isinstance(unreadable, Unsettled):
@@ -94,7 +100,7 @@ class Alerts:
     async def _send(self, process: Process, kind: str, entries: list[Entry]) -> None:
         language = process.settings.language()
         text = feed.notification(language, [feed.summary(language, kind, one.metadata) for one in entries])
-        await process.writer.submit(partial(alerts.begin_sending, kind=kind))
+        await process.writer.submit(partial(alerts.begin_sending, entries=entries))
         refused = not await self._tell(text)
         await process.writer.submit(partial(alerts.end_sending, entries=entries, refused=refused))
 
@@ -150,17 +156,20 @@ async def process_approvals(process: Process) -> None:
         await run_in_thread(_erase_closed, process.home)
     if approvals.lapsed(inbox):
         await process.writer.submit(approvals.sweep)
-    if not stored.pushes_due(inbox):
+    if not (due := alerts.approval_notices_due(inbox)):
         return
     tell, language = notify.channel(settings, settled=True), settings.language()
-    for approval in await process.writer.submit(stored.take_pushes):
-        log.warning("approval_requested", approval_id=approval.id)
+    for approval in due:
+        await process.writer.submit(partial(alerts.begin_approval_notice, approval=approval))
         try:
             if tell:
                 # Without the note: whoever wrote that may be an AI employee.
                 await run_in_thread(tell, _REQUEST(language, **approvals.card(approval, language)))
         except NotTold as error:
             log.warning("alert_not_sent", cause=str(error))
+            if not error.doubt:
+                continue
+        await process.writer.submit(partial(stored.mark_pushed, approval_id=approval.id))
 
 
 def _erase_closed(home: Home) -> None:

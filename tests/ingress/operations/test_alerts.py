@@ -6,15 +6,15 @@ import shutil
 
 import pytest
 
-from ingress.inbox import alert_queue
-from ingress.operations import notify, reports
+from ingress.inbox import activity, alert_queue
+from ingress.operations import alerts, notify, reports
 from ingress.platform import disk
 from ingress.platform.errors import Refused
 from ingress.platform.registry import ProcessRegistry
 from ingress.process import Process, ProcessContext
 from simulator.line import Fault
 from supervisor.periodic import alerting
-from tests.operating import crash, force, park
+from tests.operating import crash, force, park, request
 from tests.service import wait_for
 
 
@@ -251,3 +251,45 @@ def test_an_event_that_fails_twice_is_counted_once(inbox, line, scheduler):
         force(inbox, event, "undelivered", "turn_failed")
     scheduler()
     assert [entry["count"] for entry in feed(inbox, "undelivered")] == [1]
+
+
+def test_urgent_alerts_leave_at_once_and_only_a_repeat_is_throttled(inbox, line, pager, scheduler):
+    def down(agent):
+        with inbox.transaction():
+            alerts.report(inbox, "channel_ingress_runtime_down", "runtime_unavailable", agent=agent)
+
+    scheduler(0)
+    park(inbox, line, "undelivered", "turn_failed")
+    for agent, sent in (("first", 1), ("second", 2), ("first", 2)):
+        down(agent)
+        scheduler(4)
+        assert len(pager.texts) == sent
+    pager.status = 503
+    down("third")
+    scheduler(4)
+    pager.status = 200
+    scheduler(11)
+    assert pager.refused == 1 and "turn_failed" not in pager.texts[2]
+    scheduler(600)
+    assert not activity.unsent(inbox)
+
+
+def test_a_queued_urgent_alert_does_not_wait_for_its_window(inbox, line, pager, scheduler):
+    scheduler(0)
+    for sent in (1, 2):
+        event = park(inbox, line, "completed", None)
+        with inbox.transaction():
+            alert_queue.add(inbox, "channel_ingress_handover", "with_staff", event.seq)
+        scheduler(4)
+        assert len(pager.texts) == sent and event.id[:12] in pager.texts[-1]
+
+
+def test_a_refused_approval_notice_is_sent_again(service, inbox, line, pager, scheduler):
+    event = park(inbox, line, "uncertain", "worker_lost")
+    approval_id = request(service, "resolve", event.id, "--note", "checked")
+    pager.status = 503
+    scheduler(0, alerting.process_approvals)
+    pager.status = 200
+    for _ in range(2):
+        scheduler(121, alerting.process_approvals)
+    assert pager.refused == 1 and [approval_id in text for text in pager.texts] == [True]
