@@ -56,6 +56,15 @@ class Event(NamedTuple):
         return self.later_run_id or self.id
 
     @property
+    def unblocked(self) -> bool:
+        """Whether it is parked in a state that blocks, and `unblock_after_seconds` has let its chat go on."""
+        return (
+            self.status in (Status.UNCERTAIN, Status.QUARANTINED)
+            and self.lane == "ordinary"
+            and not self.queued
+        )
+
+    @property
     def one_to_one(self) -> bool:
         return self.sender != "" and self.sender == self.conversation
 

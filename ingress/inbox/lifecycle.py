@@ -485,6 +485,8 @@ class Reason(StrEnum):
 STATUS_BY_CODE: Mapping[str, Status] = {status.value: status for status in Status}
 REASON_BY_CODE: Mapping[str | None, Reason] = {reason.value: reason for reason in Reason}
 
+_UNBLOCKED = OperatorText("The chat has gone on without it, and the event still waits for you.")
+
 
 class IllegalMove(Exception):
     """A fault in the code that asked for the move."""
@@ -505,9 +507,9 @@ def alert_type(status: Status, reason: Reason | None) -> str | None:
     return None
 
 
-def explain(language: Language, status: str, reason: str | None) -> str:
+def explain(language: Language, status: str, reason: str | None, *, unblocked: bool = False) -> str:
     """The cause, and then where that leaves the event. Either may be left out."""
     texts = [known.rule.explanation] if (known := REASON_BY_CODE.get(reason)) else []
     if status:
-        texts.append(STATUS_BY_CODE[status].explanation)
+        texts.append(_UNBLOCKED if unblocked else STATUS_BY_CODE[status].explanation)
     return (" " if language == "en" else "").join(text(language) for text in texts)

@@ -28,7 +28,7 @@ _BLOCKED_SHOWN = 20
 _END = 1 << 62
 _AS_STORED = (
     *("id", "seq", "status", "reason", "detail", "attempt", "revision", "run_id", "run_action"),
-    *("lane", "agent", "received_at", "updated_at", "retry_at", "merged_into"),
+    *("lane", "unblocked", "agent", "received_at", "updated_at", "retry_at", "merged_into"),
 )
 
 
@@ -79,7 +79,7 @@ def inspect(inbox: Inbox, settings: Settings, id_or_prefix: object) -> Row:
         applicable = rules.actions(stored)
         return {
             "event": _with_actions(rules, stored),
-            "explanation": explain(rules.language, event.status, event.reason),
+            "explanation": explain(rules.language, event.status, event.reason, unblocked=event.unblocked),
             "actions": applicable,
             "needs_confirmation": [one for one in applicable if actions.needs_confirmation(stored, one)],
             "refusals": {

@@ -32,7 +32,7 @@ OTHERS = {
     "half_written_file": 2,
     "late_reply_switch": 2,
     "rebinding": 3,
-    "budget_change": 2,
+    "tools_change": 2,
     "blocking": 2,
     "clock_forward": 4,
     "clock_back": 1,
@@ -141,7 +141,7 @@ class Faults:
             self.settings.bindings[user] = MODELS[self.settings.bindings[user] == MODELS[0]]
         self._save("access.toml")
 
-    def budget_change(self):
+    def tools_change(self):
         self.settings.versions[employee := self.dice.choice(EMPLOYEES)] += 1
         self._save(f"agents/{employee}/agent.toml")
 

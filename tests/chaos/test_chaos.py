@@ -25,7 +25,7 @@ def test_a_seed_fixes_the_plan_and_the_full_one_has_a_thousand_signals():
         ("dedup", [("harmless_rewrite",)], "ran_twice"),
         ("ordering", [("line_slow",)], "order"),
         ("fencing", [("lease_lapse",)], "fencing"),
-        ("revalidation", [("budget_change",)] * 5, "authority"),
+        ("revalidation", [("tools_change",)] * 5, "authority"),
     ],
 )
 def test_the_checker_notices_a_broken_guarantee(tmp_path, sabotage, steps, rule):
