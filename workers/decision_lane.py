@@ -35,9 +35,9 @@ def apply(inbox: Inbox, request: Request, wanted: Intent) -> Notice:
     event = request.event
     if wanted.kind == "pickup":
         transitions.complete(inbox, event, Reason.PICKUP_TAP)
-        language = request.grant.view.language
-        new_button = button.card(language) if tokens.answer_is_coming(inbox, event.chat) else []
-        return Notice(event, request.payload.reply_token, new_button, button.nothing_waiting(language))
+        wording = request.grant.wording
+        new_button = button.card(wording) if tokens.answer_is_coming(inbox, event.chat) else []
+        return Notice(event, request.payload.reply_token, new_button, button.nothing_waiting(wording))
     if wanted.kind == "decision":
         verdict = cast(decisions.Verdict, wanted.name)
         result = decisions.decide(inbox, event, wanted.request_id, verdict, wanted.argument)

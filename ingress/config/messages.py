@@ -13,6 +13,7 @@ from ingress.platform.translations import ChatLanguage, ChatText
 
 # In the owner's words, only a word in braces is a placeholder. Any other brace is sent as it is.
 _PLACEHOLDER = re.compile(r"\{\s*(\w+)\s*\}")
+_MAX_CHARACTERS = 2000
 
 
 class NoticeText(NamedTuple):
@@ -41,6 +42,10 @@ def _notice(name: str, default: ChatText | None = None, *, required: tuple[str, 
 WELCOME = _notice("welcome")
 TURN_FAILED = _notice("turn_failed", ChatText("Sorry, something went wrong. Please send that again."))
 TURN_INTERRUPTED = _notice("turn_interrupted", ChatText("Sorry, that was interrupted. Please send it again."))
+DELAYED = _notice(
+    "delayed",
+    ChatText("Sorry, we cannot answer right now. We have your message, and will reply as soon as we can."),
+)
 BUDGET_EXCEEDED = _notice(
     "budget_exceeded", ChatText("This AI employee has used up its budget, and cannot answer for now.")
 )
@@ -165,6 +170,9 @@ def _read_messages(table: Any) -> Messages:
         if not isinstance(text, str):
             raise ValueError(f"{name}: must be a quoted string")
         _check_placeholders(NOTICES[name], _PLACEHOLDER.findall(text))
+        # All that is said at once must fit in one request to LINE, beside the answers that are waiting.
+        if len(text) > _MAX_CHARACTERS:
+            raise ValueError(f"{name} is longer than {_MAX_CHARACTERS} characters")
     return Messages({name: text.strip() for name, text in table.items()})
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ingress.config.accounts import Account
+from ingress.config.messages import DELAYED
 from ingress.config.schema import Unreadable
 from ingress.config.settings import View
 from ingress.delivery import button
@@ -19,14 +20,10 @@ from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
 from ingress.inbox.storage.writer import Writer
 from ingress.line.messages import Message, texts
-from ingress.platform.translations import ChatText
 
 _MARGIN_SECONDS = 10
 _BATCH = 1000
 _THROTTLE = "wait_notice"
-_DELAYED = ChatText(
-    "Sorry, we cannot answer right now. We have your message, and will reply as soon as we can."
-)
 
 
 class Offer(NamedTuple):
@@ -83,17 +80,21 @@ def _offer(inbox: Inbox, view: View, event: Event, *, delayed: bool, buttons: bo
     if account is None or not view.access.decide(event.sender, event.conversation).allowed:
         return None
     head = lookup.head(inbox, event.chat) or event
-    if buttons and event.snapshot and head.status not in PARKED:
-        return Offer(event, account, button.card(view.language), True, head.run_id)
-    if not delayed or throttles.is_active(inbox, _THROTTLE, head.run_id) or not _may_speak(view, event):
+    wording = view.wording(
+        account, view.employee(event.agent or account.agent_id or view.intake.default_agent)
+    )
+    if buttons and event.snapshot and head.status not in PARKED and (card := button.card(wording)):
+        return Offer(event, account, card, True, head.run_id)
+    # In a group, an event that has no employee yet may not have been addressed to us.
+    if not (delayed and (event.agent or event.one_to_one)) or throttles.is_active(
+        inbox, _THROTTLE, head.run_id
+    ):
         return None
-    return Offer(event, account, texts(_DELAYED(view.language)), False, head.run_id)
+    text = wording.say_if_written(DELAYED) if _may_be_for_bot(view, event) else wording.say(DELAYED)
+    return Offer(event, account, texts(text), False, head.run_id) if text else None
 
 
-def _may_speak(view: View, event: Event) -> bool:
-    """We never speak in a bot's name, nor in a group where we do not know that we were addressed."""
-    if not (event.agent or event.one_to_one):
-        return False
+def _may_be_for_bot(view: View, event: Event) -> bool:
     # An event that has no employee yet may be for any of them.
     candidates = map(view.employee, [event.agent] if event.agent else view.roster.ids)
-    return not any(employee and employee.is_forwarded for employee in candidates)
+    return any(employee and employee.is_forwarded for employee in candidates)

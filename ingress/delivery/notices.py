@@ -2,10 +2,13 @@
 
 import asyncio
 import uuid
+from contextlib import suppress
 from functools import partial
 from typing import Literal
 
 from ingress.config.accounts import Account
+from ingress.config.messages import CALL_LOST, REQUEST_LAPSED, NoticeText, Wording
+from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.delivery import pickup
 from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
@@ -17,11 +20,9 @@ from ingress.line.api import Client
 from ingress.line.messages import PER_REQUEST, Message, texts
 from ingress.platform import clock
 from ingress.platform.threads import run_in_thread
-from ingress.platform.translations import ChatText
 
 Result = Literal["sent", "failed", "unknown", "withheld"]
 _RETRY_PAUSES = (0.5, 1, 2, 0)
-_CALL_LOST = ChatText("That AI employee can no longer take your message. Please send it again.")
 
 
 class Notices:
@@ -75,7 +76,23 @@ class Notices:
         return _result(await _reply(self._settings.latest().client(account), event, token, messages))
 
     async def say_call_lost(self, event: Event, token: str, account: Account) -> None:
-        await self.reply_unchecked(event, token, account, texts(_CALL_LOST(self._settings.latest().language)))
+        if messages := self._worded(event, CALL_LOST):
+            await self.reply_unchecked(event, token, account, messages)
+
+    async def say_request_lapsed(self, event: Event) -> None:
+        if messages := self._worded(event, REQUEST_LAPSED):
+            await self.push(event, event.conversation, messages, fenced=False)
+
+    def _worded(self, event: Event, notice: NoticeText) -> list[Message]:
+        """For an event whose account or employee may be gone by now, or have settings that cannot be read."""
+        view, account, employee = self._settings.latest(), None, None
+        with suppress(Unreadable):
+            account = view.accounts.with_credential(event.credential)
+            employee = view.employee(event.agent or "")
+        try:
+            return texts(view.wording(account, employee).say(notice))
+        except Unreadable:
+            return texts(Wording(self._settings.language()).say(notice))
 
     async def client(self, event: Event, *, fenced: bool = True) -> Client:
         """Raises Withheld, Unreadable or Stale."""

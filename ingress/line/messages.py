@@ -8,6 +8,7 @@ Message = dict[str, Any]
 TEXT_UNITS = 5000
 PER_REQUEST = 5
 _LABEL_UNITS = 20
+_CARD_UNITS = 160
 _ASCII_WORD = string.ascii_letters + string.digits + string.punctuation
 
 
@@ -34,7 +35,8 @@ def with_buttons(text: str, buttons: dict[str, str], *, spoken: bool = False) ->
 
 def button_card(text: str, label: str, data: str) -> Message:
     """A short notice whose button stays in the chat. A quick reply vanishes when anyone posts."""
-    action = {"type": "postback", "label": label, "data": data}
+    text = shorten(text, _CARD_UNITS)
+    action = {"type": "postback", "label": shorten(label, _LABEL_UNITS), "data": data}
     return {
         "type": "template",
         "altText": text,

@@ -4,12 +4,9 @@ from functools import partial
 
 from ingress.delivery import expiring_tokens
 from ingress.inbox import claims, decisions, intake, recovery, unblocking
-from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Lane
-from ingress.line.messages import texts
 from ingress.platform import clock
 from ingress.platform.tasks import spawn
-from ingress.platform.translations import ChatText, Language
 from ingress.process import Process
 from workers import snapshots
 
@@ -19,8 +16,6 @@ _SNAPSHOT_GRACE_SECONDS = 0.15
 _LONGEST_BACKOFF_SECONDS = 3700
 _STEP_SECONDS = 30
 _LANES: tuple[Lane, ...] = ("ordinary", "decision")
-
-_VOIDED = ChatText("The request that was waiting for your decision has lapsed, because its turn has ended.")
 
 
 async def take_snapshots(process: Process) -> None:
@@ -66,7 +61,7 @@ class ClockWatch:
 async def void_requests(process: Process) -> None:
     if decisions.orphans(process.inbox):
         for event in await process.writer.submit(decisions.void_orphans):
-            spawn(_say_voided(process, event, process.settings.language()))
+            spawn(process.notices.say_request_lapsed(event))
 
 
 async def use_expiring_tokens(process: Process) -> None:
@@ -81,7 +76,3 @@ async def unblock_chats(process: Process) -> None:
         parked_before = clock.now() - seconds
         while unblocking.any_overdue(process.inbox, parked_before):
             await process.writer.submit(partial(unblocking.unblock, parked_before=parked_before))
-
-
-async def _say_voided(process: Process, event: Event, language: Language) -> None:
-    await process.notices.push(event, event.conversation, texts(_VOIDED(language)), fenced=False)
