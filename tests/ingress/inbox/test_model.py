@@ -192,11 +192,12 @@ def test_an_event_costs_the_same_behind_any_number_of_blocked_ones(tmp_path):
         with inbox.transaction():
             accept(inbox, ("blocked", "first"), ("blocked", "second"))
             force(inbox, events.get(inbox, 1), "uncertain")
-            accept(inbox, *(("blocked", f"early-{number}") for number in range(100)))
         instructions(inbox, "warm-up")
         few = instructions(inbox, "a")
         with inbox.transaction():
             accept(inbox, *(("blocked", number) for number in range(2000)))
+        # So many statements have emptied the statement cache, and preparing them again would be counted too.
+        instructions(inbox, "another warm-up")
         assert instructions(inbox, "b") < few * 1.05
 
 
