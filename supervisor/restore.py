@@ -8,13 +8,14 @@ from ingress.config.settings import Settings
 from ingress.conversations import history
 from ingress.inbox import identity, restored
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations.backup import databases, leftovers, marker
+from ingress.operations.backup import databases, leftovers, marker, moving
 from ingress.platform import log, sqlite
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
 
 
 def swap(settings: Settings) -> None:
+    """Finish a pending restore. Raises Refused if the home that results may not run."""
     if marker.pending(settings.home):
         # Imported here, to spare every ordinary start.
         from ingress.operations.backup import swapping
@@ -27,6 +28,7 @@ def swap(settings: Settings) -> None:
             log.warning("restore_abandoned", cause=outcome["error"])
         else:
             (log.warning if outcome["left_waiting"] else log.info)("restore_applied", **outcome)
+    moving.refuse_if_retired(settings.home, settings.language())
 
 
 def prepare_inbox(home: Home, tick: Callable[[], None]) -> None:
@@ -54,7 +56,7 @@ def _upgrade_history(home: Home) -> None:
 
 def hold(inbox: Inbox, tick: Callable[[], None]) -> None:
     """The marker goes last: a start that is killed on the way does it all again."""
-    if marker.is_from_backup(inbox.home):
+    if marker.is_from_backup(inbox.home) and not moving.claim_first_start(inbox.home):
         count = 0
         for status in restored.AT_RISK:
             after_seq: int | None = 0

@@ -15,6 +15,9 @@ _DONE = OperatorText(
     "It holds credentials and messages: keep it private."
 )
 _SKIPPED = OperatorText("{skipped} unreadable item(s) in employees' folders were left out.")
+_RETIRED = OperatorText(
+    "This home is retired, and no longer starts. Restore the archive on one new host only."
+)
 _TAKEN = OperatorText("{path} exists and is not an archive: choose another name")
 _GZIP = b"\x1f\x8b"
 
@@ -27,11 +30,16 @@ _GZIP = b"\x1f\x8b"
     type=click.Path(dir_okay=False, resolve_path=True, path_type=Path),
     help="The archive to write, a .tar.gz. An earlier archive of that name is replaced.",
 )
+@click.option(
+    "--final",
+    is_flag=True,
+    help="Move to a new host: this stopped service never starts again, and a restore holds no event.",
+)
 @json_option
-def export(out: Path, as_json: bool) -> None:
+def export(out: Path, final: bool, as_json: bool) -> None:
     """Back up settings, employees and databases. Safe while the service runs."""
     from ingress.config.settings import Settings
-    from ingress.operations.backup import archives
+    from ingress.operations.backup import archives, moving
 
     with ExitStack() as stack:
         refuse_employee()
@@ -41,14 +49,18 @@ def export(out: Path, as_json: bool) -> None:
             raise Refused(_TAKEN(language, path=out), "exists")
         if out.is_relative_to(home.root):
             stack.enter_context(owner.acting(home))
+        final_marker = stack.enter_context(moving.stopped_for_export(home, language)) if final else None
         progress = stack.enter_context(bars(language))
         file = stack.enter_context(archives.replacing(out, language))
         with owner.acting(home):
-            report = {"path": str(out), **archives.write(home, language, file, "command line", progress)}
+            written = archives.write(home, language, file, "command line", progress, final_marker)
+    report = {"path": str(out), **written}
     if as_json:
         print_json(report)
         return
     click.echo(_DONE(language, **report, megabytes=report["bytes"] / (1 << 20)))
+    if final:
+        click.echo(_RETIRED(language))
     if report["skipped"]:
         click.echo(_SKIPPED(language, **report), err=True)
 

@@ -21,6 +21,10 @@ _DONE = OperatorText(
     "Events that were waiting in the backup do not run by themselves. The service holds them as it starts: "
     "duduclaw ops channel-ingress list --reason restored_from_backup"
 )
+_MOVED = OperatorText(
+    "Restored a final archive: what was waiting goes on when the service starts. "
+    "The files that it replaced are kept in {replaced}."
+)
 _LEFT = OperatorText("{left_waiting} event(s) in the replaced inbox had not been answered.")
 
 
@@ -43,7 +47,7 @@ def restore(file: Path, as_json: bool) -> None:
     if as_json:
         print_json(outcome)
         return
-    click.echo(_DONE(language, **outcome))
+    click.echo((_DONE if outcome["holds_events"] else _MOVED)(language, **outcome))
     if outcome["left_waiting"]:
         click.echo(_LEFT(language, **outcome), err=True)
 

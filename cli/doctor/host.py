@@ -14,7 +14,7 @@ from ingress.config.settings import Settings
 from ingress.inbox import integrity
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import reports
-from ingress.operations.backup import archives, databases, marker
+from ingress.operations.backup import archives, databases, marker, moving
 from ingress.platform import clock, disk, instance, sqlite
 from ingress.platform.digests import short
 from ingress.platform.errors import Refused
@@ -73,6 +73,14 @@ _LEFT_OVER = Finding(
     "note",
     OperatorText("a restore or an upgrade kept copies, which may hold messages"),
     OperatorText("once you are sure that you need none: rm -r {paths}"),
+)
+_RETIRED = Finding(
+    "backup",
+    "problem",
+    OperatorText("this home has moved to another host, and no longer starts"),
+    OperatorText(
+        "if its archive was never started, delete channel_ingress.moved in the home to undo the move"
+    ),
 )
 _RESTORED = Finding(
     "backup",
@@ -166,7 +174,9 @@ def _inbox_contents(settings: Settings) -> Iterator[Finding]:
 
 def backups(settings: Settings) -> Iterator[Finding]:
     home = settings.home
-    if marker.is_from_backup(home) or marker.pending(home):
+    if home.retired_marker.exists():
+        yield _RETIRED
+    if (marker.is_from_backup(home) and moving.needs_hold(home, home)) or marker.pending(home):
         yield _RESTORED
     if kept := sorted([*home.restore.glob("replaced-*"), *home.root.glob("*.db.schema-*")]):
         yield _LEFT_OVER(paths=shlex.join(map(str, kept)))

@@ -38,8 +38,12 @@ def _hold(inbox: Inbox, event: Event) -> bool:
         if not (event.reason and event.reason.rule.awaits_token):
             return False
         updates.move(inbox, event, Status.UNDELIVERED, Reason.RESTORED_FROM_BACKUP)
+    elif event.status is Status.FAILED_BEFORE_DISPATCH:
+        # Its chat had already gone on without it, and keeps going.
+        updates.move(inbox, event, Status.QUARANTINED, Reason.RESTORED_FROM_BACKUP, queued=False)
     elif event.status is not Status.QUARANTINED or (event.reason and event.reason.rule.remedy == "retry"):
         updates.move(inbox, event, Status.QUARANTINED, Reason.RESTORED_FROM_BACKUP)
     else:
+        inbox.db.execute("UPDATE ingress_events SET restored = 1 WHERE seq = ?", (event.seq,))
         return False
     return True

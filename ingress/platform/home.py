@@ -20,6 +20,7 @@ class Home:
         self.sessions = root / "sessions.db"
         self.audit = root / "security_audit.jsonl"
         self.restore_marker = root / "channel_ingress.restored"
+        self.retired_marker = root / "channel_ingress.moved"
         self.relay_key = root / "relay_device_key"
         self.backups = root / "backups"
         # A restore on its way in, and what earlier ones replaced.

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 from ingress.operations import audit
-from ingress.operations.backup import leftovers, packing, swapping
+from ingress.operations.backup import leftovers, moving, packing, swapping
 from ingress.operations.backup.work_area import Progress, work_area
 from ingress.platform import clock, log
 from ingress.platform.errors import Refused
@@ -25,12 +25,20 @@ _UNKNOWN = OperatorText("there is no such archive in backups/")
 
 
 def write(
-    home: Home, language: Language, out: BinaryIO, actor: str, progress: Progress | None
+    home: Home,
+    language: Language,
+    out: BinaryIO,
+    actor: str,
+    progress: Progress | None,
+    final_marker: bytes | None = None,
 ) -> dict[str, Any]:
+    """With `final_marker`, the home is retired once the archive is whole, and before that gets its name."""
     with _explained(language), work_area(home, language, progress) as area:
         swapping.refuse_if_pending(home, language)
-        packed = packing.pack(area, out)
-    audit.record(home, "backup_created", actor=actor, **packed._asdict())
+        packed = packing.pack(area, out, final_marker)
+        if final_marker:
+            moving.retire(home, final_marker)
+    audit.record(home, "backup_created", actor=actor, final=bool(final_marker), **packed._asdict())
     return packed._asdict()
 
 

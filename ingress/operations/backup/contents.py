@@ -35,9 +35,10 @@ def is_employees_own(home: Home, name: PurePosixPath) -> bool:
 
 
 def walk(home: Home) -> Iterator[Entry]:
-    """All but the databases, which must never be opened as files, and the marker."""
+    """All but the databases, which must never be opened as files, and the markers."""
     names = "|".join(re.escape(path.name) for path in databases.of(home))
-    apart = re.compile(rf"({names})([-.].*)?|{re.escape(home.restore_marker.name)}|\..*\.partial")
+    markers = "|".join(re.escape(path.name) for path in (home.restore_marker, home.retired_marker))
+    apart = re.compile(rf"({names})([-.].*)?|{markers}|\..*\.partial")
     root = os.open(home.root, os.O_RDONLY | os.O_DIRECTORY)
     try:
         for path in sorted(home.root.iterdir()):

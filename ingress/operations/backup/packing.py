@@ -28,7 +28,7 @@ class Packed(NamedTuple):
     skipped: int
 
 
-def pack(area: WorkArea, out: BinaryIO) -> Packed:
+def pack(area: WorkArea, out: BinaryIO, final_marker: bytes | None = None) -> Packed:
     """Write it, flush it to the disk, and read it back."""
     home, copies = area.home, Home(area.scratch)
     if not home.config.exists():
@@ -51,7 +51,7 @@ def pack(area: WorkArea, out: BinaryIO) -> Packed:
     with gzip.GzipFile("", "wb", 1, out) as stream, tarfile.TarFile(fileobj=stream, mode="w") as tar:
         packer = _Packer(area, tar, out, total)
         # First, so that even half an archive that is unpacked by hand holds its events.
-        packer.add_text(home.restore_marker.name, marker.TEXT)
+        packer.add_text(home.restore_marker.name, final_marker or marker.TEXT)
         for _, twin in pairs:
             with twin.open("rb") as file:
                 packer.add(twin.name, os.fstat(file.fileno()), file.fileno())

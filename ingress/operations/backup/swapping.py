@@ -21,7 +21,7 @@ import orjson
 from ingress.inbox import restored
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import audit
-from ingress.operations.backup import contents, databases, leftovers, marker, unpacking
+from ingress.operations.backup import contents, databases, leftovers, marker, moving, unpacking
 from ingress.operations.backup.work_area import Progress, work_area
 from ingress.platform import clock
 from ingress.platform.errors import Refused
@@ -56,7 +56,9 @@ def stage(home: Home, language: Language, file: BinaryIO, actor: str, progress: 
         with work_area(home, language, progress) as area:
             refuse_if_pending(home, language)
             unpacking.unpack(area, file)
-            write_private(Home(area.scratch).restore_marker, marker.TEXT)
+            moving.allow_return(home, incoming := Home(area.scratch))
+            if moving.needs_hold(home, incoming):
+                write_private(incoming.restore_marker, marker.TEXT)
             _announce(home, language)
             (home.restore / "outcome").unlink(missing_ok=True)
             area.scratch.rename(home.restore / "staged")
@@ -78,7 +80,7 @@ def finish(home: Home, language: Language) -> Outcome:
 
 
 def outcome(home: Home) -> Outcome:
-    """Of the latest restore: `replaced` and `left_waiting`, or else `error`."""
+    """Of the latest restore: `replaced`, `left_waiting` and `holds_events`, or else `error`."""
     found: Outcome = orjson.loads((home.restore / "outcome").read_bytes())
     return found
 
@@ -101,7 +103,8 @@ def _swap(home: Home, language: Language, stack: ExitStack) -> Outcome:
         except Refused as error:
             return _abandon(home, staged, str(error))
         kept = home.restore / f"replaced-{datetime.fromtimestamp(clock.now(), UTC):%Y%m%dT%H%M%S.%fZ}"
-        _record(home, {"replaced": str(kept), "left_waiting": left_waiting})
+        holds_events = moving.needs_hold(home, Home(staged))
+        _record(home, {"replaced": str(kept), "left_waiting": left_waiting, "holds_events": holds_events})
         _rename(staged, leaving)
     kept = home.restore / Path(outcome(home)["replaced"]).name
     if leaving.exists():
