@@ -1,4 +1,4 @@
-"""The two listening sockets. The supervisor holds them, so that a restarting child refuses no connection."""
+"""The listening sockets. The supervisor holds them, so that a restarting child refuses no connection."""
 
 import os
 import socket
@@ -15,6 +15,7 @@ class Listeners:
         self._gateway = gateway
         self.public = _passed() or _listen(gateway.bind, gateway.port, "port")
         self.private = _listen(gateway.admin_bind, gateway.admin_port, "admin_port")
+        self.proxy = _listen(*gateway.proxy_address, "proxy_port") if gateway.proxy_address else None
         if gateway.port not in (0, self.public.getsockname()[1]):
             log.warning(
                 "settings_problem",

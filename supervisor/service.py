@@ -11,6 +11,7 @@ import uvloop
 
 from gateway import server
 from gateway.admin.app import private_app
+from gateway.proxy.app import proxy_app
 from gateway.public.app import public_app
 from ingress.config.schema import Unreadable
 from ingress.config.service import MAX_WORKERS, Config
@@ -88,7 +89,7 @@ class _Service:
                 for name in roles
             ],
         )
-        tree.keep(_wanted(self._config))
+        tree.keep(_wanted(self._config, listeners))
         # The collector would otherwise write to every inherited object, and so copy every page.
         gc.freeze()
         # A batch's objects all die with it, and at the usual threshold each is examined several times first.
@@ -100,6 +101,8 @@ class _Service:
             self._notifier.stopping()
             self.stop()
             raise
+        if listeners.proxy:
+            log.info("proxy_ready", address=address(listeners.proxy))
         log.info("service_ready", webhook=address(listeners.public), dashboard=address(listeners.private))
         self._notifier.ready(self._status)
 
@@ -145,20 +148,21 @@ class _Service:
             log.warning("reload_refused", cause=str(error))
             return
         self._listeners.compare(config.gateway)
-        log.info("service_reloading", new_processes=self.tree.keep(_wanted(config)))
+        log.info("service_reloading", new_processes=self.tree.keep(_wanted(config, self._listeners)))
 
 
 def _worker_names(count: int) -> list[str]:
     return [f"worker-{number + 1}" for number in range(count)]
 
 
-def _wanted(config: Config) -> list[str]:
+def _wanted(config: Config, listeners: Listeners) -> list[str]:
     relay = ["relay"] if config.relay.enabled else []
     return [
         "webhook",
         "scheduler",
         "decision",
         "admin",
+        *(["proxy"] if listeners.proxy else []),
         *relay,
         *_worker_names(config.channel_ingress.line_workers),
     ]
@@ -172,6 +176,7 @@ def _roles(listeners: Listeners) -> dict[str, Role]:
         "scheduler": partial(_on_loop, schedule),
         "decision": partial(_on_loop, partial(work, lane="decision")),
         "admin": partial(server.serve, listeners.private, make_app=private_app),
+        **({"proxy": partial(server.serve, listeners.proxy, make_app=proxy_app)} if listeners.proxy else {}),
         "relay": partial(_on_loop, _relay),
         **dict.fromkeys(_worker_names(MAX_WORKERS), worker),
     }

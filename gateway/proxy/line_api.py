@@ -9,12 +9,13 @@ import falcon.asgi
 import orjson
 
 from gateway.http import App
+from gateway.proxy.own_tokens import CannotVerify, OwnTokens
 from ingress.config.schema import Unreadable
+from ingress.config.service import Channels
 from ingress.delivery import bot_replies
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.lifecycle import Status
 from ingress.inbox.storage.connection import Unavailable
-from ingress.line.api import Client
 from ingress.line.messages import PER_REQUEST
 from ingress.platform import transport
 from ingress.platform.threads import run_in_thread
@@ -28,6 +29,10 @@ _SILENCE_SECONDS = 60
 _REPLY = "/v2/bot/message/reply"
 # For a bot that points its SDK's blob client here too.
 _DATA_HOST = re.compile(r"/v2/bot/((message|richmenu)/[^/]+/content(/\w+)?|audienceGroup/upload/byFile)")
+# Issuing, verifying and revoking channel tokens. These carry their credentials in the body or the query.
+_TOKEN_CALLS = re.compile(
+    r"/v2/oauth/(accessToken|verify|revoke)|/oauth2/(v3/token|v2\.1/(token|tokens/kid|verify|revoke))"
+)
 _REQUEST_HEADERS = ("Authorization", "Content-Type", "Accept", "User-Agent", "X-Line-Retry-Key")
 _RESPONSE_HEADERS = ("Content-Type", "Retry-After", "X-Line-Request-Id", "X-Line-Accepted-Request-Id")
 
@@ -42,28 +47,34 @@ class _Error(Exception):
 class LineProxy:
     def __init__(self, process: Process) -> None:
         self._process = process
+        self._own_tokens = OwnTokens()
 
     async def call(self, request: falcon.asgi.Request, response: falcon.asgi.Response) -> None:
         try:
-            client, credential = self._account(request.auth or "")
+            credential = "" if _TOKEN_CALLS.fullmatch(request.path) else await self._credential(request)
             body = await request.stream.read(_MAX_BODY_BYTES + 1)
             if max(len(body), request.content_length or 0) > _MAX_BODY_BYTES:
                 raise _Error(413, "Payload Too Large")
             is_reply = (request.method, request.path) == ("POST", _REPLY)
             if not (is_reply and await self._reply(credential, body, response)):
-                await _pass_through(client, request, body, response)
+                await _pass_through(self._process.settings.latest().config.channels, request, body, response)
         except _Error as error:
             response.status, response.media = error.status, {"message": error.message}
-        except (Unreadable, Unavailable, transport.NotSent, transport.Interrupted) as error:
+        except (Unreadable, Unavailable, CannotVerify, transport.NotSent, transport.Interrupted) as error:
             response.status = 503 if isinstance(error, Unreadable | Unavailable) else 502
             response.media = {"message": "duduclaw-ingress could not complete this call"}
 
-    def _account(self, authorization: str) -> tuple[Client, str]:
+    async def _credential(self, request: falcon.asgi.Request) -> str:
+        """That of the account whose token the request bears."""
         view = self._process.settings.latest()
-        scheme, _, token = authorization.partition(" ")
-        if scheme.lower() == "bearer" and (account := view.accounts.with_token(token.strip())):
-            return view.client(account), account.credential
-        raise _Error(401, "Authentication failed: this is not a channel token that duduclaw-ingress has")
+        scheme, _, token = (request.auth or "").partition(" ")
+        if scheme.lower() == "bearer":
+            token = token.strip()
+            if account := view.accounts.with_token(token) or await self._own_tokens.account(view, token):
+                return account.credential
+        raise _Error(
+            401, "Authentication failed: this is not a token of an account that duduclaw-ingress has"
+        )
 
     async def _reply(self, credential: str, body: bytes, response: falcon.asgi.Response) -> bool:
         """False if it is no reply to an event of ours, and so is LINE's to judge."""
@@ -102,11 +113,11 @@ def _answer(response: falcon.asgi.Response, outcome: Outcome, count: int) -> Non
 
 
 async def _pass_through(
-    client: Client, request: falcon.asgi.Request, body: bytes, response: falcon.asgi.Response
+    channels: Channels, request: falcon.asgi.Request, body: bytes, response: falcon.asgi.Response
 ) -> None:
-    host = client.data_url if _DATA_HOST.fullmatch(request.path) else client.api_url
+    host = channels.line_data_url if _DATA_HOST.fullmatch(request.path) else channels.line_api_url
     url = (
-        host
+        host.rstrip("/")
         + request.scope["raw_path"].decode("latin-1")
         + (f"?{request.query_string}" if request.query_string else "")
     )

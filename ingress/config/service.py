@@ -3,6 +3,7 @@
 from typing import Literal
 
 from attrs import field, frozen
+from attrs.validators import optional
 
 from ingress.config.schema import between, http_url
 from ingress.platform.translations import ChatLanguage, OptionalChatLanguage
@@ -22,6 +23,15 @@ class Gateway:
     port: int = field(default=18789, validator=between(0, 65535))
     admin_bind: str = "127.0.0.1"
     admin_port: int = field(default=18790, validator=between(0, 65535))
+    proxy_bind: str = ""
+    proxy_port: int | None = field(default=None, validator=optional(between(0, 65535)))
+
+    @property
+    def proxy_address(self) -> tuple[str, int] | None:
+        """Either key turns the third listener on."""
+        if not self.proxy_bind and self.proxy_port is None:
+            return None
+        return self.proxy_bind or "127.0.0.1", 18791 if self.proxy_port is None else self.proxy_port
 
 
 @frozen

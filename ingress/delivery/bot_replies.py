@@ -7,7 +7,7 @@ from typing import Any
 
 from ingress.config.settings import Settings
 from ingress.delivery.sender import Sender
-from ingress.inbox import alert_queue, answers, attempts, events, tokens, unsend
+from ingress.inbox import alert_queue, answers, attempts, bots, events, tokens, unsend
 from ingress.inbox.answers import Answer
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event, Stale
@@ -66,6 +66,7 @@ def _save(
     """What is to be sent now, or the outcome of a reply that is not."""
     if (event := tokens.forwarded_with(inbox, credential, token)) is None:
         return None
+    bots.note_reply(inbox, event)
     # LINE leaves the token of a malformed reply unused, and a bot may count on that to send a plainer one.
     earlier = answers.get(inbox, event.seq)
     malformed = earlier and is_malformed(attempts.reply_outcome(earlier) or event)

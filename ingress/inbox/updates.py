@@ -39,6 +39,7 @@ class Columns(TypedDict, total=False):
     merged_into: int | None
     token_digest: str
     replied: bool
+    sent_to_bot: bool
 
 
 def amend(inbox: Inbox, event: Event, **columns: Unpack[Columns]) -> Event:

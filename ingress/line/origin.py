@@ -1,6 +1,6 @@
 """The scheme and host at which LINE reached us. A bot builds its own addresses from them.
 
-LINE does not sign headers. So these are only ever passed on, and only if they are plainly a scheme and a host.
+LINE does not sign headers. So these are only passed on, and only if they are well formed.
 """
 
 import re

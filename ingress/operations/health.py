@@ -7,7 +7,7 @@ from ingress.platform import sqlite
 from ingress.platform.registry import ProcessRegistry
 from ingress.routing import validation
 
-_SINGLE_PROCESSES = ("webhook", "decision", "scheduler", "admin", "relay")
+_SINGLE_PROCESSES = ("webhook", "decision", "scheduler", "admin", "proxy", "relay")
 
 
 def problems(settings: Settings, registry: ProcessRegistry) -> list[str]:

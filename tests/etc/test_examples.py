@@ -48,7 +48,10 @@ def test_the_settings_load_and_config_shows_every_default(service):
     assert Settings(service.home).latest().config == Config()
     shown = tomllib.loads(service.home.config.read_text())
     every = {(table, key) for table, keys in attrs.asdict(Config()).items() for key in keys}
-    assert every - {(table, key) for table in shown for key in shown[table]} == {("channels", "line")}
+    assert every - {(table, key) for table in shown for key in shown[table]} == {
+        ("gateway", "proxy_port"),
+        ("channels", "line"),
+    }
 
     text = re.sub(r"^# (\[\[|\w+ = )", r"\1", service.home.config.read_text(), flags=re.MULTILINE)
     service.write("config.toml", text)

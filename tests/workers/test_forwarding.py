@@ -284,12 +284,12 @@ def test_a_bot_is_told_what_line_finds_wrong_with_its_message(service, line, use
     service.wait(event, "completed")
 
 
-def test_other_calls_pass_through_only_under_a_configured_token(service, line, user):
+def test_other_calls_pass_through_only_under_a_token_of_our_account(service, line, user):
     service.start()
     stranger = line.add_account()
     push = {"to": user, "messages": [{"type": "text", "text": "news"}]}
     assert call(service, "/v2/bot/message/push", push, stranger.token).status_code == 401
-    assert line.calls == []
+    assert {call.endpoint for call in line.calls} == {"info"}
     assert call(service, "/v2/bot/message/push", push).status_code == 200
     assert call(service, "/v2/bot/info").json()["userId"] == line.destination
     photo = line.media(user, "image", b"picture")
