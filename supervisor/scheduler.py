@@ -13,6 +13,7 @@ from ingress.platform import log
 from ingress.platform.tasks import spawn
 from ingress.process import Process, ProcessContext
 from supervisor.periodic import alerting, backups, dispatch, holds, maintenance, retention
+from supervisor.periodic.copies import watch_copies
 from supervisor.periodic.inbox_watch import InboxWatch
 
 PeriodicTask = Callable[[Process], Awaitable[object]]
@@ -35,6 +36,7 @@ def _periodic_tasks(alerts: alerting.Alerts) -> list[tuple[float, PeriodicTask]]
         (1, dispatch.unblock_chats),
         (1, retention.erase_unsent),
         (5, retention.expire_payloads),
+        (2, watch_copies),
         (60, retention.apply_retention),
         (5, retention.remove_leftovers),
         (2, maintenance.probe_inbox),

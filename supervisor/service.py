@@ -32,6 +32,7 @@ from supervisor.scheduler import schedule
 from supervisor.status_line import status_line
 from supervisor.tree import Tree
 from workers import snapshots
+from workers.copying import send_copies
 from workers.worker import FAREWELL_SECONDS, work
 
 Role = Callable[[ProcessContext], object]
@@ -109,8 +110,13 @@ class _Service:
     def serve(self) -> None:
         """Returns when the children have to stop."""
         tree, staged = self.tree, partial(marker.pending, self._settings.home)
+
+        def needs_attention() -> bool:
+            self._follow_copies()
+            return tree.stop_requested or tree.reload_requested or staged()
+
         while True:
-            tree.supervise_until(lambda: tree.stop_requested or tree.reload_requested or staged())
+            tree.supervise_until(needs_attention)
             if tree.stop_requested:
                 self._notifier.stopping()
                 return
@@ -140,6 +146,12 @@ class _Service:
         with suppress(Refused), Inbox(self._settings.home) as inbox:
             snapshots.take_remaining(inbox, self._settings)
 
+    def _follow_copies(self) -> None:
+        """Copies are queued from the moment they are configured, so their process needs no reload either."""
+        with suppress(Unreadable):
+            others = {child.name for child in self.tree.children if child.wanted} - {"copies"}
+            self.tree.keep(others | {"copies"} if self._settings.latest().intake.copies else others)
+
     def _reload(self) -> None:
         """Add and retire processes, while the rest go on. Every other setting is read again by itself."""
         try:
@@ -164,6 +176,7 @@ def _wanted(config: Config, listeners: Listeners) -> list[str]:
         "admin",
         *(["proxy"] if listeners.proxy else []),
         *relay,
+        *(["copies"] if config.channels.line.copies else []),
         *_worker_names(config.channel_ingress.line_workers),
     ]
 
@@ -178,6 +191,7 @@ def _roles(listeners: Listeners) -> dict[str, Role]:
         "admin": partial(server.serve, listeners.private, make_app=private_app),
         **({"proxy": partial(server.serve, listeners.proxy, make_app=proxy_app)} if listeners.proxy else {}),
         "relay": partial(_on_loop, _relay),
+        "copies": partial(_on_loop, send_copies),
         **dict.fromkeys(_worker_names(MAX_WORKERS), worker),
     }
 

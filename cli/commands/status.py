@@ -22,6 +22,7 @@ _OLDEST = OperatorText("Oldest wait: {wait}")
 _SIZE = OperatorText("Inbox: {db:.1f} MB, WAL {wal:.1f} MB")
 _QUOTA = OperatorText("Push quota ({account}): {remaining} of {limit} left, at {at}")
 _NO_LIMIT = OperatorText("Push quota ({account}): no limit, {used} used")
+_COPY = OperatorText("Copy {name}: {delivered} delivered, {backlog} waiting, {missed} missed")
 _APPROVALS = OperatorText("Pending approvals: {count}")
 _BLOCKED = OperatorText("Chats waiting for you: {count}")
 _NEXT = OperatorText("`duduclaw ops channel-ingress show <id>` says what happened, and what you can do.")
@@ -67,5 +68,8 @@ def _lines(language: Language, report: dict[str, Any]) -> Iterator[str]:
         yield (_NO_LIMIT if one["limit"] is None else _QUOTA)(
             language, at=local_time(one["checked_at"]), **one
         )
+    for one in report["copies"]:
+        said = _COPY(language, missed=one["missed_expired"] + one["missed_unsent"], **one)
+        yield f"{said} ({one['error']})" if one["error"] else said
     yield _APPROVALS(language, count=report["pending_approvals"])
     yield _BLOCKED(language, count=report["blocked_chats"])

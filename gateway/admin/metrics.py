@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
+from typing import Any
 
 import apsw
 from prometheus_client import generate_latest
@@ -105,8 +106,26 @@ def _from_inbox(context: RequestContext) -> Iterator[Metric]:
             Gauge(f"duduclaw_push_quota_{name}", meaning, labels=["account"]),
             {reading["account"]: reading[name] for reading in limited},
         )
+    yield from _of_copies(summary["copies"])
     if settings := summary["settings"]:
         yield Gauge("duduclaw_paused", "Whether line_paused is set.", settings["line_paused"])
+
+
+def _of_copies(rows: list[dict[str, Any]]) -> Iterator[Metric]:
+    for family, key, meaning in (
+        (Gauge, "healthy", "Whether the receiver of a copy keeps up."),
+        (Gauge, "backlog", "Events that it has yet to accept."),
+        (Gauge, "oldest_wait_seconds", "Age of the oldest of them."),
+        (Counter, "delivered", "Events that it has accepted."),
+        (Counter, "failed_requests", "Requests that it has not accepted."),
+    ):
+        values = {row["name"]: row[key] for row in rows}
+        yield _by(family(f"duduclaw_copy_{key}", meaning, labels=["copy"]), values)
+    missed = Counter("duduclaw_copy_missed", "Events erased before it had them.", labels=["copy", "cause"])
+    for row in rows:
+        for cause in ("expired", "unsent"):
+            missed.add_metric([row["name"], cause], row[f"missed_{cause}"])
+    yield missed
 
 
 def _by(family: Counter | Gauge, values: Mapping[str, float]) -> Metric:

@@ -60,7 +60,9 @@ class Acceptance:
             return AcceptResult("bad_request", str(error))
         if not events:
             return _ACCEPTED
-        envelope = intake.Envelope(destination, events, account.credential, received_at)
+        envelope = intake.Envelope(
+            destination, events, account.credential, received_at, account.name, view.intake.copies
+        )
         try:
             new = await self._process.writer.submit(lambda inbox: intake.accept(inbox, envelope))
         except Exception as error:

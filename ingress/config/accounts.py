@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, get_args
 
 from attrs import field, frozen
 
+from ingress.config.copies import subscriptions
 from ingress.config.schema import Table, Unreadable
 from ingress.line.webhook import string, table
 from ingress.platform.digests import digest
@@ -132,6 +133,7 @@ class Intake:
         entries: list[Any] = [first, *(more if isinstance(more, list) else [])]
         self.enabled = table(config, "channel_ingress").get("line_enabled") is not False
         self.default_agent = string(table(config, "general"), "default_agent").strip()
+        self.copies = subscriptions(config)
         self._entries = [
             [string(entry, key).strip() for key in _KEYS] for entry in entries if isinstance(entry, dict)
         ]

@@ -1,6 +1,5 @@
 """The keys of agent.toml, and the AI employee that they describe."""
 
-import re
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 from attrs import field, frozen
 
 from ingress.config.messages import Messages
-from ingress.config.schema import between, http_url
+from ingress.config.schema import between, header_names, http_url
 from ingress.platform.translations import OptionalChatLanguage
 
 Provider = Literal["echo", "command", "openai_compat", "claude", "webhook"]
@@ -26,15 +25,6 @@ class Agent:
 
 
 # The service writes these itself, and another value would break the request.
-_OWN_HEADERS = ("content-length", "content-type", "transfer-encoding", "x-line-signature")
-
-
-def _header_names(_: object, __: object, headers: dict[str, str]) -> None:
-    for name in headers:
-        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
-            raise ValueError("headers has a name with a character that HTTP does not allow")
-        if name in _OWN_HEADERS:
-            raise ValueError(f"headers cannot set {name}")
 
 
 @frozen
@@ -42,7 +32,7 @@ class ModelServer:
     url: str = field(validator=http_url)
     api_key: str = field(default="", repr=False)
     model: str = ""
-    headers: dict[str, str] = field(factory=dict, validator=_header_names, repr=False, hash=False)
+    headers: dict[str, str] = field(factory=dict, validator=header_names, repr=False, hash=False)
 
     def __attrs_post_init__(self) -> None:
         if not self.url:
@@ -55,7 +45,7 @@ class Runtime:
     command: tuple[str, ...] = ()
     url: str = field(default="", validator=http_url)
     api_key: str = field(default="", repr=False)
-    headers: dict[str, str] = field(factory=dict, validator=_header_names, repr=False, hash=False)
+    headers: dict[str, str] = field(factory=dict, validator=header_names, repr=False, hash=False)
     fallbacks: tuple[ModelServer, ...] = field(default=(), repr=False)
     timeout_seconds: float = field(default=1800, validator=between(0.01, 86400))
     safe_to_repeat: bool = False

@@ -19,6 +19,8 @@ T = TypeVar("T")
 Table = dict[str, Any]
 Validator = Callable[[Any, Any, Any], None]
 
+_OWN_HEADERS = ("content-length", "content-type", "transfer-encoding", "x-line-signature")
+
 
 class Unreadable(Refused):
     """Settings could not be read. That is never evidence that they changed."""
@@ -71,6 +73,14 @@ def http_url(_: object, attribute: "attrs.Attribute[str]", value: str) -> None:
     parts = urlsplit(value)
     if (value or attribute.default) and not (parts.scheme in ("http", "https") and parts.hostname):
         raise ValueError(f"{attribute.name} must be an http:// or https:// address")
+
+
+def header_names(_: object, __: object, headers: dict[str, str]) -> None:
+    for name in headers:
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+            raise ValueError("headers has a name with a character that HTTP does not allow")
+        if name in _OWN_HEADERS:
+            raise ValueError(f"headers cannot set {name}")
 
 
 def _look_alike(data: bytes, error: str) -> str:

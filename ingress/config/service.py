@@ -5,6 +5,7 @@ from typing import Literal
 from attrs import field, frozen
 from attrs.validators import optional
 
+from ingress.config.copies import Receiver, unique_names
 from ingress.config.schema import between, http_url
 from ingress.platform.translations import ChatLanguage, OptionalChatLanguage
 
@@ -46,6 +47,7 @@ class AccountEntry:
 @frozen
 class LineAccounts:
     accounts: tuple[AccountEntry, ...] = ()
+    copies: tuple[Receiver, ...] = field(default=(), validator=unique_names)
 
 
 @frozen

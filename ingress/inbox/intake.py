@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ingress.inbox import unsend
+from ingress.config.copies import Subscription
+from ingress.inbox import copies, unsend
 from ingress.inbox.events import COLUMNS, WIDTH, Event
 from ingress.inbox.payloads import Payload
 from ingress.inbox.storage.connection import Inbox
@@ -33,11 +34,13 @@ class Envelope(NamedTuple):
     events: Sequence[tuple[LineEvent, bytes]]
     credential: str
     received_at: float
+    account_name: str = ""
+    copies: Sequence[Subscription] = ()
 
 
 def accept(inbox: Inbox, envelope: Envelope) -> int:
     """Store the envelope's events. Returns how many were new."""
-    db, (account, line_events, credential, received_at), new = inbox.db, envelope, 0
+    db, (account, line_events, credential, received_at), new = inbox.db, envelope[:4], 0
     for event, payload in line_events:
         ingress_id = event_id(account, event.fields["webhookEventId"])
         chat, kind = session_id(account, event.conversation), event.kind
@@ -49,6 +52,10 @@ def accept(inbox: Inbox, envelope: Envelope) -> int:
             continue
         new += 1
         db.execute(_INSERT_PAYLOAD, (payload, event.request))
+        seq = db.last_insert_rowid()
+        for subscription in envelope.copies:
+            if subscription.covers(envelope.account_name, event.type):
+                copies.queue(inbox, subscription.receiver, seq, envelope.account_name, event)
         inbox.log("info", "event_accepted", ingress_id=short(ingress_id), kind=kind)
         # Here, so that it holds whatever becomes of the unsend event itself.
         if event.type == "unsend":

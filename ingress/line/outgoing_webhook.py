@@ -25,9 +25,12 @@ def build(
     event: LineEvent,
     *,
     redelivery: bool = False,
-    with_reply_token: bool = True,
 ) -> OutgoingWebhook:
     """`redelivery` says that the receiver may have had the event before."""
+    return envelope(url, secret, destination, [event_json(event, redelivery=redelivery)], event.request)
+
+
+def event_json(event: LineEvent, *, redelivery: bool = False, with_reply_token: bool = True) -> bytes:
     stored = event.dump()
     if redelivery or not with_reply_token:
         fields = exact_json.loads(stored)
@@ -36,9 +39,20 @@ def build(
         if not with_reply_token:
             fields.pop("replyToken", None)
         stored = orjson.dumps(fields)
-    request = exact_json.loads(event.request) if event.request else {}
+    return stored
+
+
+def envelope(
+    url: str, secret: str, destination: str, events: list[bytes], stored_request: bytes | None
+) -> OutgoingWebhook:
+    """For events of one channel that were received alike: `stored_request` is their `LineEvent.request`."""
+    request = exact_json.loads(stored_request) if stored_request else {}
     body = orjson.dumps(
-        {"destination": destination, "events": [orjson.Fragment(stored)], **request.get("fields", {})}
+        {
+            "destination": destination,
+            "events": list(map(orjson.Fragment, events)),
+            **request.get("fields", {}),
+        }
     )
     headers = {
         "Content-Type": "application/json; charset=utf-8",

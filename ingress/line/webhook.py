@@ -10,6 +10,12 @@ from ingress.platform.errors import Refused
 
 MAX_BODY_BYTES = 4 << 20
 REPLY_SECONDS = 60
+# The types that LINE documents. They serve only to point out a typing mistake in the settings.
+EVENT_TYPES = (
+    *("message", "unsend", "follow", "unfollow", "join", "leave", "memberJoined", "memberLeft", "postback"),
+    *("videoPlayComplete", "beacon", "accountLink", "membership", "module", "activated", "deactivated"),
+    *("botSuspended", "botResumed", "delivery"),
+)
 
 # An escaped backslash, a surrogate pair, or (captured) half of a pair.
 _ESCAPES = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)

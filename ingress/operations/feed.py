@@ -36,6 +36,8 @@ HEADLINES = {
         "The inbox cannot be written: webhooks get 503, and nobody is answered"
     ),
     "channel_ingress_quota": OperatorText("LINE's Push quota needs attention"),
+    "channel_ingress_copy_behind": OperatorText("Copy {copy} is behind, with {count} event(s) waiting"),
+    "channel_ingress_copy_missed": OperatorText("Copy {copy} has missed {count} event(s)"),
     "backup_failed": OperatorText("The scheduled backup failed: {cause}"),
     "relay_line_rejected": OperatorText(
         "A LINE webhook from the relay was not accepted, and LINE will not send it again"
@@ -56,6 +58,9 @@ CAUSES = {
     ),
     "quota_low": OperatorText("Account {account} has {remaining} of this month's {limit} messages left."),
     "quota_exhausted": OperatorText("Account {account} has used all {limit} of this month's messages."),
+    "copy_failing": OperatorText("Its latest request failed: {error}."),
+    "copy_slow": OperatorText("Its receiver does not keep up."),
+    "copy_expired": OperatorText("They were erased after waiting 24 hours."),
     "line_paused": OperatorText("The service is paused or switched off."),
     "waiting": OperatorText("The workers are busy, or a turn is still running."),
 }
