@@ -84,7 +84,9 @@ def _quarantine(
 def _admit_request(inbox: Inbox, lease: int, request: Request) -> Job | None:
     event, payload, grant = request.event, request.payload, request.grant
     wanted, for_bot = _intent(request), grant.employee.is_forwarded
-    command = wanted.name if wanted.kind == "command" and (wanted.name == "pair" or not for_bot) else None
+    # Commands are the bot's own, except the one that a sender needs in order to reach the bot.
+    is_ours = not for_bot or (wanted.name == "pair" and grant.access.require_pairing)
+    command = wanted.name if wanted.kind == "command" and is_ours else None
 
     if event.lane == "decision":
         return decision_lane.apply(inbox, request, wanted)

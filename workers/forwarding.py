@@ -3,18 +3,19 @@
 import asyncio
 from functools import partial
 
-from ingress.inbox import alert_queue, answers, attempts, events, recovery
+from ingress.inbox import alert_queue, answers, attempts, bots, events, recovery
 from ingress.inbox.answers import Answer
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.storage.connection import Inbox
+from ingress.line import outgoing_webhook
 from ingress.line.messages import texts
 from ingress.platform import clock
 from workers import turn
 from workers.jobs import ForwardJob, RunResult
 from workers.running_turn import RunningTurn
-from workers.runtimes.base import RuntimeUnavailable, TurnFailed
+from workers.runtimes.base import CANNOT_CONNECT, RuntimeUnavailable, TurnFailed
 from workers.slots import Slot
 
 # A bot that answers 200 first may still reply through us, which withdraws the alert.
@@ -23,16 +24,34 @@ _POLL_SECONDS = 0.02
 
 
 async def run(slot: Slot, job: ForwardJob) -> RunResult:
-    late = bool(job.payload.reply_token) and clock.now() >= job.event.deadline
+    event, inbox = job.event, slot.process.inbox
+    webhook = outgoing_webhook.build(
+        job.grant.employee.settings.runtime.url,
+        job.grant.account.secret,
+        event.account,
+        job.payload.event,
+        redelivery=bots.was_sent(inbox, event),
+    )
+    too_late = _is_too_late(inbox, job)
     try:
-        await RunningTurn(slot, job).run("")
+        await RunningTurn(slot, job).run("", webhook=webhook)
     except (RuntimeUnavailable, TurnFailed) as error:
-        return RunResult(outcome=turn.failure(job.event, error))
-    if late:
-        return RunResult(
-            outcome=Outcome(Status.COMPLETED, Reason.FORWARDED_LATE, delivered_via="forwarded_late")
-        )
-    return RunResult(outcome=Outcome(Status.COMPLETED, delivered_via="forwarded"))
+        outcome = turn.failure(event, error)
+        if too_late and turn.is_final(outcome):
+            # Many bots answer 500 when LINE refuses their reply, and the lateness is the cause to report.
+            outcome = outcome._replace(reason=Reason.FORWARDED_LATE)
+        return RunResult(outcome=outcome)
+    if not too_late:
+        return RunResult(outcome=Outcome(Status.COMPLETED, delivered_via="forwarded"))
+    # The event is kept, so that it can be sent again. An operator who has done that knows that it is late.
+    status = Status.UNDELIVERED if event.run_action in (None, "repeat") else Status.COMPLETED
+    return RunResult(outcome=Outcome(status, Reason.FORWARDED_LATE, delivered_via="forwarded_late"))
+
+
+def _is_too_late(inbox: Inbox, job: ForwardJob) -> bool:
+    """Whether the reply token has expired, for a bot that has no other way to answer."""
+    expired = bool(job.payload.reply_token) and clock.now() >= job.event.deadline
+    return expired and not bots.replies(inbox, job.event.agent).come_through_us
 
 
 async def record(slot: Slot, job: ForwardJob, outcome: Outcome) -> None:
@@ -57,13 +76,18 @@ def _record(inbox: Inbox, event: Event, outcome: Outcome) -> Outcome | Answer:
             return reply
         attempts.record(inbox, event, delivery)
         return delivery
+    if outcome.delivered_via:
+        bots.note_no_reply(inbox, event)
+    elif not (outcome.detail or "").startswith(CANNOT_CONNECT):
+        bots.note_sent(inbox, event)
     # The bot may still reply, and an unsend must then be able to find that reply.
-    attempts.record(inbox, event, outcome, keep_message_id=True)
-    if outcome.reason is Reason.FORWARDED_LATE:
+    recorded = attempts.record(inbox, event, outcome, keep_message_id=True)
+    if (recorded.status, recorded.reason) == (Status.UNDELIVERED, Reason.FORWARDED_LATE):
+        alert_queue.withdraw(inbox, event.seq, Reason.FORWARDED_LATE)
         alert_queue.add(
             inbox,
             "channel_ingress_forwarded_late",
-            outcome.reason,
+            Reason.FORWARDED_LATE,
             event.seq,
             delay=_LATE_ALERT_DELAY_SECONDS,
         )

@@ -68,6 +68,10 @@ class CommandJob(Request):
 class ForwardJob(Request):
     """Hand the event to an existing bot."""
 
+    def say(self, notice: NoticeText, /, **values: object) -> str:
+        """We speak in a bot's name only in its owner's words."""
+        return self.grant.wording.say_if_written(notice, **values)
+
 
 @define
 class SavedAnswerJob:

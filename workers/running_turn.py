@@ -9,7 +9,7 @@ from functools import cache, partial
 from ingress.config.schema import Unreadable
 from ingress.inbox import halts, usage
 from ingress.inbox.decisions import Kind
-from ingress.line.signature import sign
+from ingress.line.outgoing_webhook import OutgoingWebhook
 from ingress.platform import clock, log
 from ingress.platform.digests import short
 from ingress.platform.tasks import spawn
@@ -41,9 +41,11 @@ class RunningTurn:
         self._hooks: list[Callable[[], None]] | None = []
         self._hooks_lock = threading.Lock()
 
-    async def run(self, text: str, attachment: Attachment | None = None) -> str:
+    async def run(
+        self, text: str, attachment: Attachment | None = None, *, webhook: OutgoingWebhook | None = None
+    ) -> str:
         """The answer. Raises RuntimeUnavailable or TurnFailed, whatever the runtime does."""
-        event, payload, (view, account, _, employee, _) = (
+        event, payload, (view, _, _, employee, _) = (
             self._request.event,
             self._request.payload,
             self._request.grant,
@@ -57,7 +59,7 @@ class RunningTurn:
             controls=self,
             destination=event.account,
             event=payload.event.fields,
-            sign=partial(sign, account.secret),
+            webhook=webhook,
         )
         self._result = run_in_thread(_call, turn)
         self._slot.turn = self

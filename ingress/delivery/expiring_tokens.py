@@ -13,7 +13,7 @@ from ingress.config.schema import Unreadable
 from ingress.config.settings import View
 from ingress.delivery import button
 from ingress.delivery.notices import Notices
-from ingress.inbox import lookup, payloads, throttles, tokens
+from ingress.inbox import bots, lookup, payloads, throttles, tokens
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import PARKED
 from ingress.inbox.retention import DAY
@@ -83,7 +83,10 @@ def _offer(inbox: Inbox, view: View, event: Event, *, delayed: bool, buttons: bo
     wording = view.wording(
         account, view.employee(event.agent or account.agent_id or view.intake.default_agent)
     )
-    if buttons and event.snapshot and head.status not in PARKED and (card := button.card(wording)):
+    can_collect = (
+        buttons and event.snapshot and head.status not in PARKED and _gets_answers(inbox, view, event)
+    )
+    if can_collect and (card := button.card(wording)):
         return Offer(event, account, card, True, head.run_id)
     # In a group, an event that has no employee yet may not have been addressed to us.
     if not (delayed and (event.agent or event.one_to_one)) or throttles.is_active(
@@ -92,6 +95,11 @@ def _offer(inbox: Inbox, view: View, event: Event, *, delayed: bool, buttons: bo
         return None
     text = wording.say_if_written(DELAYED) if _may_be_for_bot(view, event) else wording.say(DELAYED)
     return Offer(event, account, texts(text), False, head.run_id) if text else None
+
+
+def _gets_answers(inbox: Inbox, view: View, event: Event) -> bool:
+    """A bot that replies straight to LINE needs the token itself, and gives us no answer to collect."""
+    return not _may_be_for_bot(view, event) or bool(bots.replies(inbox, event.agent).come_through_us)
 
 
 def _may_be_for_bot(view: View, event: Event) -> bool:

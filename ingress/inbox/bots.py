@@ -7,7 +7,7 @@ from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
 
 # After this many messages in a row with no reply through us, the bot is taken to reply straight to LINE.
-_MAX_UNANSWERED = 50
+_MAX_UNANSWERED = 20
 
 
 class Replies(NamedTuple):

@@ -322,6 +322,15 @@ class Reason(StrEnum):
     )
 
     # The answer was not delivered.
+    FORWARDED_LATE = (
+        "forwarded_late",
+        Rule(
+            [Status.UNDELIVERED, Status.COMPLETED],
+            OperatorText(
+                "The bot got it after the reply token had expired, so the bot's own reply will have failed."
+            ),
+        ),
+    )
     AWAITING_PICKUP = (
         "awaiting_pickup",
         Rule(
@@ -400,15 +409,6 @@ class Reason(StrEnum):
     )
 
     # The event is finished, and no turn's answer was sent.
-    FORWARDED_LATE = (
-        "forwarded_late",
-        Rule(
-            [Status.COMPLETED],
-            OperatorText(
-                "The bot got it after the reply token had expired, so the bot's own reply will have failed."
-            ),
-        ),
-    )
     ACCESS_DENIED = (
         "access_denied",
         Rule([Status.COMPLETED], OperatorText("access.toml does not let this sender or chat in.")),

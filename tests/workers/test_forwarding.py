@@ -121,7 +121,7 @@ def test_an_unchanged_bot_works_and_its_late_reply_is_flagged(service, line, use
     sdk_bot.start(line.url)
     assert service.ask(user, "你好") == "bot: 你好"
     late = service.say(user, "late", age=70)
-    service.wait(late, "completed", "forwarded_late")
+    service.wait(late, "undelivered", "forwarded_late")
     assert sdk_bot.handled == ["你好 sent 1", "late refused 400"]
     assert (service.attempts(late)[0]["delivered_via"], alerts(service)) == (
         "forwarded_late",
@@ -202,7 +202,8 @@ def test_a_failure_after_the_bot_had_it_repeats_only_with_consent(
     for _ in range(deliveries):
         bot()[1](500)
     assert service.wait(event, "undelivered", "turn_failed")["attempt"] == deliveries
-    line.wait(lambda: "Sorry" in "".join(line.texts(user)))
+    service.say(user, "next")
+    assert (bot()[1](200), line.sent) == (None, [])
 
 
 def test_a_reply_goes_out_at_once_and_once_while_the_chat_waits_for_the_handler(service, line, user, bot):
@@ -249,8 +250,7 @@ def test_a_reply_whose_sender_dies_is_finished_by_the_worker(service, line, user
 def test_a_bot_that_answers_200_first_may_reply_long_after(service, line, user, bot):
     event = service.start().say(user, "hi", age=70)
     bot()[1](200)
-    service.wait(event, "completed", "forwarded_late")
-    wait_for(lambda: not service.stored(event["replyToken"]))
+    service.wait(event, "undelivered", "forwarded_late")
     assert reply(service, event).status_code == 200
     assert ([sent.via for sent in line.sent], alerts(service)) == (["push"], [])
     assert (service.row(event)["status"], service.attempts(event)[-1]["delivered_via"]) == (
@@ -262,7 +262,11 @@ def test_a_bot_that_answers_200_first_may_reply_long_after(service, line, user, 
 
 def test_a_bot_s_slow_reply_waits_behind_a_button(service, line, user, bot):
     service.switch(line_late_reply="button")
-    event = service.start().say(user, "hi")
+    first = service.start().say(line.user(), "shows that the bot replies through us")
+    bot()[1](200)
+    reply(service, first)
+    line.sent.clear()
+    event = service.say(user, "hi")
     _, respond = bot()
     service.advance(51)
     line.wait(lambda: line.sent)

@@ -13,11 +13,14 @@ from attrs import frozen
 from ingress.config.employee import Employee
 from ingress.config.messages import Wording
 from ingress.inbox.outage_causes import Cause
+from ingress.line.outgoing_webhook import OutgoingWebhook
 from ingress.platform.home import Home
 from ingress.platform.translations import ChatLanguage
 
 # Some 200 LINE messages: anything longer is a runaway program, not an answer.
 MAX_ANSWER_BYTES = 1 << 20
+# How the text of RuntimeUnavailable begins if no request has left.
+CANNOT_CONNECT = "cannot connect"
 
 
 # Reads a setting that may be a `secret://` address. Raises RuntimeUnavailable.
@@ -101,10 +104,11 @@ class Turn:
     message_ids: tuple[str, ...]
     attachment: Attachment | None
     controls: Controls
-    # The signed-for account and the event as LINE sent it, for the runtime that forwards it.
+    # The signed-for account and the event as LINE sent it.
     destination: str
     event: dict[str, Any]
-    sign: Callable[[bytes], str]
+    # For the runtime that forwards the event.
+    webhook: OutgoingWebhook | None
 
     @property
     def wording(self) -> Wording:

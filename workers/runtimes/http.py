@@ -7,7 +7,13 @@ import requests
 from ingress.inbox.outage_causes import Cause
 from ingress.platform import transport
 from workers.runtimes import http_errors
-from workers.runtimes.base import MAX_ANSWER_BYTES, RuntimeUnavailable, Secrets, Turn, TurnFailed
+from workers.runtimes.base import (
+    CANNOT_CONNECT,
+    MAX_ANSWER_BYTES,
+    RuntimeUnavailable,
+    Secrets,
+    TurnFailed,
+)
 
 # JSON may spell one byte of an answer with six, and a model's reasoning comes along with it.
 MAX_RESPONSE_BYTES = 8 * MAX_ANSWER_BYTES
@@ -16,15 +22,6 @@ MAX_RESPONSE_BYTES = 8 * MAX_ANSWER_BYTES
 def own_headers(headers: Mapping[str, str], secret: Secrets) -> dict[str, str]:
     """The `headers` setting, with its secret:// values read."""
     return {name.title(): secret(value) for name, value in headers.items()}
-
-
-def post(turn: Turn, url: str, headers: Mapping[str, str], body: bytes) -> bytes:
-    """The body of a bot's 2xx response."""
-    seconds = turn.employee.settings.runtime.timeout_seconds
-    with send(url, headers, body, seconds, turn.controls.on_cancel) as response:
-        if not is_success(response):
-            raise http_errors.of_bot(response)
-        return _read(response)
 
 
 def ask_model(
@@ -38,7 +35,7 @@ def ask_model(
     with send(url, headers, body, seconds, on_cancel) as response:
         if not is_success(response):
             raise http_errors.of_model(response, http_errors.read_body(response))
-        return _read(response)
+        return read(response)
 
 
 def send(
@@ -56,7 +53,7 @@ def send(
             "url, api_key or headers holds a character that HTTP does not allow"
         ) from None
     except transport.NotSent as error:
-        raise RuntimeUnavailable(f"cannot connect: {error}", cause=Cause.UNREACHABLE) from None
+        raise RuntimeUnavailable(f"{CANNOT_CONNECT}: {error}", cause=Cause.UNREACHABLE) from None
     except transport.Interrupted as error:
         raise TurnFailed(f"request interrupted: {error}", _cause(error)) from None
 
@@ -65,7 +62,7 @@ def is_success(response: requests.Response) -> bool:
     return 200 <= response.status_code < 300
 
 
-def _read(response: requests.Response) -> bytes:
+def read(response: requests.Response) -> bytes:
     try:
         return transport.read(response, MAX_RESPONSE_BYTES)
     except transport.Interrupted as error:

@@ -1,18 +1,40 @@
 """The `webhook` runtime: the event, in an envelope signed as LINE signs it, posted to an existing bot."""
 
-import orjson
+from urllib.parse import urlsplit
 
-from workers.runtimes import http
-from workers.runtimes.base import Turn
+import requests
+
+from ingress.inbox.outage_causes import Cause
+from workers.runtimes import http, http_errors
+from workers.runtimes.base import RuntimeUnavailable, Turn
+
+# With these a server says that the request belongs elsewhere, so the bot has not run.
+_MOVED = (301, 307, 308)
 
 
 def run(turn: Turn) -> str:
-    body = orjson.dumps({"destination": turn.destination, "events": [turn.event]})
-    headers = {
-        "Content-Type": "application/json; charset=utf-8",
-        "User-Agent": "duduclaw-ingress",
-        "X-Line-Signature": turn.sign(body),
-    }
-    http.post(turn, turn.employee.settings.runtime.url, headers, body)
+    assert turn.webhook
+    runtime = turn.employee.settings.runtime
+    headers = turn.webhook.headers | http.own_headers(runtime.headers, turn.controls.secret)
+    with http.send(
+        runtime.url, headers, turn.webhook.body, runtime.timeout_seconds, turn.controls.on_cancel
+    ) as response:
+        if response.status_code in _MOVED:
+            raise RuntimeUnavailable(f"HTTP {response.status_code}: url has moved", cause=Cause.NOT_FOUND)
+        if not (http.is_success(response) or _is_apps_script_result(response)):
+            raise http_errors.of_bot(response)
+        # A bot that breaks off its response may not have finished with the event.
+        http.read(response)
     # The bot replies by itself.
     return ""
+
+
+def _is_apps_script_result(response: requests.Response) -> bool:
+    """Google Apps Script runs the script, and then redirects to its output.
+
+    Other redirects, such as one to a sign-in page, do not show that the bot has run.
+    """
+    if response.status_code not in (302, 303):
+        return False
+    location = urlsplit(response.headers.get("Location", ""))
+    return location.hostname == "script.googleusercontent.com" or location.path.endswith("/echo")

@@ -1,26 +1,33 @@
 import socket
 
+import attrs
 import pytest
 
+from ingress.line.outgoing_webhook import OutgoingWebhook
 from ingress.platform import clock
 from tests.workers.runtimes.turns import make_turn, serving
-from workers.runtimes import http
+from workers.runtimes import http, webhook
 from workers.runtimes.base import RuntimeUnavailable, TurnFailed
+
+
+def forward(tmp_path, url, headers=None):
+    turn = make_turn(tmp_path, runtime={"provider": "webhook", "url": url})
+    return webhook.run(attrs.evolve(turn, webhook=OutgoingWebhook(headers or {}, b"{}")))
 
 
 def post(tmp_path, response, headers=None):
     with serving(lambda _: response) as server:
-        return http.post(make_turn(tmp_path), server.url + "/", headers or {}, b"{}")
+        return forward(tmp_path, server.url + "/", headers)
 
 
-def test_a_2xx_gives_its_body(tmp_path):
-    assert post(tmp_path, (201, {}, b"made")) == b"made"
+def test_a_2xx_is_handled_and_its_body_is_no_answer(tmp_path):
+    assert post(tmp_path, (201, {}, b"made")) == ""
 
 
 def test_a_refused_connection_never_started(tmp_path):
     with socket.socket() as closed, pytest.raises(RuntimeUnavailable, match="cannot connect"):
         closed.bind(("127.0.0.1", 0))
-        http.post(make_turn(tmp_path), f"http://127.0.0.1:{closed.getsockname()[1]}/", {}, b"{}")
+        forward(tmp_path, f"http://127.0.0.1:{closed.getsockname()[1]}/")
 
 
 @pytest.mark.parametrize(

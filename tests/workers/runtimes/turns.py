@@ -70,7 +70,7 @@ def make_turn(root, text="hello", *, ids=(), attachment=None, session=SESSION, d
         controls=Controls(*decisions),
         destination="U" + "0" * 32,
         event={},
-        sign=lambda body: "",
+        webhook=None,
     )
 
 
