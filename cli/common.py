@@ -3,14 +3,25 @@
 import os
 import time
 from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import IO, Any
 
 import click
 import orjson
 
+from ingress.platform import translations
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
 
 EMPLOYEE_VARIABLES = ("DUDUCLAW_AGENT_ID", "DUDUCLAW_TURN_ID", "DUDUCLAW_SESSION_ID")
+_ERROR = translations.OperatorText("Error: {cause}")
+
+
+class Failure(click.ClickException):
+    """A refusal, printed in the operator's language."""
+
+    def show(self, file: IO[Any] | None = None) -> None:
+        click.echo(_ERROR(home_language(), cause=self.message), file, err=True)
 
 
 def _remember(context: click.Context, _: click.Parameter, as_json: bool) -> bool:
@@ -31,6 +42,15 @@ def refuse_employee() -> None:
         )
 
 
+def home_language() -> translations.Language:
+    """Without a config.toml nobody has chosen a language, so it is English, like the help."""
+    # Imported here, since not every command reads the settings.
+    from ingress.config.settings import Settings
+
+    home = Home.find()
+    return Settings(home).language() if os.path.lexists(home.config) else "en"
+
+
 def print_json(report: object) -> None:
     click.echo(orjson.dumps(report, option=orjson.OPT_INDENT_2))
 
@@ -40,7 +60,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     # Imported here to spare --json. rich's own Table takes longer to draw a page than we may run.
     from rich.cells import cell_len, set_cell_size
 
-    lines = [header, *(["-" if cell is None else str(cell) for cell in row] for row in rows)]
+    language = home_language()
+    shown = (map(partial(translations.field, language), header, row) for row in rows)
+    lines = [[translations.term(language, name) for name in header]]
+    lines += (["-" if cell is None else str(cell) for cell in row] for row in shown)
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for number, cells in enumerate(lines):
         click.secho("  ".join(map(set_cell_size, cells, widths)).rstrip(), bold=number == 0 or None)

@@ -36,14 +36,18 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except Exception as error:
             # Imported here, to spare the hook, which runs before every tool call.
-            from cli.common import print_json
-            from ingress.platform import sqlite
+            from cli.common import Failure, home_language, print_json
+            from ingress.platform import sqlite, translations
 
+            if isinstance(error, click.UsageError) and ctx.invoked_subcommand not in _WITHOUT_HOME:
+                error.message = translations.cause(home_language(), error.message)
             if not (refused := error if isinstance(error, Refused) else sqlite.refusal(error)):
                 raise
             if ctx.meta.get("as_json"):
                 print_json({"error": {"code": refused.code, "message": str(refused)}})
-            raise click.ClickException(str(refused)) from None
+            if ctx.invoked_subcommand in _WITHOUT_HOME:
+                raise click.ClickException(str(refused)) from None
+            raise Failure(str(refused)) from None
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

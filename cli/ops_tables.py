@@ -7,7 +7,7 @@ import click
 
 from cli.common import local_time, print_table
 from ingress.platform.digests import short
-from ingress.platform.translations import Language, OperatorText
+from ingress.platform.translations import Language, OperatorText, cause, field, term
 
 Report = dict[str, Any]
 
@@ -32,7 +32,9 @@ _VERBS = {
 
 def print_page(language: Language, report: Report) -> None:
     _print_events(language, report["events"])
-    if counts := ", ".join(f"{count} {name}" for name, count in report["counts"].items() if count):
+    if counts := ", ".join(
+        f"{count} {term(language, name)}" for name, count in report["counts"].items() if count
+    ):
         click.echo(_TOTALS(language, counts=counts))
     if seq := report["next_before_seq"]:
         click.echo(_EARLIER(language, seq=seq))
@@ -48,7 +50,11 @@ def print_preview(language: Language, action: str, report: Report) -> None:
 def print_event_details(language: Language, report: Report) -> None:
     event = report["event"]
     names = ("status", "reason", "kind", "account", "conversation", "sender", "agent", "run_id", "revision")
-    rows = [(name, _cell(event, name)) for name in (*names, "received_at", "retry_at") if event[name]]
+    rows = [
+        (term(language, name), field(language, name, _cell(event, name)))
+        for name in (*names, "received_at", "retry_at")
+        if event[name]
+    ]
     print_table(("id", event["id"]), rows)
     click.echo("\n".join(["", report["explanation"], *_relations(language, report)]))
     _print_rows(
@@ -72,10 +78,10 @@ def print_event_details(language: Language, report: Report) -> None:
     for action in reversed(report["actions"]):
         confirm = " --confirm-duplicate-risk" if action in report["needs_confirmation"] else ""
         verb = _VERBS[action].format(id=short(event["id"]))
-        click.echo(f'  {action:6}  duduclaw ops channel-ingress {verb} --note "..."{confirm}')
+        click.echo(f'  {term(language, action):6}  duduclaw ops channel-ingress {verb} --note "..."{confirm}')
     late = (one["message"] for one in report["refusals"].values() if one["code"] == "late_reply_refused")
     if message := next(late, None):
-        click.echo(f"  ({message})")
+        click.echo(f"  ({cause(language, message)})")
 
 
 def _relations(language: Language, report: Report) -> Iterator[str]:

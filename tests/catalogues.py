@@ -9,6 +9,7 @@ import jinja2
 import polib
 from jinja2 import nodes
 
+from ingress.inbox.lifecycle import Status
 from ingress.platform.translations import (
     ChatLanguage,
     ChatText,
@@ -17,6 +18,7 @@ from ingress.platform.translations import (
     catalogue_path,
     load_catalogue,
 )
+from tests.causes import OTHERS, TERMS, causes_in_python
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("cli", "simulator", "supervisor", "gateway", "workers", "ingress")
@@ -25,7 +27,7 @@ CATALOGUES = [
     for kind, languages in ((OperatorText, Language), (ChatText, ChatLanguage))
     for language in get_args(languages)
     if language != "en"
-]
+] + [("causes", "zh-TW"), ("terms", "zh-TW")]
 _DOMAINS = {kind.__name__: kind.domain for kind in (OperatorText, ChatText)}
 
 
@@ -49,7 +51,15 @@ def texts_in_template(source):
 
 @functools.cache
 def _all_texts():
-    return {
+    causes = {
+        cause
+        for package in PACKAGES
+        for file in (ROOT / package).rglob("*.py")
+        for cause in causes_in_python(str(file.relative_to(ROOT)), file.read_text("utf-8"))
+    }
+    found = {("causes", None, cause) for cause in (*causes, *OTHERS)}
+    found |= {("terms", None, term) for term in (*map(str, Status), *TERMS)}
+    return found | {
         text
         for package in PACKAGES
         for pattern, find in (("*.py", texts_in_python), ("*.html", texts_in_template))

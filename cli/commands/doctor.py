@@ -4,12 +4,13 @@ from contextlib import suppress
 from functools import partial
 
 import click
+from rich.cells import cell_len, set_cell_size
 
 from cli.common import existing_home, json_option, print_json, refuse_employee
 from cli.doctor.finding import Finding
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
-from ingress.platform.translations import OperatorText
+from ingress.platform.translations import OperatorText, term
 
 _COLOURS = {"ok": "green", "note": "cyan", "warning": "yellow", "problem": "red"}
 _FIX = OperatorText("Fix: ")
@@ -28,8 +29,9 @@ def doctor(test_alert: bool, as_json: bool) -> None:
     for finding in _findings(settings, test_alert):
         findings.append(worded := finding.worded(language))
         if not as_json:
-            level = click.style(f"{finding.level:7}", fg=_COLOURS[finding.level])
-            click.echo(f"{level}  {finding.check:12}  {worded['message']}")
+            level = click.style(set_cell_size(term(language, finding.level), 7), fg=_COLOURS[finding.level])
+            check = term(language, finding.check)
+            click.echo(f"{level}  {set_cell_size(check, max(12, cell_len(check)))}  {worded['message']}")
             if worded["fix"]:
                 click.echo(f"{'':23}{_FIX(language)}{worded['fix']}")
     levels = [finding["level"] for finding in findings]

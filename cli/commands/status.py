@@ -10,7 +10,7 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.operations import approvals, reports
 from ingress.platform import instance
 from ingress.platform.digests import short
-from ingress.platform.translations import Language, OperatorText
+from ingress.platform.translations import Language, OperatorText, term
 
 _RUNNING = OperatorText("Service: running ({home})")
 _STOPPED = OperatorText("Service: stopped ({home})")
@@ -59,7 +59,7 @@ def _lines(language: Language, report: dict[str, Any]) -> Iterator[str]:
         yield _DISABLED(language)
     elif switches["line_paused"]:
         yield _PAUSED(language)
-    counts = ", ".join(f"{count} {name}" for name, count in report["counts"].items() if count)
+    counts = ", ".join(f"{count} {term(language, name)}" for name, count in report["counts"].items() if count)
     yield _EVENTS(language, counts=counts or 0)
     if report["oldest_waiting"]:
         yield _OLDEST(language, wait=timedelta(seconds=round(report["oldest_wait_seconds"])))

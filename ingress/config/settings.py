@@ -1,6 +1,8 @@
 """The settings files of one home, as they are now."""
 
 import os
+import re
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +20,8 @@ from ingress.config.watched import Watched
 from ingress.line.api import Client
 from ingress.platform.home import Home
 from ingress.platform.translations import Language, operator_language
+
+_LANGUAGE = re.compile(rb"^[^#\n]*\bdefault_language\W+(\w+)", re.IGNORECASE | re.MULTILINE)
 
 
 class _ConfigFile(NamedTuple):
@@ -53,7 +57,13 @@ class Settings:
         try:
             return self.latest().language
         except Unreadable:
-            return operator_language(Config().general.default_language)
+            return self._language_despite_errors()
+
+    def _language_despite_errors(self) -> Language:
+        with suppress(OSError):
+            if self.home.config.is_file() and (found := _LANGUAGE.search(self.home.config.read_bytes())):
+                return "zh-TW" if found[1].lower().startswith(b"zh") else "en"
+        return operator_language(Config().general.default_language)
 
     def employee(self, employee_id: str, settled: bool) -> Employee | None:
         if not is_folder_name(employee_id):

@@ -9,10 +9,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar, Generic, Literal, TypeVar
 
+from ingress.platform import causes
+
 Language = Literal["zh-TW", "en"]
 ChatLanguage = Literal["zh-TW", "en", "ja", "th"]
 # In settings where an empty value leaves the choice to a more general setting.
 OptionalChatLanguage = Literal["", ChatLanguage]
+
+_CAUSE_FIELDS = ("cause", "why", "detail")
+_TERM_FIELDS = ("status", "request_status", "result", "action", "role", "kind", "delivered_via")
 
 L = TypeVar("L", bound=str)
 
@@ -32,11 +37,16 @@ class _Text(Generic[L]):
         self._fixed_values = fixed_values
 
     def __call__(self, language: L, /, **values: object) -> str:
-        return self.template(language).format(**self._fixed_values, **values)
+        return self.template(language).format(**self._fixed_values, **self._shown(language, values))
 
     def format_map(self, language: L, values: dict[str, object]) -> str:
         """Like a call, but `values` is not copied, so a `defaultdict` can supply what is missing."""
-        return self.template(language).format_map(ChainMap(self._fixed_values, values))
+        return self.template(language).format_map(
+            ChainMap(self._fixed_values, self._shown(language, values), values)
+        )
+
+    def _shown(self, language: L, values: Mapping[str, object]) -> dict[str, object]:
+        return dict(values)
 
     def template(self, language: L) -> str:
         """The text with its placeholders unfilled. It is in English if there is no translation."""
@@ -48,6 +58,10 @@ class OperatorText(_Text[Language]):
 
     domain = "operator"
 
+    def _shown(self, language: Language, values: Mapping[str, object]) -> dict[str, object]:
+        """Causes and codes come in English, so the values of some placeholders are translated too."""
+        return {name: field(language, name, value) for name, value in values.items()}
+
 
 class ChatText(_Text[ChatLanguage]):
     """What a customer or the model reads in a chat."""
@@ -58,6 +72,28 @@ class ChatText(_Text[ChatLanguage]):
 def operator_language(language: ChatLanguage) -> Language:
     """Operators' text exists in two languages only. With any other, it is in English."""
     return "zh-TW" if language == "zh-TW" else "en"
+
+
+def cause(language: Language, english: object) -> str:
+    """The text of an error, or the detail of an attempt. causes.py says how it is translated."""
+    if language == "en":
+        return str(english)
+    templates = {template: text for (_, template), text in load_catalogue("causes", language).items()}
+    return causes.translate(str(english), templates)
+
+
+def term(language: Language, code: str) -> str:
+    """The word for a state, an action, a role or a column. In English, that is the code itself."""
+    return _translate("terms", language, None, code)
+
+
+def field(language: Language, name: str, value: object) -> object:
+    """The value of a placeholder or of a table's column, as an operator reads it."""
+    if value is None or language == "en":
+        return value
+    if name in _CAUSE_FIELDS:
+        return cause(language, value)
+    return term(language, value) if name in _TERM_FIELDS and isinstance(value, str) else value
 
 
 def operator_template(language: Language, english: str, *, context: str | None = None) -> str:

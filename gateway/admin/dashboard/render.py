@@ -14,7 +14,7 @@ from gateway.admin.dashboard.visit import Page, Visit
 from gateway.admin.executor import RequestContext
 from ingress.inbox import approvals, lifecycle
 from ingress.operations import actions, passwords
-from ingress.platform import clock
+from ingress.platform import clock, translations
 from ingress.platform.digests import mask_ids, short
 from ingress.platform.errors import Refused
 from ingress.platform.translations import Language, operator_template
@@ -84,6 +84,8 @@ def _templates(language: Language) -> "jinja2.Environment":
     )
     environment.filters.update(
         short=short,
+        cause=partial(translations.cause, language),
+        term=partial(translations.term, language),
         masked=mask_ids,
         number="{:,}".format,
         duration=partial(words.duration, language),
