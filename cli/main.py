@@ -39,8 +39,10 @@ class Commands(click.Group):
             from cli.common import Failure, home_language, print_json
             from ingress.platform import sqlite, translations
 
-            if isinstance(error, click.UsageError) and ctx.invoked_subcommand not in _WITHOUT_HOME:
-                error.message = translations.cause(home_language(), error.message)
+            if type(error) is click.UsageError and ctx.invoked_subcommand not in _WITHOUT_HOME:
+                raise click.UsageError(
+                    translations.cause(home_language(), error.message), error.ctx
+                ) from None
             if not (refused := error if isinstance(error, Refused) else sqlite.refusal(error)):
                 raise
             if ctx.meta.get("as_json"):

@@ -70,7 +70,7 @@ OTHERS = (
     "Put the database back or restore a backup",
     "to start with an empty one, move {0} away",
 )
-# Besides the states of an event: actions, roles, verdicts, kinds of event, columns and the doctor's checks.
+# Besides the states of an event: actions, roles, verdicts, kinds of event, columns, checks and processes.
 TERMS = """
     close retry rerun resend repeat admin manager employee pending approved denied answered expired applied
     voided consumed unknown_request no_longer_pending wrong_kind text image video audio file sticker
@@ -79,6 +79,7 @@ TERMS = """
     retry_at attempt finished_at delivered_via provider_receipt progress detail at action actor
     confirmed_duplicate_risk behind user since email role alerts backup database disk inbox line permissions
     quota redelivery relay runtime service settings token webhook_test webhook_url
+    webhook scheduler decision worker dashboard
 """.split()  # noqa: SIM905
 
 

@@ -66,7 +66,7 @@ def test_a_broken_file_is_left_alone_and_status_names_it(service):
     service.write("config.toml", "[broken")
     with pytest.raises(Refused, match="not valid TOML"):
         set_paused(Settings(service.home), True)
-    assert "not valid TOML" in service.cli("status").stdout
+    assert "不是有效的 TOML" in service.cli("status").stdout
 
 
 def test_status_shows_a_blocked_chat_while_stopped(service, user):

@@ -84,6 +84,7 @@ def _templates(language: Language) -> "jinja2.Environment":
     )
     environment.filters.update(
         short=short,
+        process=partial(words.process, language),
         cause=partial(translations.cause, language),
         term=partial(translations.term, language),
         masked=mask_ids,

@@ -1,7 +1,7 @@
 """What the pages call states, actions and problems."""
 
 from ingress.inbox.lifecycle import REASON_BY_CODE
-from ingress.platform.translations import Language, OperatorText
+from ingress.platform.translations import Language, OperatorText, term
 
 # With the tone in which each is drawn.
 STATES = {
@@ -89,6 +89,15 @@ _UNITS = (
 def tone(status: str, reason: str | None) -> str:
     known = REASON_BY_CODE.get(reason)
     return "quiet" if known and not known.rule.needs_operator else STATES[status][1]
+
+
+def process(language: Language, name: str) -> str:
+    """In English it is the name that the log uses, such as worker-2."""
+    kind, dash, number = name.partition("-")
+    # The term "admin" is the role's.
+    return (
+        name if language == "en" else term(language, "dashboard" if kind == "admin" else kind) + dash + number
+    )
 
 
 def duration(language: Language, seconds: float) -> str:

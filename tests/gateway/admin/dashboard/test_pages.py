@@ -106,7 +106,7 @@ def test_pages_show_no_text_token_or_line_id_and_what_is_typed_stays_text(servic
         assert boss.get(path).status_code == 400, path
 
     service.write("config.toml", "[broken")
-    assert "not valid TOML" in boss.get("/").text and all(boss.get(path).ok for path in paths)
+    assert "不是有效的 TOML" in boss.get("/").text and all(boss.get(path).ok for path in paths)
 
 
 def test_a_bulk_action_takes_what_its_preview_showed_and_skips_what_changed(service):
