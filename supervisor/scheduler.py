@@ -15,6 +15,7 @@ from ingress.process import Process, ProcessContext
 from supervisor.periodic import alerting, backups, dispatch, holds, maintenance, retention
 from supervisor.periodic.copies import watch_copies
 from supervisor.periodic.inbox_watch import InboxWatch
+from supervisor.periodic.runtimes import Runtimes
 
 PeriodicTask = Callable[[Process], Awaitable[object]]
 
@@ -28,6 +29,7 @@ def _periodic_tasks(alerts: alerting.Alerts) -> list[tuple[float, PeriodicTask]]
         (0, dispatch.take_snapshots),
         (0.25, dispatch.recover_and_wake),
         (0.2, holds.LetGo()),
+        (0.25, Runtimes()),
         (1, holds.watch_paused_employees),
         (1, holds.ReadmitAfterEdits()),
         (1, dispatch.ClockWatch()),

@@ -7,7 +7,18 @@ from ingress.config import messages
 from ingress.config.calls import Names, has_at
 from ingress.config.schema import Unreadable
 from ingress.config.settings import View
-from ingress.inbox import attempts, claims, halts, holds, merging, runs, throttles, tokens, transitions
+from ingress.inbox import (
+    attempts,
+    claims,
+    halts,
+    holds,
+    merging,
+    outages,
+    runs,
+    throttles,
+    tokens,
+    transitions,
+)
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.payloads import Payload
@@ -115,7 +126,7 @@ def _admit_request(inbox: Inbox, lease: int, request: Request) -> Job | None:
         return CommandJob(
             attempts.begin(inbox, event, Status.CLAIMED, lease), payload, grant, command, wanted.argument
         )
-    if outage := holds.get(inbox, "runtime", grant.employee.id):
+    if outage := outages.holding(inbox, event, grant.employee.id):
         transitions.hold(inbox, event, outage)
         return None
     if refusal := limits.refusal(inbox, request):

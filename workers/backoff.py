@@ -4,7 +4,7 @@ import random
 
 from ingress.config.schema import Unreadable
 from ingress.config.watched import Unsettled
-from ingress.inbox import transitions
+from ingress.inbox import runs, transitions
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Reason
 from ingress.inbox.storage.connection import Inbox
@@ -18,6 +18,11 @@ _UNSETTLED_SECONDS = 0.2
 def exponential(event: Event) -> float:
     """With jitter, so that events which failed together are not all tried again together."""
     return min(_MAX_SECONDS, 1 << min(event.failures, 10)) * random.uniform(0.5, 1)
+
+
+def before_repeat(event: Event) -> float:
+    """About a second before the first repeat of `safe_to_repeat`, and three before the second."""
+    return 3.0 ** (runs.MAX_REPEATS - (event.repeats or 0)) * random.uniform(0.75, 1.25)
 
 
 def after_unreadable(inbox: Inbox, event: Event, error: Unreadable, reason: Reason) -> Event:

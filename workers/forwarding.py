@@ -12,7 +12,7 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.line import outgoing_webhook
 from ingress.line.messages import texts
 from ingress.platform import clock
-from workers import turn
+from workers import failures, runtime_watch, turn
 from workers.jobs import ForwardJob, RunResult
 from workers.running_turn import RunningTurn
 from workers.runtimes.base import CANNOT_CONNECT, RuntimeUnavailable, TurnFailed
@@ -34,9 +34,10 @@ async def run(slot: Slot, job: ForwardJob) -> RunResult:
     )
     too_late = _is_too_late(inbox, job)
     try:
+        await runtime_watch.wait_for_first_of_burst(slot.process, job)
         await RunningTurn(slot, job).run("", webhook=webhook)
     except (RuntimeUnavailable, TurnFailed) as error:
-        outcome = turn.failure(event, error)
+        outcome = await failures.outcome(slot.process, job, error)
         if too_late and turn.is_final(outcome):
             # Many bots answer 500 when LINE refuses their reply, and the lateness is the cause to report.
             outcome = outcome._replace(reason=Reason.FORWARDED_LATE)

@@ -9,12 +9,13 @@ from functools import cache, partial
 from ingress.config.schema import Unreadable
 from ingress.inbox import halts, usage
 from ingress.inbox.decisions import Kind
+from ingress.inbox.outage_causes import Cause
 from ingress.line.outgoing_webhook import OutgoingWebhook
 from ingress.platform import clock, log
 from ingress.platform.digests import short
 from ingress.platform.tasks import spawn
 from ingress.platform.threads import run_in_thread
-from workers import cards
+from workers import cards, runtime_watch
 from workers.jobs import Request
 from workers.progress import Progress
 from workers.runtimes.base import Attachment, Decision, Runtime, RuntimeUnavailable, Turn, TurnFailed
@@ -64,15 +65,20 @@ class RunningTurn:
         self._result = run_in_thread(_call, turn)
         self._slot.turn = self
         try:
-            return await self._result
+            answer = await self._result
         finally:
             self._slot.turn = None
+        runtime_watch.note_success(self._slot.process, employee)
+        return answer
 
     def tick(self) -> None:
         """The worker calls this twice a second."""
         event, employee = self._request.event, self._request.grant.employee
-        if clock.steady() - self._started_at > employee.settings.runtime.timeout_seconds:
-            self._cancel(TurnFailed("timed out"))
+        seconds = clock.steady() - self._started_at
+        if seconds > runtime_watch.SILENCE_SECONDS:
+            runtime_watch.probe_if_silent(self._slot.process, self._request)
+        if seconds > employee.settings.runtime.timeout_seconds:
+            self._cancel(TurnFailed("timed out", Cause.NOT_RESPONDING))
         elif employee.is_forwarded:
             return
         elif halts.is_halted(self._slot.process.inbox, event.chat):

@@ -6,14 +6,14 @@ from ingress.config import messages
 from ingress.conversations import delivered_files
 from ingress.inbox import downloads, events
 from ingress.inbox.attempts import Outcome
-from ingress.inbox.events import Event, Stale
+from ingress.inbox.events import Stale
 from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.translations import ChatText
 from ingress.routing import intent
-from workers import backoff
+from workers import failures
 from workers.jobs import Request, RunResult
-from workers.running_turn import RunningTurn, TurnInterrupted
+from workers.running_turn import RunningTurn
 from workers.runtimes.base import Attachment, RuntimeUnavailable, TurnFailed
 from workers.slots import Slot
 
@@ -28,7 +28,7 @@ async def run(slot: Slot, request: Request, text: str, attachment: Attachment | 
             _numbered(request) if request.payload.merged else text, attachment
         )
     except (RuntimeUnavailable, TurnFailed) as error:
-        outcome = failure(request.event, error)
+        outcome = await failures.outcome(slot.process, request, error)
         if not (is_final(outcome) and (sorry := apology(request, outcome))):
             return RunResult(outcome=outcome)
         return RunResult(request.answer(sorry, failure_reason=outcome.reason), outcome)
@@ -39,18 +39,6 @@ async def run(slot: Slot, request: Request, text: str, attachment: Attachment | 
     # The token is not needed for this event, so it can carry the chat's waiting answers.
     await slot.process.notices.reply(request.event, request.payload.reply_token, [])
     return RunResult(outcome=Outcome(Status.COMPLETED, Reason.EMPTY_ANSWER))
-
-
-def failure(event: Event, error: RuntimeUnavailable | TurnFailed) -> Outcome:
-    if isinstance(error, RuntimeUnavailable):
-        retry_in = max(backoff.exponential(event), error.retry_after or 0)
-        return Outcome(
-            Status.READY, Reason.RUNTIME_UNAVAILABLE, str(error), retry_in=retry_in, turn_started=False
-        )
-    if isinstance(error, TurnInterrupted):
-        repeat = bool(event.repeats) and error.repeatable
-        return Outcome(Status.UNDELIVERED, Reason.TURN_INTERRUPTED, str(error), repeat=repeat)
-    return Outcome(Status.UNDELIVERED, Reason.TURN_FAILED, str(error), repeat=bool(event.repeats))
 
 
 def is_final(outcome: Outcome) -> bool:

@@ -37,10 +37,14 @@ class Outcome(NamedTuple):
     delivered_via: str | None = None
     provider_receipt: str | None = None
     retry_in: float = 0
-    # False if the runtime provably never saw the event.
+    # False if the turn provably had no effect: the runtime never saw the event, or is a model without tools.
     turn_started: bool = True
     # Whether a failed turn is to run again, under the consent of `safe_to_repeat`.
     repeat: bool = False
+    # False in an outage, which is not the event's fault.
+    spends_repeat: bool = True
+    # The event's new count of failures in a row, if that is not simply one more.
+    failures: int | None = None
     # The answer as sending left it, if sending has not finished.
     answer: Answer | None = None
     # How many progress notices were sent, failed, and so on.
@@ -85,9 +89,11 @@ def record(inbox: Inbox, event: Event, outcome: Outcome, *, keep_message_id: boo
     if not outcome.turn_started:
         event = _undo_preparation(inbox, event)
     if outcome.repeat:
-        columns |= runs.repeat(inbox, event, outcome.reason)
+        columns |= runs.repeat(inbox, event, outcome.reason, spend=outcome.spends_repeat)
         outcome = outcome._replace(status=Status.READY)
     if outcome.status is Status.READY:
+        if outcome.failures is not None:
+            columns["failures"] = outcome.failures
         columns.setdefault("failures", event.failures + 1)
         columns["retry_at"] = inbox.now + outcome.retry_in if outcome.retry_in else None
     moved = updates.move(inbox, event, outcome.status, outcome.reason, outcome.detail, **columns)

@@ -65,6 +65,14 @@ def turns_by_agent(inbox: Inbox) -> Counter[str]:
     return Counter(dict(iter(inbox.db.execute(_TURNS_BY_AGENT))))
 
 
+def longest_running(inbox: Inbox, agent: str) -> Event | None:
+    clauses = """
+        INDEXED BY events_status WHERE status != 'completed' AND status = 'dispatching' AND agent = ?
+        ORDER BY updated_at, seq LIMIT 1
+    """
+    return next(iter(events.select(inbox, clauses, agent)), None)
+
+
 def load(inbox: Inbox, seq: int) -> tuple[Event, Payload | None, Answer | None]:
     """The event, with its payload and its saved answer if it has them. Raises Damaged."""
     row = inbox.db.execute(_WITH_CONTENT, (seq,)).get

@@ -31,6 +31,10 @@ class Cause(StrEnum):
     )
     MISCONFIGURED = "misconfigured", OperatorText("It cannot start with the employee's settings.")
 
+    @classmethod
+    def of(cls, code: str) -> "Cause":
+        return next(cause for cause in cls if cause == code)
+
     @property
     def needs_operator(self) -> bool:
         """Whether the outage is unlikely to end until somebody acts."""

@@ -41,14 +41,14 @@ def requeue(inbox: Inbox, event: Event, consent: Consent) -> Event:
     return updates.move(inbox, event, Status.READY, None, None, **columns)
 
 
-def repeat(inbox: Inbox, event: Event, failure: Reason | None) -> Columns:
-    """Use one of the repeats that `safe_to_repeat` allows. Returns the columns of the new run."""
-    assert event.repeats
+def repeat(inbox: Inbox, event: Event, failure: Reason | None, *, spend: bool) -> Columns:
+    """Run again under `safe_to_repeat`. With `spend`, that uses a repeat. Returns the new run's columns."""
+    assert event.repeats is not None and event.repeats >= spend
     consent = Consent("repeat", "safe_to_repeat", failure or "", confirmed_duplicate_risk=True)
     # The repeat of an operator's rerun still counts as a rerun, so that its answer is sent the same way.
     return _new_run(inbox, event, consent) | {
         "run_action": event.run_action or "repeat",
-        "repeats": event.repeats - 1,
+        "repeats": event.repeats - spend,
     }
 
 

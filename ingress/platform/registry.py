@@ -34,6 +34,9 @@ _COUNTERS = (
     "log_lines_dropped",
     "stalled_until",
     "settings_problem",
+    # How many runtimes are down, and how many of those for long enough to be reported.
+    "runtimes_held",
+    "runtimes_down",
 )
 _ERROR_BYTES = 512
 _COLUMNS = {name: column for column, name in enumerate(_COUNTERS)}

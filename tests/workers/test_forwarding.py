@@ -75,7 +75,10 @@ def bot(service):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body, status = self.rfile.read(int(self.headers["Content-Length"])), queue.Queue()
-            calls.put((body, self.headers["X-Line-Signature"], status.put))
+            if json.loads(body)["events"]:
+                calls.put((body, self.headers["X-Line-Signature"], status.put))
+            else:
+                status.put(200)
             self.send_response(status.get(timeout=60))
             self.send_header("Content-Length", "0")
             self.end_headers()

@@ -63,7 +63,7 @@ def of_model(response: requests.Response, body: bytes) -> RuntimeUnavailable | R
     if status != 401 and _is_too_large(words):
         return Rejected(status, too_large=True)
     cause = (_by_words(words) if status < 500 else None) or _by_status(status)
-    if cause and status in (*_NEVER_STARTED, _MODEL_OVERLOADED):
+    if cause and status in (*_NEVER_STARTED, 402, _MODEL_OVERLOADED):
         return RuntimeUnavailable(_detail(status, cause), _retry_after(response), cause)
     # Many servers say no more than 400 or 413 when the context is full.
     return Rejected(status, cause, too_large=cause is None and status in (400, 413))

@@ -4,9 +4,12 @@ from urllib.parse import urlsplit
 
 import requests
 
+from ingress.config.employee import Runtime
 from ingress.inbox.outage_causes import Cause
+from ingress.line.outgoing_webhook import OutgoingWebhook
+from ingress.platform.transport import OnCancel
 from workers.runtimes import http, http_errors
-from workers.runtimes.base import RuntimeUnavailable, Turn
+from workers.runtimes.base import RuntimeUnavailable, Secrets, Turn
 
 # With these a server says that the request belongs elsewhere, so the bot has not run.
 _MOVED = (301, 307, 308)
@@ -15,18 +18,26 @@ _MOVED = (301, 307, 308)
 def run(turn: Turn) -> str:
     assert turn.webhook
     runtime = turn.employee.settings.runtime
-    headers = turn.webhook.headers | http.own_headers(runtime.headers, turn.controls.secret)
-    with http.send(
-        runtime.url, headers, turn.webhook.body, runtime.timeout_seconds, turn.controls.on_cancel
-    ) as response:
+    post(runtime, turn.webhook, turn.controls.secret, runtime.timeout_seconds, turn.controls.on_cancel)
+    # The bot replies by itself.
+    return ""
+
+
+def post(
+    runtime: Runtime,
+    webhook: OutgoingWebhook,
+    secret: Secrets,
+    seconds: float,
+    on_cancel: OnCancel | None = None,
+) -> None:
+    headers = webhook.headers | http.own_headers(runtime.headers, secret)
+    with http.send(runtime.url, headers, webhook.body, seconds, on_cancel) as response:
         if response.status_code in _MOVED:
             raise RuntimeUnavailable(f"HTTP {response.status_code}: url has moved", cause=Cause.NOT_FOUND)
         if not (http.is_success(response) or _is_apps_script_result(response)):
             raise http_errors.of_bot(response)
         # A bot that breaks off its response may not have finished with the event.
         http.read(response)
-    # The bot replies by itself.
-    return ""
 
 
 def _is_apps_script_result(response: requests.Response) -> bool:
