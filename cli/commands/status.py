@@ -17,6 +17,9 @@ _STOPPED = OperatorText("Service: stopped ({home})")
 _BROKEN = OperatorText("Nothing moves, because of the settings: {cause}")
 _DISABLED = OperatorText("Switched off: line_enabled = false, webhooks get 503")
 _PAUSED = OperatorText("Paused: `duduclaw resume` goes on")
+_DOWN = OperatorText(
+    "Runtime of {agent}: down since {at}, {waiting_chats} chat(s) waiting. {explanation} ({detail})"
+)
 _EVENTS = OperatorText("Events: {counts}")
 _OLDEST = OperatorText("Oldest wait: {wait}")
 _SIZE = OperatorText("Inbox: {db:.1f} MB, WAL {wal:.1f} MB")
@@ -59,6 +62,8 @@ def _lines(language: Language, report: dict[str, Any]) -> Iterator[str]:
         yield _DISABLED(language)
     elif switches["line_paused"]:
         yield _PAUSED(language)
+    for one in report["runtimes_down"]:
+        yield _DOWN(language, at=local_time(one["since"]), **one)
     counts = ", ".join(f"{count} {term(language, name)}" for name, count in report["counts"].items() if count)
     yield _EVENTS(language, counts=counts or 0)
     if report["oldest_waiting"]:

@@ -6,14 +6,16 @@ from contextlib import suppress
 import apsw
 
 from cli.doctor.finding import CAUSE, Finding
+from ingress.config.employee import Employee
 from ingress.config.schema import Unreadable
-from ingress.config.settings import Settings
+from ingress.config.settings import Settings, View
+from ingress.inbox.outage_causes import Cause
 from ingress.operations import notify
 from ingress.operations.users import Users
 from ingress.platform.errors import Refused
 from ingress.platform.translations import OperatorText
 from ingress.routing import validation
-from workers.runtimes import check
+from workers.runtimes import check, probe
 
 _READABLE = Finding("settings", "ok", OperatorText("the files are in order"))
 _UNREADABLE = Finding(
@@ -115,13 +117,30 @@ def runtimes(settings: Settings) -> Iterator[Finding]:
             if (employee := view.employee(employee_id)) is None or not employee.takes_messages:
                 continue
             provider = employee.settings.runtime.provider
-            if cause := check.problem(settings.home, employee):
-                finding = _NO_SANDBOX if cause.startswith("the sandbox") else _CANNOT_START
+            cause = ""
+            if found := check.problem(settings.home, employee, _channel(view, employee)):
+                cause = found.detail
+                if found.cause is not Cause.MISCONFIGURED:
+                    finding = _CANNOT_START._replace(fix=found.cause.explanation)
+                else:
+                    finding = _NO_SANDBOX if cause.startswith("the sandbox") else _CANNOT_START
             else:
                 finding = (
                     _STARTS_SANDBOXED if employee.sandboxed and provider in ("command", "claude") else _STARTS
                 )
             yield finding(id=employee_id, provider=provider, cause=cause)
+
+
+def _channel(view: View, employee: Employee) -> probe.Channel | None:
+    """The account that a bot serves. Its destination is in no settings file, so the probe's is made up."""
+    if not employee.is_forwarded:
+        return None
+    usable = view.accounts.usable
+    own = [one for one in usable if one.agent_id == employee.id] or [
+        one for one in usable if not one.agent_id
+    ]
+    account = next(iter(own or usable), None)
+    return account and probe.Channel("U" + "0" * 32, account.secret)
 
 
 def admin(settings: Settings) -> Iterator[Finding]:

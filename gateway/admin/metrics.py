@@ -97,6 +97,12 @@ def _from_inbox(context: RequestContext) -> Iterator[Metric]:
         Gauge("duduclaw_inbox_bytes", "Size of channel_ingress.db and its WAL.", labels=["file"]),
         {file: summary[f"{file}_bytes"] for file in ("db", "wal")},
     )
+    down = Gauge(
+        "duduclaw_runtime_down", "1 for each employee whose runtime is down.", labels=["agent", "cause"]
+    )
+    for one in summary["runtimes_down"]:
+        down.add_metric([one["agent"], one["cause"]], 1)
+    yield down
     limited = [reading for reading in summary["quota"] if reading["limit"] is not None]
     for name, meaning in (
         ("limit", "This month's Push quota."),

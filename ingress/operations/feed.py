@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ingress.inbox.lifecycle import REASON_BY_CODE
+from ingress.inbox.outage_causes import Cause
 from ingress.operations import changed_settings
 from ingress.platform.translations import Language, OperatorText
 
@@ -31,6 +32,9 @@ HEADLINES = {
     "channel_ingress_pickup_expired": OperatorText(
         "{count} saved answer(s) erased, uncollected after 24 hours"
     ),
+    "channel_ingress_runtime_down": OperatorText(
+        "The runtime of {agent} is down, and its messages wait: {detail}"
+    ),
     "channel_ingress_capacity": OperatorText("The inbox needs room"),
     "channel_ingress_unavailable": OperatorText(
         "The inbox cannot be written: webhooks get 503, and nobody is answered"
@@ -45,6 +49,7 @@ HEADLINES = {
 }
 # The causes that are not an event's reason code.
 CAUSES = {
+    **{cause.value: cause.explanation for cause in Cause},
     "capacity_exceeded": OperatorText(
         "The database and its WAL take {megabytes} MB, which is over capacity_alert_mb."
     ),

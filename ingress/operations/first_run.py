@@ -16,6 +16,10 @@ from ingress.platform.home import Home, write_private
 from ingress.platform.translations import ChatLanguage, OperatorText, operator_language
 
 _STARTER = Path(__file__).with_name("starter")
+# A chat waits this long for a turn that hangs.
+_TIMEOUT_SECONDS = {"webhook": 60, "openai_compat": 120}
+# The other runtimes may show a card, and the user has ten minutes to answer it.
+_TIMEOUT_WITH_CARDS_SECONDS = 900
 _NAME = OperatorText("Assistant")
 
 
@@ -86,6 +90,7 @@ def _values(choices: Choices) -> dict[str, object]:
         "display_name": name,
         "trigger": f"@{name}",
         "command": command,
+        "timeout_seconds": _TIMEOUT_SECONDS.get(choices.provider, _TIMEOUT_WITH_CARDS_SECONDS),
         "safe_to_repeat": choices.provider == "openai_compat",
         "notify_channel": "webhook" if choices.notify_url else "line" if choices.notify_chat_id else "",
     }

@@ -25,6 +25,8 @@ def problems(settings: Settings, registry: ProcessRegistry) -> list[str]:
     found += [f"{name}_down" for name in _SINGLE_PROCESSES if name in entries and not entries[name].alive]
     if any(entry.name == "relay" and not entry["relay_connected"] for entry in living):
         found.append("relay_disconnected")
+    if entries["scheduler"]["runtimes_down"]:
+        found.append("runtime_down")
     stalled = {entry.name for entry in living if entry.stalled}
     if stalled - {"scheduler"}:
         found.append("claims_failing")

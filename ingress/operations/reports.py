@@ -15,7 +15,7 @@ from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import BLOCKING, Status, explain
 from ingress.inbox.lookup import Row, StoredEvent
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations import actions, copies, feed, resolve
+from ingress.operations import actions, copies, feed, resolve, runtime_health
 from ingress.operations.actions import Order, Rules
 from ingress.operations.masking import masked
 from ingress.platform.digests import mask
@@ -111,6 +111,7 @@ def summary(inbox: Inbox, settings: Settings) -> Row:
             "blocked": [_event(one) | {"behind": lookup.in_line(inbox, one.chat, one.seq)} for one in heads],
             **sizes(inbox.home),
             "copies": copies.health(inbox, settings),
+            "runtimes_down": runtime_health.down(inbox, settings.language()),
             "quota": quotas.readings(inbox),
             **_settings(settings),
         }

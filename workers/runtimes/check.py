@@ -1,43 +1,50 @@
-"""For `duduclaw doctor`: could this employee's runtime start? No turn is run."""
+"""For `duduclaw doctor`: does this employee's runtime start, and answer a probe? No turn is run."""
 
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from attrs import evolve
 
-from ingress.config.employee import Employee
-from ingress.platform import transport
+from ingress.config.employee import Employee, ModelServer
+from ingress.config.settings import Settings
+from ingress.inbox.outages import Problem
 from ingress.platform.home import Home
-from workers.runtimes import child, claude, model, openai_compat, sandbox
+from workers.runtimes import child, claude, openai_servers, probe, sandbox
 from workers.runtimes.base import RuntimeUnavailable
-from workers.runtimes.claude_tools import Tools
 
 _SECONDS = 10
 
 
-def problem(home: Home, employee: Employee) -> str | None:
-    runtime = employee.settings.runtime
+def problem(home: Home, employee: Employee, channel: probe.Channel | None = None) -> Problem | None:
+    """Each of a model's servers is asked alone, because a fallback would hide a dead key."""
+    runtime, settings = employee.settings.runtime, Settings(home)
     try:
-        if employee.is_model:
-            model.persona(employee)
-        if runtime.provider == "command":
-            child.find_program(employee, runtime.command[0])
-            if employee.sandboxed:
-                _try(home, employee, ["true"], [])
+        if runtime.provider == "command" and employee.sandboxed:
+            _try(home, employee, ["true"], [])
         elif runtime.provider == "claude":
-            Tools(employee.settings.capabilities)
             program = claude.program(employee)
             _try(home, employee, [str(program), *runtime.command[1:], "--version"], [program])
-        elif runtime.provider == "openai_compat":
-            openai_compat.require_prices(employee)
-        if runtime.url and runtime.provider not in ("echo", "command"):
-            _reach(runtime.url)
     except RuntimeUnavailable as error:
-        return str(error)
+        return Problem(error.cause, str(error))
+    if not runtime.fallbacks:
+        return probe.problem(employee, settings.secret, channel, _SECONDS)
+    for number, server in enumerate(openai_servers.of(employee)):
+        if found := probe.problem(_with_only(employee, server), settings.secret, None, _SECONDS):
+            return found._replace(detail=f"fallbacks[{number - 1}]: {found.detail}") if number else found
     return None
+
+
+def _with_only(employee: Employee, server: ModelServer) -> Employee:
+    own = employee.settings
+    runtime = evolve(
+        own.runtime, url=server.url, api_key=server.api_key, headers=server.headers, fallbacks=()
+    )
+    return evolve(
+        employee, settings=evolve(own, runtime=runtime, model=evolve(own.model, preferred=server.model))
+    )
 
 
 def _try(home: Home, employee: Employee, argv: Sequence[str], programs: Sequence[Path]) -> None:
@@ -67,12 +74,3 @@ def _try(home: Home, employee: Employee, argv: Sequence[str], programs: Sequence
         raise RuntimeUnavailable(
             f"the {'sandbox' if employee.sandboxed else 'program'} cannot start: {cause}"
         )
-
-
-def _reach(url: str) -> None:
-    """Any response will do, to a request that asks for nothing."""
-    try:
-        with suppress(transport.Interrupted):
-            transport.send("OPTIONS", url, {}, None, _SECONDS).close()
-    except transport.NotSent as error:
-        raise RuntimeUnavailable(f"cannot connect to url: {error}") from None

@@ -1,6 +1,7 @@
 """What the pages call states, actions and problems."""
 
 from ingress.inbox.lifecycle import REASON_BY_CODE
+from ingress.inbox.outage_causes import Cause
 from ingress.platform.translations import Language, OperatorText, term
 
 # With the tone in which each is drawn.
@@ -47,6 +48,7 @@ ROLES = {
     "manager": OperatorText("Manager"),
     "employee": OperatorText("Employee", context="roles"),
 }
+CAUSES = {cause.value: cause.explanation for cause in Cause}
 PROBLEMS = {
     "line_disabled": OperatorText("line_enabled is off: webhooks get 503 and nothing runs."),
     "no_credentials": OperatorText("There are no usable LINE credentials."),
@@ -63,6 +65,7 @@ PROBLEMS = {
     "scheduler_failing": OperatorText(
         "A task of the scheduler keeps failing. Look for duty_failed in the log."
     ),
+    "runtime_down": OperatorText("A model or a bot is down, and its messages wait."),
     "webhook_down": OperatorText("The webhook process is not running."),
     "admin_down": OperatorText("The admin process is not running."),
     "relay_down": OperatorText("The relay client is not running."),

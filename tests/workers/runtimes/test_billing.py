@@ -97,7 +97,7 @@ def test_a_budget_without_prices_holds_messages_until_it_has_them(service, line,
 
 def test_doctor_names_the_missing_prices(turn_of):
     turn = turn_of(budget={"monthly_limit_cents": 100})
-    assert "input_cents_per_million" in check.problem(turn.home, turn.employee)
+    assert "input_cents_per_million" in check.problem(turn.home, turn.employee).detail
 
 
 def test_claude_needs_no_prices_and_a_turn_that_is_cut_short_still_costs(server, tmp_path):

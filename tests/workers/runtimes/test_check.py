@@ -2,23 +2,30 @@ import socket
 
 import pytest
 
-from tests.workers.runtimes.turns import make_turn, serving, shell
+from tests.workers.runtimes.turns import completion, make_turn, serving, shell
 from workers.runtimes.check import problem
+from workers.runtimes.probe import Channel
 
 
 def problem_of(root, runtime, **more):
     turn = make_turn(root, runtime=runtime, **more)
-    found = problem(turn.home, turn.employee)
+    found = problem(turn.home, turn.employee, Channel("U" + "0" * 32, "secret"))
     assert [path.name for path in turn.employee.folder.iterdir()] == ["agent.toml"]
-    return found
+    return found and found.detail
 
 
 def test_a_sound_runtime_has_no_problem_and_runs_no_turn(tmp_path):
     assert problem_of(tmp_path, {}) is None
     assert problem_of(tmp_path, shell("touch ran"), container={"sandbox_enabled": True}) is None
-    with serving(lambda _: None) as server:
+    with serving(lambda _: completion(".")) as server:
         assert problem_of(tmp_path, {"provider": "openai_compat", "url": server.url}) is None
-    assert not server.requests
+    assert [request.json["max_tokens"] for request in server.requests] == [1]
+
+
+def test_a_fallback_with_a_dead_key_is_a_problem(tmp_path):
+    with serving(lambda _: completion(".")) as own, serving(lambda _: (401, {}, b"")) as spare:
+        runtime = {"provider": "openai_compat", "url": own.url, "fallbacks": [{"url": spare.url}]}
+        assert problem_of(tmp_path, runtime) == "fallbacks[0]: HTTP 401"
 
 
 @pytest.mark.parametrize(

@@ -89,4 +89,4 @@ def test_without_its_sandbox_a_turn_does_not_run(tmp_path, monkeypatch, fault):
         command.run(turn)
     assert not (turn.employee.folder / "ran").exists()
     cause = {"missing": "install the package", "refusing": "No permissions", "link": "symbolic link"}[fault]
-    assert cause in check.problem(turn.home, turn.employee)
+    assert cause in check.problem(turn.home, turn.employee).detail
