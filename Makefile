@@ -47,6 +47,7 @@ $(BIN)/pip:
 	$(INSTALL) '.[dev,bench]'
 	@touch $@
 
-# LINE's Node.js SDK, for the tests of a forwarded bot. Without npm they are skipped.
-.venv/node: | $(BIN)/pip
-	@if command -v npm >/dev/null; then npm install --silent --no-package-lock --prefix $@ @line/bot-sdk@10.8.0; fi
+# LINE's Node.js SDK and Bottender, for the tests of a forwarded bot. Without npm they are skipped.
+.venv/node: Makefile | $(BIN)/pip
+	@if command -v npm >/dev/null; then npm install --silent --ignore-scripts --no-package-lock --prefix $@ \
+		@line/bot-sdk@11.3.0 bottender@1.5.5 && touch $@; fi

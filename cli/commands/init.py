@@ -12,7 +12,7 @@ from ingress.config.employee import Provider
 from ingress.config.schema import Unreadable
 from ingress.config.service import Config
 from ingress.config.settings import Settings
-from ingress.operations import first_run, notify
+from ingress.operations import bot_status, first_run, notify
 from ingress.operations.first_run import Choices
 from ingress.operations.users import Users
 from ingress.platform.errors import Refused
@@ -45,12 +45,22 @@ _CONSOLE = OperatorText(
     "Point your TLS proxy at {public}/webhook/line, give its address to the LINE Developers Console, "
     "and turn on Webhook redelivery there."
 )
-_SDK = OperatorText("To have late answers delivered too, change one line in your bot:")
+_REPEATS = OperatorText(
+    "agent.toml has safe_to_repeat = true: an event that a deploy or a crash cuts off is sent again, marked "
+    "isRedelivery, as LINE's own redelivery does. If your bot must never see a webhookEventId twice, set it "
+    "to false."
+)
+_SDK = OperatorText(
+    "A bot that replies straight to LINE cannot answer after a minute. "
+    "To have late answers delivered too, change one line in your bot:"
+)
 _SDK_LINES = """
-     Python, on the MessagingApi object:
-       line_bot_api.line_base_path = "{private}"
-     Node.js:
-       new messagingApi.MessagingApiClient({{ channelAccessToken, baseURL: "{private}" }})"""
+     Python v3:  line_bot_api.line_base_path = "{url}"
+     Python v2:  LineBotApi(token, endpoint="{url}")
+     Node.js:    LineBotClient.fromChannelAccessToken({{ channelAccessToken, apiBaseURL: "{url}" }})
+                 new messagingApi.MessagingApiClient({{ channelAccessToken, baseURL: "{url}" }})
+     Go:         messaging_api.NewMessagingApiAPI(token, messaging_api.WithEndpoint("{url}"))
+     Bottender:  channels: {{ line: {{ origin: "{url}", sync: true }} }}"""
 
 
 def _one_of(*choices: str) -> click.Choice[str]:
@@ -169,4 +179,5 @@ def _steps(settings: Settings, choices: Choices, has_admin: bool) -> Iterator[st
     yield _RUN(language, private=private)
     yield _CONSOLE(language, public=f"http://{gateway.bind}:{gateway.port}")
     if choices.provider == "webhook":
-        yield _SDK(language) + _SDK_LINES.format(private=private)
+        yield _REPEATS(language)
+        yield _SDK(language) + _SDK_LINES.format(url=bot_status.proxy_url(gateway))

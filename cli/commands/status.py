@@ -7,7 +7,7 @@ import click
 from cli.common import existing_home, json_option, local_time, print_json, print_table
 from ingress.config.settings import Settings
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations import approvals, reports
+from ingress.operations import approvals, bot_status, reports
 from ingress.platform import instance
 from ingress.platform.digests import short
 from ingress.platform.translations import Language, OperatorText, term
@@ -41,6 +41,7 @@ def status(as_json: bool) -> None:
             "home": str(home.root),
             "running": instance.is_running(home),
             **reports.summary(inbox, settings),
+            "bots": bot_status.report(inbox, settings),
             "pending_approvals": len(approvals.pending(inbox, language)),
         }
     if as_json:
@@ -76,5 +77,7 @@ def _lines(language: Language, report: dict[str, Any]) -> Iterator[str]:
     for one in report["copies"]:
         said = _COPY(language, missed=one["missed_expired"] + one["missed_unsent"], **one)
         yield f"{said} ({one['error']})" if one["error"] else said
+    for one in report["bots"]:
+        yield bot_status.EXPLANATIONS[one["replies_through_proxy"]](language, employee=one["employee"])
     yield _APPROVALS(language, count=report["pending_approvals"])
     yield _BLOCKED(language, count=report["blocked_chats"])

@@ -91,7 +91,7 @@ def _values(choices: Choices) -> dict[str, object]:
         "trigger": f"@{name}",
         "command": command,
         "timeout_seconds": _TIMEOUT_SECONDS.get(choices.provider, _TIMEOUT_WITH_CARDS_SECONDS),
-        "safe_to_repeat": choices.provider == "openai_compat",
+        "safe_to_repeat": choices.provider in ("openai_compat", "webhook"),
         "notify_channel": "webhook" if choices.notify_url else "line" if choices.notify_chat_id else "",
     }
 

@@ -56,12 +56,13 @@ def test_forward_to_prints_the_line_for_each_sdk(service):
     shown = service.cli("init", "--forward-to", "http://127.0.0.1:5000/callback", "--plan", "small").stdout
     assert 'line_bot_api.line_base_path = "http://127.0.0.1:18790"' in shown
     assert 'MessagingApiClient({ channelAccessToken, baseURL: "http://127.0.0.1:18790" })' in shown
+    assert 'apiBaseURL: "http://127.0.0.1:18790"' in shown and "safe_to_repeat = true" in shown
     config, employee = written(service)
     assert (config.channel_ingress.line_late_reply, config.channel_ingress.line_worker_slots) == (
         "button",
         32,
     )
-    assert (employee.runtime.provider, employee.runtime.safe_to_repeat) == ("webhook", False)
+    assert (employee.runtime.provider, employee.runtime.safe_to_repeat) == ("webhook", True)
 
 
 @pytest.mark.parametrize(

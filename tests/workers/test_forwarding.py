@@ -3,61 +3,19 @@
 import json
 import queue
 import socket
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 
 from ingress.line.signature import sign
 from ingress.routing.intent import PICKUP_DATA
 from simulator.line import Fault
-from tests.programs import missing, need
-from tests.service import ROOT, wait_for
+from tests.service import wait_for
+from tests.workers.sdk_bots import SdkBot
 
-BOTS = Path(__file__).with_name("bots")
-NODE_MODULES = ROOT / ".venv" / "node" / "node_modules"
 STICKER = {"type": "sticker", "packageId": "446", "stickerId": "1988"}
-
-
-class SdkBot:
-    """Its port is bound from the start, and refuses connections until it runs."""
-
-    def __init__(self, service, language):
-        self.service, self.process, self.output = service, None, service.folder / "bot.out"
-        self.command = [sys.executable, BOTS / "echo_bot.py"]
-        if language == "node":
-            self.command = [need("node"), BOTS / "echo_bot.js"]
-            if not (NODE_MODULES / "@line" / "bot-sdk").exists():
-                missing("npm", "`make test` uses it to install LINE's SDK")
-        self.socket = socket.socket()
-        self.socket.bind(("127.0.0.1", 0))
-        service.employee(
-            runtime={"provider": "webhook", "url": f"http://127.0.0.1:{self.socket.getsockname()[1]}/"}
-        )
-
-    def start(self, api_url):
-        line, descriptor = self.service.line, self.socket.fileno()
-        environment = {"HOME": str(self.service.folder), "NODE_PATH": str(NODE_MODULES), "API_URL": api_url}
-        environment |= {"CHANNEL_SECRET": line.secret, "CHANNEL_TOKEN": line.token, "SOCKET": str(descriptor)}
-        with self.output.open("wb") as output:
-            self.process = subprocess.Popen(
-                self.command, env=environment, stdout=output, pass_fds=[descriptor]
-            )
-        wait_for(lambda: self.socket.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN))
-
-    @property
-    def handled(self):
-        return self.output.read_text().splitlines()
-
-    def stop(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
-        self.socket.close()
 
 
 @pytest.fixture(params=["python", "node"])

@@ -1,9 +1,12 @@
 // An echo bot on LINE's Node.js SDK. It knows nothing of duduclaw-ingress.
 const http = require("node:http");
-const { messagingApi, middleware } = require("@line/bot-sdk");
+const { LineBotClient, messagingApi, middleware } = require("@line/bot-sdk");
 
 const channelAccessToken = process.env.CHANNEL_TOKEN;
-const client = new messagingApi.MessagingApiClient({ channelAccessToken, baseURL: process.env.API_URL });
+const client =
+  process.argv[2] === "LineBotClient"
+    ? LineBotClient.fromChannelAccessToken({ channelAccessToken, apiBaseURL: process.env.API_URL })
+    : new messagingApi.MessagingApiClient({ channelAccessToken, baseURL: process.env.API_URL });
 const verified = middleware({ channelSecret: process.env.CHANNEL_SECRET });
 
 async function echo({ type, message, replyToken }) {

@@ -1,9 +1,8 @@
 """An echo bot on LINE's Python SDK. It knows nothing of duduclaw-ingress."""
 
 import os
-import socket
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from callback_server import serve
 from linebot.v3 import WebhookHandler
 from linebot.v3.exceptions import InvalidSignatureError
 from linebot.v3.messaging import (
@@ -34,22 +33,4 @@ def echo(event):
     os.write(1, f"{event.message.text} {result}\n".encode())
 
 
-class Callback(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        try:
-            handler.handle(body, self.headers["X-Line-Signature"])
-            self.send_response(200)
-        except InvalidSignatureError:
-            self.send_response(400)
-        self.send_header("Content-Length", "0")
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-server = ThreadingHTTPServer(None, Callback, bind_and_activate=False)
-server.socket = socket.socket(fileno=int(os.environ["SOCKET"]))
-server.socket.listen(512)
-server.serve_forever()
+serve(handler, InvalidSignatureError)
