@@ -12,7 +12,16 @@ from ingress.inbox.storage.connection import Unavailable
 from ingress.platform import log
 from ingress.platform.tasks import spawn
 from ingress.process import Process, ProcessContext
-from supervisor.periodic import alerting, backups, dispatch, holds, maintenance, retention
+from supervisor.periodic import (
+    alerting,
+    backups,
+    channel_tokens,
+    dispatch,
+    holds,
+    maintenance,
+    retention,
+    settings_mistakes,
+)
 from supervisor.periodic.copies import watch_copies
 from supervisor.periodic.inbox_watch import InboxWatch
 from supervisor.periodic.runtimes import Runtimes
@@ -32,6 +41,8 @@ def _periodic_tasks(alerts: alerting.Alerts) -> list[tuple[float, PeriodicTask]]
         (0.25, Runtimes()),
         (1, holds.watch_paused_employees),
         (1, holds.ReadmitAfterEdits()),
+        (0.2, channel_tokens.TokenWatch()),
+        (1, settings_mistakes.watch),
         (1, dispatch.ClockWatch()),
         (1, dispatch.void_requests),
         (0.5, dispatch.use_expiring_tokens),

@@ -16,6 +16,7 @@ from gateway.public.app import public_app
 from ingress.config.schema import Unreadable
 from ingress.config.service import MAX_WORKERS, Config
 from ingress.config.settings import Settings
+from ingress.inbox import credentials
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations.backup import marker
 from ingress.platform import instance, log
@@ -43,10 +44,11 @@ def run(home: Home) -> None:
     notifier, settings = Notifier(), Settings(home)
     # A wrong DUDUCLAW_HOME is refused before anything is made in it.
     if not marker.pending(home):
-        settings.latest().config  # noqa: B018
+        settings.latest().salvaged_config  # noqa: B018
     instance.claim(home)
     restore.swap(settings)
-    config = settings.latest().config
+    # A mistake in the file must not keep webhooks out. The workers wait until it is mended.
+    config = settings.latest().salvaged_config
     listeners = Listeners(config.gateway)
     # Each of up to 256 slots holds sockets and pipes.
     ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -73,11 +75,13 @@ class _Service:
         settings, tree, listeners = self._settings, self.tree, self._listeners
         # Read once here, so that the children share the parsed files and know since when they have stood.
         with suppress(Unreadable):
-            self._config = settings.latest().config
+            self._config = settings.latest().salvaged_config
             listeners.compare(self._config.gateway)
             settings.roster()
             settings.access.latest()
         restore.prepare_inbox(settings.home, self._notifier.tick)
+        with suppress(Unreadable), Inbox(settings.home) as inbox, inbox.transaction():
+            credentials.record_first(inbox, settings.latest().accounts.usable)
 
         roles = _roles(listeners)
         registry = ProcessRegistry(list(roles))

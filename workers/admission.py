@@ -27,7 +27,7 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.routing import intent
 from ingress.routing.intent import Intent
 from ingress.routing.snapshot import CallLost, Changed, Paused, revalidate
-from workers import backoff, decision_lane, limits
+from workers import account_holds, backoff, decision_lane, limits
 from workers.jobs import (
     AttachmentJob,
     CallLostNotice,
@@ -47,6 +47,9 @@ _QUARANTINE_AT_ONCE = 499
 def admit(inbox: Inbox, view: View, lease: int, seq: int) -> Job | None:
     """Returns the work that is left to do after the commit, if there is any."""
     event, payload, answer = claims.load(inbox, seq)
+    if hold := account_holds.hold_for(inbox, view, event):
+        transitions.hold(inbox, event, hold)
+        return None
     # The snapshot of a saved answer is checked when it is sent. An operator's resend is also checked here.
     if answer and (event.run_action != "resend" or answer.tries):
         return SavedAnswerJob(attempts.begin(inbox, event, Status.DISPATCHING, lease), answer)

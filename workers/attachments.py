@@ -7,13 +7,14 @@ from ingress.config.employee import Employee
 from ingress.conversations import attachments
 from ingress.conversations.attachments import MAX_BYTES, NotFetched
 from ingress.delivery.revalidation import Withheld, retry_while_unreadable
-from ingress.inbox import attempts, events, throttles
+from ingress.inbox import attempts, events, holds, throttles
 from ingress.inbox.answers import Answer
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event, Stale
 from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
+from ingress.line.tokens import TokenRefused
 from ingress.line.webhook import string, table
 from ingress.platform import disk, transport
 from ingress.platform.threads import run_in_thread
@@ -57,6 +58,11 @@ async def _run(slot: Slot, job: AttachmentJob) -> RunResult:
     else:
         try:
             attachment = await run_in_thread(_fetch, job)
+        except TokenRefused:
+            await slot.process.writer.submit_with_retry(
+                partial(holds.place, kind="token", name=job.grant.account.name, cause="token_refused")
+            )
+            return RunResult(outcome=Outcome(Status.READY, Reason.CHANNEL_TOKEN_UNUSABLE))
         except NotFetched as error:
             if error.passing and job.event.failures < _TRIES:
                 outcome = Outcome(
@@ -93,6 +99,8 @@ def _fetch(job: AttachmentJob) -> Attachment:
         return Attachment(
             *attachments.fetch(view.client(account), line_event, employee.folder, job.event.chat)
         )
+    except TokenRefused:
+        raise
     except (transport.NotSent, transport.Interrupted) as error:
         raise NotFetched(f"LINE's data host: {error}", passing=True) from None
     except OSError as error:

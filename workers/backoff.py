@@ -2,13 +2,14 @@
 
 import random
 
-from ingress.config.schema import Unreadable
+from ingress.config.schema import Mistake, Unreadable
 from ingress.config.watched import Unsettled
 from ingress.inbox import runs, transitions
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Reason
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.digests import short
+from workers import account_holds
 
 _MAX_SECONDS = 60
 _UNREADABLE_SECONDS = (5, 10, 20, 40)
@@ -26,7 +27,12 @@ def before_repeat(event: Event) -> float:
 
 
 def after_unreadable(inbox: Inbox, event: Event, error: Unreadable, reason: Reason) -> Event:
-    """Try a ready event again later. The fifth failure in a row quarantines it."""
+    """Try a ready event again later. The fifth failure in a row quarantines it.
+
+    A Mistake does not count: the event waits until it is mended.
+    """
+    if isinstance(error, Mistake):
+        return transitions.hold(inbox, event, account_holds.for_mistake(inbox, error))
     if isinstance(error, Unsettled):
         return transitions.delay(inbox, event, inbox.now + _UNSETTLED_SECONDS)
     failures = event.failures if event.reason is reason else 0

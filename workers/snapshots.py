@@ -51,7 +51,7 @@ def _take_one(inbox: Inbox, view: View, backing_off: dict[str, tuple[int, float]
     first_waiting, until = backing_off.get(event.chat, (event.seq, 0))
     if is_unsent:
         unsend.erase(inbox, event)
-    elif inbox.now - (event.updated_at if event.run_action else event.received_at) > _TOO_OLD_SECONDS:
+    elif _is_too_old(inbox, event):
         transitions.quarantine(inbox, _guess_lane(inbox, event, line_event), Reason.SNAPSHOT_UNAVAILABLE)
     elif first_waiting < event.seq and inbox.now < until:
         # A chat's snapshots are taken in order, because the message before may arm an @ call for this one.
@@ -67,6 +67,13 @@ def _take_one(inbox: Inbox, view: View, backing_off: dict[str, tuple[int, float]
             event = backoff.after_unreadable(inbox, event, error, Reason.SNAPSHOT_UNAVAILABLE)
             if event.retry_at:
                 backing_off[event.chat] = (event.seq, event.retry_at)
+
+
+def _is_too_old(inbox: Inbox, event: Event) -> bool:
+    if event.reason is Reason.SETTINGS_MISTAKE:
+        # It has been waiting for today's settings: those of its arrival could not route it.
+        return False
+    return inbox.now - (event.updated_at if event.run_action else event.received_at) > _TOO_OLD_SECONDS
 
 
 def _apply(inbox: Inbox, event: Event, line_event: LineEvent, decided: Assignment) -> None:

@@ -65,6 +65,7 @@ def _lines(language: Language, report: dict[str, Any]) -> Iterator[str]:
         yield _PAUSED(language)
     for one in report["runtimes_down"]:
         yield _DOWN(language, at=local_time(one["since"]), **one)
+    yield from (one["summary"] for one in report["waiting_for_settings"])
     counts = ", ".join(f"{count} {term(language, name)}" for name, count in report["counts"].items() if count)
     yield _EVENTS(language, counts=counts or 0)
     if report["oldest_waiting"]:

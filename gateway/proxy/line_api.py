@@ -13,6 +13,7 @@ from gateway.proxy.own_tokens import CannotVerify, OwnTokens
 from ingress.config.schema import Unreadable
 from ingress.config.service import Channels
 from ingress.delivery import bot_replies
+from ingress.inbox import credentials
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.lifecycle import Status
 from ingress.inbox.storage.connection import Unavailable
@@ -70,7 +71,13 @@ class LineProxy:
         scheme, _, token = (request.auth or "").partition(" ")
         if scheme.lower() == "bearer":
             token = token.strip()
-            if account := view.accounts.with_token(token) or await self._own_tokens.account(view, token):
+            if account := view.accounts.with_token(token):
+                return account.credential
+            # A bot may still have the token that config.toml had before. That is enough only for a reply,
+            # which also needs the reply token of an event that we gave to the bot.
+            if request.path == _REPLY and (former := credentials.of_token(self._process.inbox, token)):
+                return former
+            if account := await self._own_tokens.account(view, token):
                 return account.credential
         raise _Error(
             401, "Authentication failed: this is not a token of an account that duduclaw-ingress has"

@@ -38,7 +38,7 @@ class Acceptance:
             accounts = view.accounts
         except Unreadable as error:
             return AcceptResult("not_accepted", str(error))
-        if not (accounts.recent().usable or accounts.usable):
+        if not accounts.any_verifiable:
             return AcceptResult(
                 "not_accepted", str(accounts.trouble or "config.toml has no LINE credentials")
             )

@@ -29,6 +29,15 @@ class Unreadable(Refused):
         super().__init__(mask_ids(message), "settings_unreadable")
 
 
+class Mistake(Unreadable):
+    """It stays until a person mends it, and the events that it concerns wait for as long as that takes."""
+
+    def __init__(self, subject: str, message: str) -> None:
+        super().__init__(message)
+        # What is wrong: a file, an account or an employee. It names the hold of the waiting events.
+        self.subject = mask_ids(subject)
+
+
 def parse(name: str, data: bytes) -> Table:
     try:
         table: Table = _lower_keys(tomllib.loads(data.decode("utf-8-sig")))

@@ -39,6 +39,7 @@ class Gateway:
 class AccountEntry:
     name: str = ""
     channel_token: str = field(default="", repr=False)
+    channel_id: str = ""
     channel_secret: str = field(default="", repr=False)
     agent_id: str = ""
     language: OptionalChatLanguage = ""
@@ -53,6 +54,7 @@ class LineAccounts:
 @frozen
 class Channels:
     line_channel_token: str = field(default="", repr=False)
+    line_channel_id: str = ""
     line_channel_secret: str = field(default="", repr=False)
     line_language: OptionalChatLanguage = ""
     line_api_url: str = field(default="https://api.line.me", validator=http_url)

@@ -5,28 +5,23 @@ import re
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
 
-from ingress.config import schema
+from ingress.config import service_file
 from ingress.config.access import Access
 from ingress.config.accounts import Account, Accounts, Intake
 from ingress.config.employee import Employee
 from ingress.config.employee_files import EmployeeFiles, is_folder_name
 from ingress.config.messages import Wording
 from ingress.config.roster import Roster
-from ingress.config.schema import Unreadable
+from ingress.config.schema import Mistake, Unreadable
 from ingress.config.service import Config
 from ingress.config.watched import Watched
 from ingress.line.api import Client
+from ingress.line.tokens import stateless_token
 from ingress.platform.home import Home
 from ingress.platform.translations import Language, operator_language
 
 _LANGUAGE = re.compile(rb"^[^#\n]*\bdefault_language\W+(\w+)", re.IGNORECASE | re.MULTILINE)
-
-
-class _ConfigFile(NamedTuple):
-    intake: Intake
-    config: Config | str
 
 
 class Settings:
@@ -34,7 +29,7 @@ class Settings:
 
     def __init__(self, home: Home) -> None:
         self.home = home
-        self.config = Watched(home.config, "config.toml", _parse_config)
+        self.config = Watched(home.config, service_file.NAME, service_file.parse)
         self.access = Watched(home.access, "access.toml", Access)
         self._employees: dict[str, EmployeeFiles] = {}
         self._secrets: dict[str, Watched[str]] = {}
@@ -55,7 +50,7 @@ class Settings:
     def language(self) -> Language:
         """For telling an operator something even when config.toml is what is wrong."""
         try:
-            return self.latest().language
+            return operator_language(self.latest().salvaged_config.general.default_language)
         except Unreadable:
             return self._language_despite_errors()
 
@@ -112,7 +107,7 @@ class View:
         self._employees: dict[str, Employee | None] = {}
 
     @cached_property
-    def _file(self) -> _ConfigFile:
+    def _file(self) -> service_file.ConfigFile:
         return self._settings.config.settled() if self._settled else self._settings.config.latest()
 
     @property
@@ -121,9 +116,14 @@ class View:
 
     @property
     def config(self) -> Config:
-        if isinstance(config := self._file.config, str):
-            raise Unreadable(config)
-        return config
+        if self._file.mistake:
+            raise Mistake(service_file.NAME, self._file.mistake)
+        return self._file.config
+
+    @property
+    def salvaged_config(self) -> Config:
+        """The same as `config`, but in spite of mistakes. It is for starting the service, and for alerts."""
+        return self._file.config
 
     @property
     def language(self) -> Language:
@@ -162,20 +162,10 @@ class View:
         return self._employees[employee_id]
 
     def client(self, account: Account) -> Client:
-        channels = self.config.channels
-        return Client(channels.line_api_url.rstrip("/"), channels.line_data_url.rstrip("/"), account.token)
-
-
-def _parse_config(data: bytes | None) -> _ConfigFile:
-    if data is None:
-        raise Unreadable("config.toml does not exist: run `duduclaw init`, or set DUDUCLAW_HOME")
-    # What an editor leaves when it is stopped between emptying a file and writing it.
-    if not (table := schema.parse("config.toml", data)):
-        raise Unreadable("config.toml: the file is empty")
-    try:
-        return _ConfigFile(Intake(table), schema.structure("config.toml", table, Config))
-    except Unreadable as error:
-        return _ConfigFile(Intake(table), str(error))
+        channels = (self.salvaged_config if self._file.channels_whole else self.config).channels
+        api_url = channels.line_api_url.rstrip("/")
+        token = stateless_token(api_url, account.channel_id, account.secret) if account.channel_id else None
+        return Client(api_url, channels.line_data_url.rstrip("/"), token or account.token)
 
 
 def _parse_secret(name: str, data: bytes | None) -> str:

@@ -16,6 +16,7 @@ import requests
 
 from ingress.inbox.lifecycle import Reason
 from ingress.line.api import Client
+from ingress.line.tokens import TokenRefused
 from ingress.line.webhook import LineEvent, string
 from ingress.platform import log, transport
 from ingress.platform.home import Home
@@ -48,6 +49,8 @@ def fetch(client: Client, event: LineEvent, employee_folder: Path, chat: str) ->
     elif size > MAX_BYTES:
         raise too_large
     with client.content(event.message_id) as response:
+        if response.status_code == 401:
+            raise TokenRefused
         if (status := response.status_code) != 200:
             raise NotFetched(f"HTTP {status}", passing=200 < status < 300 or status == 429 or status >= 500)
         media_type = (

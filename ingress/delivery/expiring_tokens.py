@@ -20,6 +20,7 @@ from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
 from ingress.inbox.storage.writer import Writer
 from ingress.line.messages import Message, texts
+from ingress.routing import channels
 
 _MARGIN_SECONDS = 10
 _BATCH = 1000
@@ -76,7 +77,7 @@ async def send(notices: Notices, writer: Writer, offer: Offer, token: str) -> No
 
 
 def _offer(inbox: Inbox, view: View, event: Event, *, delayed: bool, buttons: bool) -> Offer | None:
-    account = view.accounts.with_credential(event.credential)
+    account = channels.account_of(view, inbox, event)
     if account is None or not view.access.decide(event.sender, event.conversation).allowed:
         return None
     head = lookup.head(inbox, event.chat) or event

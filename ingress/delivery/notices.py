@@ -10,16 +10,19 @@ from ingress.config.accounts import Account
 from ingress.config.messages import CALL_LOST, REQUEST_LAPSED, NoticeText, Wording
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
+from ingress.config.watched import Unsettled
 from ingress.delivery import pickup
 from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
 from ingress.delivery.sending import Sent, send
 from ingress.inbox import answers, events
 from ingress.inbox.events import Event, Stale
+from ingress.inbox.lifecycle import Reason
 from ingress.inbox.storage.writer import Writer
 from ingress.line.api import Client
 from ingress.line.messages import PER_REQUEST, Message, texts
 from ingress.platform import clock
 from ingress.platform.threads import run_in_thread
+from ingress.routing import channels
 
 Result = Literal["sent", "failed", "unknown", "withheld"]
 _RETRY_PAUSES = (0.5, 1, 2, 0)
@@ -71,7 +74,7 @@ class Notices:
         self, event: Event, token: str, account: Account, messages: list[Message]
     ) -> Result:
         """Without checking the snapshot, so only for notices that hold nothing of an employee's."""
-        if clock.now() >= event.deadline:
+        if clock.now() >= event.deadline or channels.token_fault(self._writer.inbox, account, event.account):
             return "withheld"
         return _result(await _reply(self._settings.latest().client(account), event, token, messages))
 
@@ -99,7 +102,14 @@ class Notices:
         inbox, view = self._writer.inbox, self._settings.settled()
         if fenced:
             events.require_current(inbox, event)
-        return view.client(check_before_sending(view, inbox, event).account)
+        account = check_before_sending(view, inbox, event).account
+        match channels.token_fault(inbox, account, event.account):
+            case None:
+                return view.client(account)
+            case "token_unchecked":
+                raise Unsettled("the channel token has just changed")
+            case _:
+                raise Withheld(Reason.CHANNEL_TOKEN_UNUSABLE)
 
     async def _take_pending(self, chat: str, room: int, *, singly: bool) -> list[pickup.PendingAnswer]:
         if not answers.waiting(self._writer.inbox, chat, 1):

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from ingress.config.schema import Unreadable
+from ingress.config.schema import Mistake, Unreadable
 from ingress.config.settings import View
 from ingress.config.watched import Unsettled
 from ingress.inbox.events import Event
@@ -43,6 +43,8 @@ async def retry_while_unreadable(check: Callable[[], Awaitable[T]]) -> T:
     for _ in range(_SETTLE_PAUSES):
         try:
             return await check()
+        except Mistake as mistake:
+            raise Withheld(Reason.SETTINGS_MISTAKE, str(mistake)) from None
         except Unreadable as error:
             if (pause := _SETTLE_PAUSE if isinstance(error, Unsettled) else next(rereads, None)) is None:
                 break

@@ -9,7 +9,7 @@ from ingress.delivery import pickup
 from ingress.delivery.pickup import PendingAnswer
 from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
 from ingress.delivery.sending import Sent, send
-from ingress.inbox import answers, events, tokens
+from ingress.inbox import answers, events, holds, tokens
 from ingress.inbox.answers import Answer, Route
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event, Stale
@@ -20,6 +20,7 @@ from ingress.line.api import Client
 from ingress.line.messages import PER_REQUEST, Message
 from ingress.platform.digests import digest
 from ingress.platform.threads import run_in_thread
+from ingress.routing import channels
 
 # The waits between tries double from 1 s to 60 s. So a request whose result is unknown is tried for half a
 # minute, and one that never left for ten minutes.
@@ -50,6 +51,7 @@ class Sender:
     """
 
     _plan: _Plan | Withheld
+    _account_name: str
 
     def __init__(self, writer: Writer, settings: Settings, event: Event, answer: Answer) -> None:
         self._writer, self._settings, self._event = writer, settings, event
@@ -100,7 +102,10 @@ class Sender:
             return Withheld(Reason.UNSENT)
         view = self._settings.settled(inbox.now)
         try:
-            client = view.client(check_before_sending(view, inbox, event).account)
+            account = check_before_sending(view, inbox, event).account
+            if channels.token_fault(inbox, account, event.account):
+                raise Withheld(Reason.CHANNEL_TOKEN_UNUSABLE)
+            client, self._account_name = view.client(account), account.name
             # A request that LINE may have accepted must be repeated by the same route.
             route = answer.in_flight or self._route(
                 inbox, view.config.channel_ingress.line_late_reply, inbox.now < deadline
@@ -147,6 +152,8 @@ class Sender:
             await self._writer.submit_with_retry(lambda inbox: pickup.record_sent(inbox, pending, sent))
         if sent.kind == "accepted":
             return self._after_acceptance(route, sent, len(own))
+        if sent.kind == "unauthorized":
+            return await self._after_refused_token(route, sent)
         return self._after_failure(route, sent, had_pending=bool(pending))
 
     def _after_acceptance(self, route: Route, sent: Sent, count: int) -> Outcome | None:
@@ -157,6 +164,15 @@ class Sender:
         self._answer = self._answer._replace(sent=total, reply_token="", in_flight=None, tries=0)
         self._late_reason = Reason.REPLY_TOO_LONG
         return None
+
+    async def _after_refused_token(self, route: Route, sent: Sent) -> Outcome:
+        """The answer waits, like every event of its account, until LINE accepts the channel token."""
+        await self._writer.submit_with_retry(
+            lambda inbox: holds.place(inbox, "token", self._account_name, "token_refused")
+        )
+        if sent.doubt:
+            self._answer = self._answer._replace(in_flight=route)
+        return self._parked(Reason.CHANNEL_TOKEN_UNUSABLE, sent.detail)
 
     def _after_failure(self, route: Route, sent: Sent, *, had_pending: bool) -> Outcome | None:
         in_flight = route if sent.doubt else self._answer.in_flight
@@ -186,6 +202,9 @@ class Sender:
             return Outcome(Status.READY, reason)
         if reason is Reason.DELIVERY_RETRY:
             return Outcome(Status.READY, reason, retry_in=1, answer=self._answer)
+        if reason in (Reason.CHANNEL_TOKEN_UNUSABLE, Reason.SETTINGS_MISTAKE):
+            # Admission sets the event aside until the cause is gone.
+            return Outcome(Status.READY, reason, detail, answer=self._answer)
         if in_flight := self._answer.in_flight:
             return Outcome(Status.UNCERTAIN, _UNCERTAIN[in_flight], reason, answer=self._answer)
         return Outcome(Status.UNDELIVERED, reason, detail, answer=self._answer)

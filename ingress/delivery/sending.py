@@ -6,7 +6,9 @@ from typing import Any, Literal, NamedTuple
 from ingress.line.api import Client
 from ingress.platform import transport
 
-Kind = Literal["accepted", "token_invalid", "quota_exceeded", "rejected", "not_sent", "unknown"]
+Kind = Literal[
+    "accepted", "token_invalid", "unauthorized", "quota_exceeded", "rejected", "not_sent", "unknown"
+]
 
 
 class Sent(NamedTuple):
@@ -48,6 +50,8 @@ def _try(client: Client, address: str, body: Mapping[str, Any], retry_key: str |
     kind: Kind = "rejected"
     if response.token_invalid:
         kind = "token_invalid"
+    elif status == 401:
+        kind = "unauthorized"
     elif response.quota_exceeded:
         kind = "quota_exceeded"
     elif status == 429:

@@ -9,12 +9,14 @@ from typing import Literal, NamedTuple
 from ingress.inbox.lifecycle import Reason
 from ingress.inbox.storage.connection import Inbox
 
-Kind = Literal["runtime", "employee"]
+Kind = Literal["runtime", "employee", "token", "settings"]
 
 # The reason that an event shows while it waits for each kind of hold.
 _REASONS: dict[Kind, Reason] = {
     "runtime": Reason.RUNTIME_UNAVAILABLE,
     "employee": Reason.EMPLOYEE_PAUSED,
+    "token": Reason.CHANNEL_TOKEN_UNUSABLE,
+    "settings": Reason.SETTINGS_MISTAKE,
 }
 _SELECT = "SELECT key, cause, detail, since FROM ingress_holds WHERE lifted_at IS NULL"
 _HELD = "SELECT seq, deadline FROM ingress_events INDEXED BY events_held WHERE held_for = ?1"
@@ -69,6 +71,15 @@ def in_force(inbox: Inbox, kind: Kind | None = None) -> list[Hold]:
 def count_held(inbox: Inbox, hold: Hold) -> int:
     """How many chats have their next event set aside for this hold."""
     return int(inbox.db.execute(f"SELECT count(*) FROM ({_HELD})", (hold.key,)).get)
+
+
+def first_destination(inbox: Inbox, hold: Hold) -> str | None:
+    """The `destination` of the oldest event that is set aside for this hold."""
+    query = (
+        "SELECT account FROM ingress_events INDEXED BY events_held WHERE held_for = ? ORDER BY seq LIMIT 1"
+    )
+    destination: str | None = inbox.db.execute(query, (hold.key,)).get
+    return destination
 
 
 def lifted(inbox: Inbox) -> list[str]:

@@ -22,6 +22,7 @@ _INSERT = """
 """
 _INSERT_PAYLOAD = "INSERT INTO ingress_payload (seq, event, request) VALUES (last_insert_rowid(), ?, ?)"
 _WITHOUT_SNAPSHOT = "FROM ingress_events e INDEXED BY events_without_snapshot"
+_LACKS_SNAPSHOT = "snapshot IS NULL AND status = 'ready' AND held_for IS NULL"
 _WITH_CONTENT = f"""
     SELECT {COLUMNS}, p.event,
         EXISTS (SELECT 1 FROM ingress_unsent u WHERE u.chat = e.chat AND u.message_id = e.message_id)
@@ -70,7 +71,7 @@ def due_for_snapshot(inbox: Inbox, limit: int) -> list[int]:
     """Oldest first."""
     query = f"""
         SELECT seq {_WITHOUT_SNAPSHOT}
-        WHERE snapshot IS NULL AND status = 'ready' AND retry_at IS NULL ORDER BY seq LIMIT ?
+        WHERE {_LACKS_SNAPSHOT} AND retry_at IS NULL ORDER BY seq LIMIT ?
     """
     return [seq for (seq,) in inbox.db.execute(query, (limit,))]
 
@@ -83,16 +84,14 @@ def load(inbox: Inbox, seq: int) -> tuple[Event, LineEvent, bool]:
 
 def any_untried(inbox: Inbox) -> bool:
     """Whether an event lacks its snapshot for no other cause than that nobody has got to it."""
-    query = (
-        f"SELECT 1 {_WITHOUT_SNAPSHOT} WHERE snapshot IS NULL AND status = 'ready' AND reason IS NULL LIMIT 1"
-    )
+    query = f"SELECT 1 {_WITHOUT_SNAPSHOT} WHERE {_LACKS_SNAPSHOT} AND reason IS NULL LIMIT 1"
     return inbox.db.execute(query).get is not None
 
 
 def any_due_for_snapshot(inbox: Inbox, grace: float) -> bool:
     query = f"""
         SELECT received_at {_WITHOUT_SNAPSHOT}
-        WHERE snapshot IS NULL AND status = 'ready' AND retry_at IS NULL ORDER BY seq LIMIT 1
+        WHERE {_LACKS_SNAPSHOT} AND retry_at IS NULL ORDER BY seq LIMIT 1
     """
     oldest = inbox.db.execute(query).get
     # One from the future was received before the clock was stepped back.
@@ -104,7 +103,7 @@ def backing_off(inbox: Inbox) -> dict[str, tuple[int, float]]:
     rows = inbox.db.execute(
         f"""
         SELECT chat, min(seq), retry_at {_WITHOUT_SNAPSHOT}
-        WHERE snapshot IS NULL AND status = 'ready' AND retry_at IS NOT NULL GROUP BY chat
+        WHERE {_LACKS_SNAPSHOT} AND retry_at IS NOT NULL GROUP BY chat
         """
     )
     return {chat: (seq, retry_at) for chat, seq, retry_at in rows}

@@ -156,6 +156,25 @@ class Reason(StrEnum):
             delays_answer=True,
         ),
     )
+    CHANNEL_TOKEN_UNUSABLE = (
+        "channel_token_unusable",
+        Rule(
+            [Status.READY],
+            OperatorText(
+                "LINE has not accepted the channel token. It goes on by itself once the token works."
+            ),
+        ),
+    )
+    SETTINGS_MISTAKE = (
+        "settings_mistake",
+        Rule(
+            [Status.READY],
+            OperatorText(
+                "A mistake in the settings is in its way. It goes on by itself once that is mended."
+            ),
+            delays_answer=True,
+        ),
+    )
     ATTACHMENT_NOT_READY = (
         "attachment_not_ready",
         Rule(

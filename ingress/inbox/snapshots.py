@@ -22,3 +22,9 @@ def store(inbox: Inbox, snapshot: Snapshot) -> str:
 def load(inbox: Inbox, key: str | None) -> Snapshot | None:
     settings = inbox.db.execute("SELECT settings FROM ingress_snapshots WHERE digest = ?", (key,)).get
     return orjson.loads(settings) if settings else None
+
+
+def values_of(inbox: Inbox, name: str) -> set[str]:
+    """Every text that some snapshot has held for this setting."""
+    rows = inbox.db.execute("SELECT DISTINCT settings ->> ? FROM ingress_snapshots", (name,))
+    return {value for (value,) in rows if isinstance(value, str)}

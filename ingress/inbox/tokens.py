@@ -3,7 +3,7 @@
 import bisect
 from collections.abc import Iterator
 
-from ingress.inbox import events, lookup, updates
+from ingress.inbox import credentials, events, lookup, updates
 from ingress.inbox.events import COLUMNS, Button, Event
 from ingress.inbox.lifecycle import RUNNING, Reason, Status
 from ingress.inbox.storage.connection import Inbox
@@ -55,8 +55,11 @@ def note_reply(inbox: Inbox, event: Event) -> Event:
 
 
 def forwarded_with(inbox: Inbox, credential: str, reply_token: str) -> Event | None:
-    found = events.select(inbox, "WHERE token_digest = ?", token_digest(credential, reply_token))
-    return found[-1] if found else None
+    """The event may have arrived under earlier or later credentials of the same channel."""
+    for one in credentials.of_same_channel(inbox, credential):
+        if found := events.select(inbox, "WHERE token_digest = ?", token_digest(one, reply_token)):
+            return found[-1]
+    return None
 
 
 def allow_redelivered(inbox: Inbox, event: Event, line_event: LineEvent) -> Event:

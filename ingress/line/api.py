@@ -7,6 +7,7 @@ import orjson
 import requests
 from attrs import field, frozen
 
+from ingress.line.tokens import StatelessToken, TokenRefused
 from ingress.platform import transport
 
 _TIMEOUT_SECONDS = 15
@@ -54,7 +55,7 @@ class Client:
 
     api_url: str
     data_url: str
-    token: str = field(repr=False)
+    token: str | StatelessToken = field(repr=False)
 
     def reply(self, reply_token: str, content: Mapping[str, Any]) -> Response:
         # No retry key: LINE answers 400 to one on a Reply.
@@ -64,11 +65,14 @@ class Client:
         return self.call("POST", _PUSH, {"to": to, **content}, retry_key)
 
     def call(self, method: str, path: str, body: object = None, retry_key: str | None = None) -> Response:
-        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        headers = {"Content-Type": "application/json"}
         if retry_key:
             headers["X-Line-Retry-Key"] = retry_key
         data = None if body is None else orjson.dumps(body)
-        response = transport.send(method, self.api_url + path, headers, data, _TIMEOUT_SECONDS)
+        try:
+            response = self._send(method, self.api_url + path, headers, data, _TIMEOUT_SECONDS)
+        except TokenRefused as error:
+            return Response(401, {}, orjson.dumps({"message": str(error)}))
         try:
             content = transport.read(response, _MAX_RESPONSE_BYTES)
         except transport.Interrupted:
@@ -81,5 +85,20 @@ class Client:
     def content(self, message_id: str) -> requests.Response:
         """An attachment, still unread. Only ever from the data host: no redirect is followed."""
         url = f"{self.data_url}/v2/bot/message/{message_id}/content"
-        headers = {"Authorization": f"Bearer {self.token}"}
-        return transport.send("GET", url, headers, None, _DOWNLOAD_SECONDS, silence=_TIMEOUT_SECONDS)
+        return self._send("GET", url, {}, None, _DOWNLOAD_SECONDS)
+
+    def _send(
+        self, method: str, url: str, headers: dict[str, str], data: bytes | None, seconds: float
+    ) -> requests.Response:
+        def send(token: str) -> requests.Response:
+            authorized = {"Authorization": f"Bearer {token}", **headers}
+            return transport.send(method, url, authorized, data, seconds, silence=_TIMEOUT_SECONDS)
+
+        if isinstance(self.token, str):
+            return send(self.token)
+        response = send(token := self.token.get())
+        if response.status_code != 401:
+            return response
+        response.close()
+        self.token.discard(token)
+        return send(self.token.get())

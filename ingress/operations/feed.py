@@ -42,6 +42,10 @@ HEADLINES = {
     "channel_ingress_quota": OperatorText("LINE's Push quota needs attention"),
     "channel_ingress_copy_behind": OperatorText("Copy {copy} is behind, with {count} event(s) waiting"),
     "channel_ingress_copy_missed": OperatorText("Copy {copy} has missed {count} event(s)"),
+    "channel_ingress_token_rejected": OperatorText(
+        "Account {account} has no channel token that works, so its messages and answers wait"
+    ),
+    "channel_ingress_settings": OperatorText("The settings need mending: {cause}"),
     "backup_failed": OperatorText("The scheduled backup failed: {cause}"),
     "relay_line_rejected": OperatorText(
         "A LINE webhook from the relay was not accepted, and LINE will not send it again"
@@ -60,6 +64,15 @@ CAUSES = {
     ),
     "inbox_unavailable": OperatorText(
         "Another program may have locked it, or the disk may be failing. Run duduclaw doctor."
+    ),
+    "token_refused": OperatorText(
+        "LINE refuses the token, or the channel id and secret. Replace it in config.toml."
+    ),
+    "token_of_another_channel": OperatorText(
+        "The token belongs to another channel. Replace it in config.toml."
+    ),
+    "token_unchecked": OperatorText(
+        "The token is new, and LINE has not answered which channel it belongs to."
     ),
     "quota_low": OperatorText("Account {account} has {remaining} of this month's {limit} messages left."),
     "quota_exhausted": OperatorText("Account {account} has used all {limit} of this month's messages."),

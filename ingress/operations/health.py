@@ -27,6 +27,8 @@ def problems(settings: Settings, registry: ProcessRegistry) -> list[str]:
         found.append("relay_disconnected")
     if entries["scheduler"]["runtimes_down"]:
         found.append("runtime_down")
+    if entries["scheduler"]["token_rejected"]:
+        found.append("token_rejected")
     stalled = {entry.name for entry in living if entry.stalled}
     if stalled - {"scheduler"}:
         found.append("claims_failing")

@@ -10,7 +10,7 @@ import orjson
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.inbox import activity as entries
-from ingress.inbox import events, lookup, merging, quotas
+from ingress.inbox import events, holds, lookup, merging, quotas
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import BLOCKING, Status, explain
 from ingress.inbox.lookup import Row, StoredEvent
@@ -113,6 +113,7 @@ def summary(inbox: Inbox, settings: Settings) -> Row:
             "copies": copies.health(inbox, settings),
             "runtimes_down": runtime_health.down(inbox, settings.language()),
             "quota": quotas.readings(inbox),
+            "waiting_for_settings": _waiting_for_settings(inbox, settings.language()),
             **_settings(settings),
         }
 
@@ -151,6 +152,24 @@ def sizes(home: Home) -> dict[str, int]:
         with suppress(FileNotFoundError):
             found[name] = Path(f"{home.inbox}{suffix}").stat().st_size
     return found
+
+
+def _waiting_for_settings(inbox: Inbox, language: Language) -> list[Row]:
+    """The tokens and the mistakes that events are held for, each worded as its alert is."""
+    alert_of: dict[holds.Kind, str] = {
+        "token": "channel_ingress_token_rejected",
+        "settings": "channel_ingress_settings",
+    }
+    return [
+        {"kind": hold.kind, "name": hold.name, "cause": hold.cause, "since": hold.since}
+        | {
+            "summary": feed.summary(
+                language, alert, {"reason": hold.cause, "account": hold.name, "cause": hold.detail}
+            )
+        }
+        for kind, alert in alert_of.items()
+        for hold in holds.in_force(inbox, kind)
+    ]
 
 
 def _settings(settings: Settings) -> Row:

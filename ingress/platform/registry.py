@@ -37,6 +37,7 @@ _COUNTERS = (
     # How many runtimes are down, and how many of those for long enough to be reported.
     "runtimes_held",
     "runtimes_down",
+    "token_rejected",
 )
 _ERROR_BYTES = 512
 _COLUMNS = {name: column for column, name in enumerate(_COUNTERS)}

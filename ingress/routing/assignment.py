@@ -13,7 +13,7 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import LineEvent, string
 from ingress.routing import intent
 from ingress.routing.intent import Intent
-from ingress.routing.snapshot import ROUTE, Authority, Changed
+from ingress.routing.snapshot import ROUTE, Authority, no_employee
 
 
 class Assignment(NamedTuple):
@@ -32,6 +32,8 @@ class Assignment(NamedTuple):
 
 def decide(view: View, inbox: Inbox, event: Event, line_event: LineEvent) -> Assignment:
     """Raises Changed if the event has no account or no employee, and Unreadable."""
+    # A misspelt key may be one that routes the event, so nothing is decided until it is mended.
+    view.config  # noqa: B018
     authority, wanted = Authority(view, inbox, event), intent.of(line_event)
     # In a group, LINE need not say who tapped. A pickup is harmless: each answer is checked for its own
     # asker.
@@ -47,7 +49,7 @@ def decide(view: View, inbox: Inbox, event: Event, line_event: LineEvent) -> Ass
         # No snapshot can match this one, so a worker quarantines the event and tells the sender.
         return Assignment(armed, snapshot={ROUTE: None}, called=True, uses_armed_call=True)
     if employee is None:
-        raise Changed(ROUTE)
+        raise no_employee(authority, inbox, event)
 
     is_called = bool(called or armed)
     is_chatter = not is_called and _is_group_chatter(event, line_event, wanted)

@@ -6,12 +6,13 @@ from ingress.config.access import AccessDecision
 from ingress.config.accounts import Account
 from ingress.config.employee import Employee
 from ingress.config.messages import Wording
+from ingress.config.schema import Mistake
 from ingress.config.settings import View
 from ingress.inbox import pairings, snapshots
 from ingress.inbox.events import Event
 from ingress.inbox.snapshots import Snapshot
 from ingress.inbox.storage.connection import Inbox
-from ingress.routing import schema1_snapshot
+from ingress.routing import channels, schema1_snapshot, validation
 from ingress.routing.router import Router
 
 # The names in a snapshot are stored, and are shown to the operator when their values change.
@@ -59,7 +60,7 @@ class Authority:
     """What the settings say about an event now. Raises Changed or Unreadable."""
 
     def __init__(self, view: View, inbox: Inbox, event: Event) -> None:
-        if (account := view.accounts.with_credential(event.credential)) is None:
+        if (account := channels.account_of(view, inbox, event)) is None:
             raise Changed(CREDENTIALS)
         self.view = view
         self.account = account
@@ -89,12 +90,25 @@ class Authority:
         }
 
 
+def no_employee(now: Authority, inbox: Inbox, event: Event) -> Changed | Mistake:
+    """Removing an employee is a change. Naming one that was never there is a mistake."""
+    had_events = snapshots.values_of(inbox, ROUTE) | ({event.agent} if event.agent else set())
+    if named := next(filter(None, now.router.named), ""):
+        was_there = named.casefold() in map(str.casefold, had_events)
+        return Changed(ROUTE) if was_there else validation.missing_employee(named)
+    if event.agent or not had_events <= set(now.view.roster.ids):
+        return Changed(ROUTE)
+    return validation.no_main_employee()
+
+
 def revalidate(view: View, inbox: Inbox, event: Event) -> Grant:
     """Compare the event's snapshot with today's settings. Raises Changed or Unreadable."""
     now = Authority(view, inbox, event)
     employee = now.router.reachable(event.agent or "") if event.called else now.router.default(event.agent)
     if employee is None:
-        raise CallLost(now.account) if event.called and now.access.allowed else Changed(ROUTE)
+        if event.called:
+            raise CallLost(now.account) if now.access.allowed else Changed(ROUTE)
+        raise no_employee(now, inbox, event)
     if snapshot := snapshots.load(inbox, event.snapshot):
         values = now.values(employee)
         if changed := [name for name, value in snapshot.items() if values.get(name) != value]:

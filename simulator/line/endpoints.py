@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
+from urllib.parse import parse_qsl
 
 from simulator.line import validation
 from simulator.line.records import Account, Answer, Call, Sent, answer, refusal
@@ -17,6 +18,7 @@ ROUTES = {
     "loading": "POST /v2/bot/chat/loading/start",
     "quota": "GET /v2/bot/message/quota",
     "consumption": "GET /v2/bot/message/quota/consumption",
+    "issue_token": "POST /oauth2/v3/token",
     "info": "GET /v2/bot/info",
     "get_webhook": "GET /v2/bot/channel/webhook/endpoint",
     "set_webhook": "PUT /v2/bot/channel/webhook/endpoint",
@@ -31,6 +33,7 @@ _CHECKS: dict[str, Callable[[dict[str, Any]], validation.Details]] = {
 }
 _MAX_REQUEST_BYTES = 2_000_000
 _REPLY_SECONDS = 60
+_STATELESS_SECONDS = 900
 _RETRY_KEY_SECONDS = 24 * 3600
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
@@ -51,7 +54,9 @@ class Endpoints(Webhooks):
         self.usage = 0
         self.sent: list[Sent] = []
         self._texts: dict[str, list[str]] = {}
-        self._retry_keys: dict[tuple[Account, str], _Accepted] = {}
+        self._retry_keys: dict[tuple[str, str], _Accepted] = {}
+        # By the Authorization header, until when each stateless token works.
+        self._expiry: dict[str, float] = {}
 
     def texts(self, to: str) -> list[str]:
         """What that user or group has been shown, in order."""
@@ -63,7 +68,12 @@ class Endpoints(Webhooks):
             return refusal(404, "Not found")
         if len(call.raw) > _MAX_REQUEST_BYTES:
             return refusal(413, "Request entity too large")
-        if not (account := self._accounts.get(call.headers.get("Authorization", ""))):
+        if call.endpoint == "issue_token":
+            return self._issue_token(call)
+        bearer = call.headers.get("Authorization", "")
+        if not (account := self._accounts.get(bearer)) or self._now() > self._expiry.get(
+            bearer, float("inf")
+        ):
             return refusal(401, "Authentication failed. Confirm that the access token is valid.")
         key = call.headers.get("X-Line-Retry-Key")
         if key is not None and not (call.endpoint == "push" and _UUID.fullmatch(key)):
@@ -80,16 +90,35 @@ class Endpoints(Webhooks):
         endpoint: Callable[[Call, Account], Answer] = getattr(self, f"_{call.endpoint}")
         return endpoint(call, account)
 
+    def _issue_token(self, call: Call) -> Answer:
+        form = dict(parse_qsl(call.raw.decode(errors="replace")))
+        account = self._channels.get(form.get("client_id", ""))
+        is_form = call.headers.get("Content-Type", "").startswith("application/x-www-form-urlencoded")
+        if not (is_form and form.get("grant_type") == "client_credentials"):
+            return answer(
+                400, {"error": "invalid_request", "error_description": "some parameters missed or invalid"}
+            )
+        if not account or account.secret != form.get("client_secret"):
+            return answer(400, {"error": "invalid_client", "error_description": "invalid client_secret"})
+        token = secrets.token_urlsafe(48)
+        self._accounts[f"Bearer {token}"] = account
+        self._expiry[f"Bearer {token}"] = self._now() + _STATELESS_SECONDS
+        return answer(200, {"token_type": "Bearer", "access_token": token, "expires_in": _STATELESS_SECONDS})
+
     def _reply(self, call: Call, account: Account) -> Answer:
         token = self._tokens.get(call.body["replyToken"])
-        if not token or token.account not in (None, account) or self._now() - token.issued > _REPLY_SECONDS:
+        if (
+            not token
+            or (token.account or account).destination != account.destination
+            or self._now() - token.issued > _REPLY_SECONDS
+        ):
             return refusal(400, "Invalid reply token")
         del self._tokens[call.body["replyToken"]]
         return answer(200, self._accept(call, account, token.chat, shown=True))
 
     def _push(self, call: Call, account: Account) -> Answer:
         key = call.headers.get("X-Line-Retry-Key", "").lower()
-        earlier = self._retry_keys.get((account, key))
+        earlier = self._retry_keys.get((account.destination, key))
         if earlier and self._now() - earlier.at < _RETRY_KEY_SECONDS:
             fields = {"message": "The retry key is already accepted", **earlier.receipt}
             return answer(409, fields, {"x-line-accepted-request-id": earlier.request_id})
@@ -103,7 +132,7 @@ class Endpoints(Webhooks):
         self.usage += cost
         receipt = self._accept(call, account, call.body["to"], shown=cost > 0)
         if key:
-            self._retry_keys[account, key] = _Accepted(self._now(), call.request_id, receipt)
+            self._retry_keys[account.destination, key] = _Accepted(self._now(), call.request_id, receipt)
         return answer(200, receipt)
 
     def _accept(self, call: Call, account: Account, to: str, shown: bool) -> dict[str, Any]:

@@ -23,6 +23,7 @@ class Account:
     secret: str = Factory(lambda: secrets.token_hex(16))
     token: str = Factory(lambda: secrets.token_urlsafe(48))
     destination: str = Factory(lambda: line_id("U"))
+    channel_id: str = Factory(lambda: str(10**9 + secrets.randbelow(10**9)))
 
 
 @frozen

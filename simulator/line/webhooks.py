@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import orjson
+from attrs import evolve
 
 from ingress.line.signature import sign
 from simulator.line.chats import Chats
@@ -22,6 +23,7 @@ class Webhooks(Chats):
         super().__init__(now)
         self.webhook_url: str | None = None
         self._accounts: dict[str, Account] = {}
+        self._channels: dict[str, Account] = {}
         self.account = self.add_account()
         self.secret = self.account.secret
         self.token = self.account.token
@@ -29,8 +31,17 @@ class Webhooks(Chats):
 
     def add_account(self, account: Account | None = None) -> Account:
         account = account or Account()
-        self._accounts[f"Bearer {account.token}"] = account
+        self._accounts[f"Bearer {account.token}"] = self._channels[account.channel_id] = account
         return account
+
+    def revoke(self, token: str) -> None:
+        """From now on, a call with this channel token gets 401."""
+        del self._accounts[f"Bearer {token}"]
+
+    def reissue(self, account: Account | None = None, *, secret: str | None = None) -> Account:
+        """The same channel with a new token, and perhaps a new secret. The old token works until revoked."""
+        account = account or self.account
+        return self.add_account(evolve(account, token=Account().token, secret=secret or account.secret))
 
     def envelope(self, *events: Event, account: Account | None = None) -> tuple[bytes, dict[str, str]]:
         """A signed webhook request. From now on, the events' reply tokens work for this account alone."""

@@ -61,6 +61,9 @@ PROBLEMS = {
     "settings_incomplete": OperatorText(
         "The settings of an account or an employee cannot be used. Run duduclaw doctor."
     ),
+    "token_rejected": OperatorText(
+        "An account has no channel token that works, so its messages wait. Run duduclaw doctor."
+    ),
     "claims_failing": OperatorText("A worker cannot claim events. Look for claim_failed in the log."),
     "scheduler_failing": OperatorText(
         "A task of the scheduler keeps failing. Look for duty_failed in the log."

@@ -169,7 +169,7 @@ def test_mistakes_elsewhere_refuse_no_webhook(service, line, user):
     service.write("agents/other/agent.toml", "[agent")
     service.switch(line_late_reply="sometimes")
     event = service.say(user, "hi")
-    service.wait_for_snapshot(event)
+    service.wait(event, "ready", "settings_mistake")
     assert "channel_ingress.line_late_reply" in wait_for(lambda: service.logged("settings_problem"))[0]
     assert service.row(event)["status"] == "ready"
     service.switch(line_late_reply="push")

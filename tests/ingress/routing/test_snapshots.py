@@ -40,7 +40,6 @@ def test_what_changes_a_snapshot_and_what_does_not(service, line, user, held):
     stranger = line.user()
     changes = {
         "secret": lambda: service.configure(channels={"line_channel_secret": "new"}),
-        "token": lambda: service.configure(channels={"line_channel_token": "new"}),
         "default": lambda: service.configure(general={"default_agent": "other"}),
         "binding": lambda: service.access(bindings={user: "other"}),
         "blocked": lambda: service.access({"blocked_users": [user]}),
@@ -53,6 +52,7 @@ def test_what_changes_a_snapshot_and_what_does_not(service, line, user, held):
         "removed": lambda: (service.home.root / AGENT).unlink(),
     }
     harmless = {
+        "token": lambda: service.configure(channels={"line_channel_token": "new"}),
         "mention": lambda: service.access(conversations={user: {"mention_only": True}}),
         "trigger": lambda: service.employee(agent={"trigger": "@x"}),
         "budget": lambda: service.employee(budget={"daily_cap_cents": 5}),
