@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tests.bench.disks import DISKS
-from tests.bench.measures import console, operating, scale, speed
+from tests.bench.measures import console, operating, outage, scale, speed
 from tests.bench.peers.systems import Dbos, Flask, Huey
 from tests.bench.service import DefaultService, Service
 
@@ -35,6 +35,12 @@ MEASURES = {
         "Events a second to a forwarded bot", partial(operating.remote, "webhook"), max, ("ours",)
     ),
     "million": Measure("Throughput with a full inbox", scale.million, max, ("ours",)),
+    "neighbour": Measure(
+        "Reply p99 beside 50,000 stuck events, ms", outage.neighbour, min, ("ours",), ("local",)
+    ),
+    "recovery": Measure(
+        "First answer after a model's return, s", outage.recovery, min, ("ours",), ("local",)
+    ),
     "operator": Measure(
         "Pages, RPC and list with a full inbox", console.operator, min, ("ours",), ("local",)
     ),
@@ -66,6 +72,8 @@ TARGETS = (
     Target("maintenance", "ack_p99_ms", "ours", "<=", _both(100)),
     Target("crowd", "pushed", "ours", "<=", _both(0)),
     Target("million", "share_of_empty", "ours", ">=", _both(0.8)),
+    Target("neighbour", "p99_ms", "ours", "<=", {"local": 1000}),
+    Target("recovery", "first_answer_s", "ours", "<=", {"local": 2}),
     Target("operator", "slowest_request_ms", "ours", "<=", {"local": 100}),
     Target("operator", "list_command_ms", "ours", "<=", {"local": 400}),
     Target("footprint", "pss_mb", "ours-default", "<=", {"local": 200}),

@@ -31,6 +31,7 @@ class Fakes:
         self.faults = []
         self.turns = 0
         self.turn_seconds = 5
+        self.model_down = False
 
     async def __aenter__(self):
         loop = asyncio.get_running_loop()
@@ -80,6 +81,8 @@ class _Client(wire.Connection):
         if path in (b"/v2/bot/message/reply", b"/v2/bot/message/push"):
             self.fakes.record(head, orjson.loads(body))
             self.transport.write(_SENT)
+        elif path.endswith(b"/chat/completions") and self.fakes.model_down:
+            asyncio.get_running_loop().call_later(1, self._refuse)
         elif path.endswith(b"/chat/completions"):
             self.fakes.turns += 1
             asyncio.get_running_loop().call_later(self.fakes.turn_seconds, self._complete, orjson.loads(body))
@@ -91,6 +94,10 @@ class _Client(wire.Connection):
             asyncio.get_running_loop().call_later(self.fakes.turn_seconds, self.transport.write, _SENT)
         else:
             self.transport.write(_FIXED.get(path, _NOT_FOUND))
+
+    def _refuse(self):
+        if not self.transport.is_closing():
+            self.transport.write(wire.response(503, b"{}"))
 
     def _complete(self, request):
         message = {"role": "assistant", "content": request["messages"][-1]["content"]}

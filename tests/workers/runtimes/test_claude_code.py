@@ -34,7 +34,6 @@ def test_by_default_there_is_a_persona_a_memory_and_no_tool(turn_of, tmp_path):
     with scripted(bash("touch made"), "**first**", "second") as api:
         first = turn_of(api, "/cost @../../config.toml", model={"preferred": "claude-sonnet-4-5"})
         (first.employee.folder / "SOUL.md").write_text("你是店員。")
-        assert check.problem(first.home, first.employee) is None
         assert claude.run(first) == "first"
         assert claude.run(turn_of(api, "and?", attachment=Attachment(photo, "image/png"))) == "second"
     opening, _, later = (json.dumps(request.json, ensure_ascii=False) for request in api.requests)
@@ -84,7 +83,6 @@ def test_tools_have_no_key_and_only_the_network_that_is_granted(turn_of, network
         with scripted(*map(bash, steps), "done") as api:
             tools = {"allowed_tools": ["Bash"]}
             turn = turn_of(api, capabilities=tools, container={"network_access": network_access})
-            assert check.problem(turn.home, turn.employee) is None
             assert claude.run(turn) == "done"
     seen, fetched, _ = tool_results(api)
     assert SESSION in seen and "[capabilities]" in seen and "real-key" not in seen
@@ -143,3 +141,11 @@ def test_an_answer_that_never_ends_is_reported_as_cut_off(turn_of):
         pytest.raises(TurnFailed, match="cut off"),
     ):
         claude.run(turn_of(api))
+
+
+@pytest.mark.parametrize("tools", [[], ["Bash"]])
+def test_doctor_starts_it_and_probes_its_model(turn_of, tools):
+    with serving(lambda _: (200, {}, {})) as api:
+        turn = turn_of(api, capabilities={"allowed_tools": tools})
+        assert check.problem(turn.home, turn.employee) is None
+    assert [request.json["max_tokens"] for request in api.requests] == [1]
