@@ -27,6 +27,7 @@ _VERBS = {
     "retry": "resolve {id} --retry",
     "rerun": "rerun {id}",
     "resend": "resend {id}",
+    "release": "release {id}",
 }
 
 
@@ -78,9 +79,8 @@ def print_event_details(language: Language, report: Report) -> None:
     for action in reversed(report["actions"]):
         confirm = " --confirm-duplicate-risk" if action in report["needs_confirmation"] else ""
         verb = _VERBS[action].format(id=short(event["id"]))
-        click.echo(f'  {term(language, action):6}  duduclaw ops channel-ingress {verb} --note "..."{confirm}')
-    late = (one["message"] for one in report["refusals"].values() if one["code"] == "late_reply_refused")
-    if message := next(late, None):
+        click.echo(f'  {term(language, action):7}  duduclaw ops channel-ingress {verb} --note "..."{confirm}')
+    for message in report["obstacles"]:
         click.echo(f"  ({cause(language, message)})")
 
 

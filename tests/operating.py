@@ -4,6 +4,7 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from ingress.config.accounts import Intake
 from ingress.inbox import alert_queue, answers, events, lifecycle
 from ingress.inbox.intake import Envelope, accept
 from ingress.line.webhook import LineEvent
@@ -32,9 +33,11 @@ def force(inbox, event, status, reason=None, **columns):
 def park(inbox, line, status, reason, *, user=None, answer=None, count=1):
     """Store events in that state, with no service. `answer` holds the columns of a saved one."""
     sent = [line.text(user or line.user(), "a secret text") for _ in range(count)]
+    channels = {"line_channel_token": line.token, "line_channel_secret": line.secret}
+    credential = Intake({"channels": channels}).read_one(0, str).credential
     with inbox.transaction():
         parts = [(LineEvent(one), json.dumps(one).encode()) for one in sent]
-        accept(inbox, Envelope(line.destination, parts, "credential", inbox.now))
+        accept(inbox, Envelope(line.destination, parts, credential, inbox.now))
         stored = events.select(inbox, "ORDER BY seq DESC LIMIT ?", count)[::-1]
         parked = [force(inbox, event, status, reason) for event in stored]
         for event in parked if answer is not None else ():

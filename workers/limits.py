@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from ingress.config import messages
-from ingress.config.employee import Employee
 from ingress.inbox import alert_queue, throttles, usage
 from ingress.inbox.lifecycle import Reason
 from ingress.inbox.retention import DAY
@@ -30,7 +29,7 @@ def refusal(inbox: Inbox, request: Request) -> Refusal | None:
     employee = request.grant.employee
     if not employee.is_model:
         return None
-    if _over_budget(inbox, employee):
+    if usage.is_over_budget(inbox, employee):
         if employee.settings.budget.hard_stop:
             return _BUDGET
         if throttles.allow(inbox, DAY, "over_budget", employee.id):
@@ -40,9 +39,3 @@ def refusal(inbox: Inbox, request: Request) -> Refusal | None:
     if cap and not request.event.run_action and not usage.count_turn(inbox, request.event, cap):
         return _RATE
     return None
-
-
-def _over_budget(inbox: Inbox, employee: Employee) -> bool:
-    budget = employee.settings.budget
-    limits = ((budget.daily_cap_cents, usage.today), (budget.monthly_limit_cents, usage.this_month))
-    return any(limit and used(inbox, employee.id).cents >= limit for limit, used in limits)

@@ -109,6 +109,16 @@ def resend(ingress_id: str, **options: Any) -> None:
 
 
 @channel_ingress.command()
+@_id
+@_confirm
+@_receipt
+@_gated
+def release(ingress_id: str, **options: Any) -> None:
+    """Run under today's settings an event whose snapshot has changed."""
+    ops_approval.run("release", ingress_id, **options)
+
+
+@channel_ingress.command()
 @click.option("--action", type=click.Choice(actions.ACTIONS, case_sensitive=False), required=True)
 @click.option(
     "--status", type=click.Choice([status.value for status in PARKED], case_sensitive=False), required=True

@@ -7,7 +7,7 @@ from ingress.inbox.lifecycle import REASON_BY_CODE, STATUS_BY_CODE, Lane, Reason
 from ingress.inbox.storage.connection import Inbox
 
 # Who allowed a run after the first: an operator, or `safe_to_repeat` ("repeat").
-RunAction = Literal["retry", "rerun", "resend", "repeat"]
+RunAction = Literal["retry", "rerun", "resend", "release", "repeat"]
 Button = Literal["sending", "shown"]
 
 

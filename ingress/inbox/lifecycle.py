@@ -79,23 +79,23 @@ TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
     Status.COMPLETED: {Status.DISPATCHING: "a forwarded bot replies after its 200"},
     Status.MERGED: {Status.READY: "the shared turn never started", Status.CLOSED: "it was unsent"},
     Status.FAILED_BEFORE_DISPATCH: {
-        Status.READY: "retry",
+        Status.READY: "retry or release",
         Status.QUARANTINED: "a restore holds it",
         Status.CLOSED: _OPERATOR_CLOSES,
     },
     Status.UNDELIVERED: {
-        Status.READY: "resend or rerun",
+        Status.READY: "resend, rerun or release",
         Status.DISPATCHING: "the user collects the answer",
         Status.UNDELIVERED: "its reason changes",
         Status.CLOSED: _OPERATOR_CLOSES,
     },
     Status.UNCERTAIN: {
-        Status.READY: "resend or rerun",
+        Status.READY: "resend, rerun or release",
         Status.DISPATCHING: "a forwarded bot replies after all",
         Status.CLOSED: _OPERATOR_CLOSES,
     },
     Status.QUARANTINED: {
-        Status.READY: "retry or rerun",
+        Status.READY: "retry, rerun or release",
         Status.QUARANTINED: "a restore holds it",
         Status.CLOSED: _OPERATOR_CLOSES,
     },
@@ -122,7 +122,7 @@ class Rule(NamedTuple):
     # If false, the event raises no alert when it is parked.
     needs_operator: bool = True
     # What an operator may do with a quarantined event, besides closing it.
-    remedy: Literal["retry", "rerun"] | None = None
+    remedy: Literal["retry", "rerun", "release"] | None = None
     # Whether a ready event with this reason may wait for long, so that the customer is told.
     delays_answer: bool = False
     # Whether the saved answer goes out by itself on the chat's next reply token.
@@ -223,9 +223,10 @@ class Reason(StrEnum):
         Rule(
             [Status.QUARANTINED],
             OperatorText(
-                "Its credentials, route or permissions changed while it waited. It will "
-                "not run under the new ones."
+                "Its credentials, route or permissions changed while it waited. "
+                "It runs under the new ones only if an Admin releases it."
             ),
+            remedy="release",
         ),
     )
     AUTHORIZATION_CHANGED_BEFORE_DELIVERY = (

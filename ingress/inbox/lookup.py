@@ -19,7 +19,8 @@ _FEW = 10_000
 _AMONG = "seq IN (SELECT value FROM json_each(?))"
 _KEPT = """
     EXISTS (SELECT 1 FROM ingress_payload WHERE seq = e.seq) AS payload,
-    (SELECT ifnull(in_flight, '') FROM ingress_answers WHERE seq = e.seq AND failure_reason IS NULL) AS answer
+    (SELECT ifnull(in_flight, '') FROM ingress_answers WHERE seq = e.seq AND failure_reason IS NULL) AS answer,
+    e.restored
 """
 
 
@@ -31,6 +32,8 @@ class StoredEvent(NamedTuple):
     has_answer: bool
     # Whether LINE may have accepted the answer without our hearing of it.
     in_flight: bool
+    # Whether the machine that a backup came from may have released it.
+    restored: bool
 
 
 def counts(inbox: Inbox) -> dict[str, int]:
@@ -162,10 +165,12 @@ def _filter(inbox: Inbox, status: str | None, reason: str | None) -> str:
 
 def _held(inbox: Inbox, clauses: str, **values: Any) -> Iterator[StoredEvent]:
     for row in inbox.db.execute(f"SELECT {COLUMNS}, {_KEPT} FROM ingress_events e {clauses}", values):
-        event, (payload, answer) = Event.of(row), row[WIDTH:]
+        event, (payload, answer, restored) = Event.of(row), row[WIDTH:]
         # While the service is stopped, nobody deletes what has expired.
         fresh = event.received_at >= inbox.now - PAYLOAD_SECONDS
-        yield StoredEvent(event, fresh and bool(payload), fresh and answer is not None, bool(answer))
+        yield StoredEvent(
+            event, fresh and bool(payload), fresh and answer is not None, bool(answer), bool(restored)
+        )
 
 
 def _rows(inbox: Inbox, query: str, *values: Any) -> list[Row]:

@@ -28,7 +28,7 @@ def close(inbox: Inbox, event: Event, consent: Consent) -> Event:
 
 def requeue(inbox: Inbox, event: Event, consent: Consent) -> Event:
     """Put a parked event back in its place in line, as a new run."""
-    if consent.action == "rerun":
+    if consent.action in ("rerun", "release"):
         answers.drop(inbox, event.seq)
     elif answer := answers.get(inbox, event.seq):
         answers.put(inbox, answer._replace(in_flight=None, tries=0, lease=None, outcome=None))
@@ -39,6 +39,14 @@ def requeue(inbox: Inbox, event: Event, consent: Consent) -> Event:
         "queued": event.lane == "ordinary",
     }
     return updates.move(inbox, event, Status.READY, None, None, **columns)
+
+
+def release(
+    inbox: Inbox, event: Event, consent: Consent, *, credential: str, agent: str, called: bool, snapshot: str
+) -> Event:
+    """Like `requeue`, under another snapshot. An answer that was made under the old one is erased."""
+    event = updates.amend(inbox, event, credential=credential, agent=agent, called=called, snapshot=snapshot)
+    return requeue(inbox, event, consent)
 
 
 def repeat(inbox: Inbox, event: Event, failure: Reason | None, *, spend: bool) -> Columns:

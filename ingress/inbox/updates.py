@@ -18,6 +18,7 @@ _POSITIONS = {name: position for position, name in enumerate(Event._fields)}
 class Columns(TypedDict, total=False):
     """What an operation may set. The state and its reason are not here: only `move` changes them."""
 
+    credential: str
     snapshot: str | None
     agent: str | None
     called: bool

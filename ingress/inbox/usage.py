@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from ingress.config.employee import Employee
 from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
 
@@ -31,6 +32,12 @@ def today(inbox: Inbox, agent: str) -> Usage:
 
 def this_month(inbox: Inbox, agent: str) -> Usage:
     return _between(inbox, agent, _day(inbox)[:-2] + "01")
+
+
+def is_over_budget(inbox: Inbox, employee: Employee) -> bool:
+    budget = employee.settings.budget
+    limits = ((budget.daily_cap_cents, today), (budget.monthly_limit_cents, this_month))
+    return any(limit and used(inbox, employee.id).cents >= limit for limit, used in limits)
 
 
 def count_turn(inbox: Inbox, event: Event, cap: int) -> bool:

@@ -1,20 +1,23 @@
 """What an operator may ask for, and which of it applies to an event."""
 
 import unicodedata
-from contextlib import suppress
 from typing import Literal, NamedTuple, get_args
 
 from ingress.config.schema import Unreadable
-from ingress.config.settings import Settings
+from ingress.config.settings import Settings, View
 from ingress.inbox import events, payloads
+from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import PARKED, Reason, Status
 from ingress.inbox.lookup import StoredEvent
+from ingress.inbox.payloads import Payload
 from ingress.inbox.storage.connection import Inbox
+from ingress.operations import changed_settings, outlook
+from ingress.operations.outlook import CannotRelease, Release
 from ingress.platform.digests import short
 from ingress.platform.errors import Refused
 from ingress.platform.translations import Language, OperatorText
 
-Action = Literal["close", "retry", "rerun", "resend"]
+Action = Literal["close", "retry", "rerun", "resend", "release"]
 ACTIONS: tuple[Action, ...] = get_args(Action)
 MAX_NOTE, MAX_RECEIPT = 1000, 200
 
@@ -32,12 +35,49 @@ _REFUSALS = {
         "the reply deadline has passed and Push is switched off, so no answer could be sent: "
         'set line_late_reply to "push" to deliver it, or close the event'
     ),
-    "settings_unreadable": OperatorText("config.toml cannot be read, so events can only be closed for now"),
+    "settings_unreadable": OperatorText(
+        "the settings cannot be read, so events can only be closed for now: run duduclaw doctor"
+    ),
+    "release_only": OperatorText(
+        "an event whose settings changed while it waited cannot run as it was: "
+        "release it to run under today's settings, or close it"
+    ),
+    "snapshot_changed": OperatorText(
+        "its settings have changed, so it would only be held again: undo the change, or use release. {changed}"
+    ),
+    "snapshot_unchanged": OperatorText("its settings have not changed, so there is nothing to release"),
+    "another_channel": OperatorText(
+        "no account in config.toml is known to be the channel that received it, so it cannot be released"
+    ),
+    "no_employee": OperatorText("today's settings route it to no employee: mend the route first"),
+    "sender_not_admitted": OperatorText(
+        "today's access.toml does not admit the sender, or the sender has not paired, so it cannot be released"
+    ),
+    "no_answer_due": OperatorText("under today's settings it needs no answer: close it"),
+    "budget_exceeded": OperatorText(
+        "the employee has used up its budget, so the turn would be refused: raise the budget first"
+    ),
+    "conversation_halted": OperatorText(
+        "the conversation is halted, so the turn would be refused: send !RESUME in it first"
+    ),
     "confirmation_required": OperatorText(
         "{action} may show the user an answer twice or repeat what tools did: "
         "confirm the duplicate risk (--confirm-duplicate-risk)"
     ),
 }
+# These refusals say that the action does not suit the event. The others say what stands in its way.
+UNSUITABLE = frozenset(
+    {
+        "merged",
+        "not_parked",
+        "no_saved_answer",
+        "close_only",
+        "release_only",
+        "may_have_run",
+        "never_ran",
+        "snapshot_unchanged",
+    }
+)
 _CHOOSE = OperatorText("{name} must be one of {choices}")
 _NO_NOTE = OperatorText("a note is required: say why")
 _BAD_TEXT = OperatorText("{name} must be plain text of at most {limit} characters")
@@ -65,7 +105,7 @@ def order(
     receipt = text(language, "provider_receipt", provider_receipt, MAX_RECEIPT)
     wanted = ACTIONS[ACTIONS.index(action)]
     # Where there is no risk, none is recorded as confirmed.
-    confirmed = confirm_duplicate_risk is True and wanted in ("rerun", "resend")
+    confirmed = confirm_duplicate_risk is True and wanted in ("rerun", "resend", "release")
     return Order(wanted, said, confirmed, receipt)
 
 
@@ -93,6 +133,8 @@ def number(language: Language, name: str, value: object, low: int = 0, high: int
 
 
 def needs_confirmation(stored: StoredEvent, action: Action) -> bool:
+    if action == "release":
+        return _may_have_run(stored) or stored.restored or stored.event.run_action == "rerun"
     shown = stored.in_flight or stored.event.reason is Reason.RESTORED_FROM_BACKUP
     return action == "rerun" or (action == "resend" and shown)
 
@@ -103,9 +145,7 @@ class Rules:
     def __init__(self, inbox: Inbox, settings: Settings) -> None:
         self.inbox = inbox
         self.language = settings.language()
-        self._late_reply: str | None = None
-        with suppress(Unreadable):
-            self._late_reply = settings.latest().config.channel_ingress.line_late_reply
+        self._view: View = settings.latest()
 
     def actions(self, stored: StoredEvent) -> list[Action]:
         return [action for action in ACTIONS if not self.objection(stored, action)]
@@ -116,27 +156,63 @@ class Rules:
             return code
         if action == "close":
             return None
-        if self._late_reply is None:
+        try:
+            if code := self._obstacle(stored, action):
+                return code
+        except Unreadable:
             return "settings_unreadable"
-        if self._late_reply == "fail" and self._is_late(stored):
-            return "late_reply_refused"
+        except CannotRelease as error:
+            return error.code
         return "confirmation_required" if needs_confirmation(stored, action) and not confirmed else None
 
     def check(self, stored: StoredEvent, wanted: Order) -> None:
         if code := self.objection(stored, wanted.action, confirmed=wanted.confirm_duplicate_risk):
             raise self.refusal(stored, wanted.action, code)
 
+    def release(self, event: Event) -> Release:
+        """For an event whose release `check` has allowed."""
+        payload = self._payload(event)
+        assert payload
+        return outlook.release(self._view, self.inbox, event, payload)
+
     def refusal(self, stored: StoredEvent, action: Action, code: str) -> Refused:
         event = stored.event
         leader = events.get(self.inbox, event.merged_into) if event.merged_into else None
+        changed = None
+        if code == "snapshot_changed":
+            changed = outlook.changes(self._view, self.inbox, event, self._payload(event))
         said = _REFUSALS[code](
             self.language,
             action=action,
             status=event.status,
             reason=event.reason,
             leader=leader and short(leader.id),
+            changed=changed_settings.describe(self.language, changed or ()),
         )
-        return Refused(said, code)
+        return Refused(said.strip(), code)
+
+    def _obstacle(self, stored: StoredEvent, action: Action) -> str | None:
+        """What would park the event again at once. Raises Unreadable or CannotRelease."""
+        view, inbox, event = self._view, self.inbox, stored.event
+        only_in_time = view.config.channel_ingress.line_late_reply == "fail"
+        payload = self._payload(event)
+        changed = outlook.changes(view, inbox, event, payload) is not None
+        if action == "release" and not (changed or _remedy(event) == "release"):
+            return "snapshot_unchanged"
+        if only_in_time and self._is_late(stored):
+            return "late_reply_refused"
+        if changed and action != "release":
+            return "snapshot_changed"
+        if action == "resend":
+            return None
+        if payload is None:
+            return "payload_gone"
+        agent = self.release(event).assignment.agent if action == "release" else event.agent
+        refused = outlook.turn_refusal(view, inbox, event, payload, agent)
+        return refused and refused.value
+
+    def _payload(self, event: Event) -> Payload | None:
+        return payloads.get(self.inbox, event.seq)
 
     def _is_late(self, stored: StoredEvent) -> bool:
         if self.inbox.now < stored.event.deadline:
@@ -154,17 +230,28 @@ def _inapplicable(stored: StoredEvent, action: Action) -> str | None:
         return None
     if not (stored.has_payload or (action == "resend" and stored.has_answer)):
         return "payload_gone"
-    remedy = event.reason and event.reason.rule.remedy
-    if event.status is Status.QUARANTINED and not remedy:
+    if event.status is Status.QUARANTINED and not _remedy(event):
         return "close_only"
+    if action == "release":
+        return None
+    if _remedy(event) == "release":
+        return "release_only"
     if action == "resend":
         return None if stored.has_answer else "no_saved_answer"
+    if action == "retry":
+        return "may_have_run" if _may_have_run(stored) else None
+    return None if _may_have_run(stored) else "never_ran"
+
+
+def _may_have_run(stored: StoredEvent) -> bool:
+    event = stored.event
     # An event whose resend was quarantined has still had its turn.
-    ran = (
+    return (
         event.status in (Status.UNCERTAIN, Status.UNDELIVERED)
-        or remedy == "rerun"
+        or _remedy(event) == "rerun"
         or event.run_action == "resend"
     )
-    if action == "retry":
-        return "may_have_run" if ran else None
-    return None if ran else "never_ran"
+
+
+def _remedy(event: Event) -> str | None:
+    return event.reason.rule.remedy if event.reason else None

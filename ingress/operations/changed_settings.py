@@ -9,7 +9,7 @@ _CHANGED = OperatorText("What changed: {settings}.")
 _NAMED = OperatorText("{meaning} ({name})")
 _MEANINGS = {
     "route": OperatorText("which employee gets the message"),
-    "channel_credentials": OperatorText("the account's channel secret or token"),
+    "channel_credentials": OperatorText("the account's channel secret"),
     "permissions.allowed_channels": OperatorText("the employee's channels"),
     "capabilities.allowed_tools": OperatorText("the tools that the employee may use"),
     "capabilities.denied_tools": OperatorText("the tools that the employee may not use"),

@@ -15,7 +15,7 @@ from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import BLOCKING, Status, explain
 from ingress.inbox.lookup import Row, StoredEvent
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations import actions, copies, feed, resolve, runtime_health
+from ingress.operations import actions, changed_settings, copies, feed, resolve, runtime_health
 from ingress.operations.actions import Order, Rules
 from ingress.operations.masking import masked
 from ingress.platform.digests import mask
@@ -77,16 +77,19 @@ def inspect(inbox: Inbox, settings: Settings, id_or_prefix: object) -> Row:
         head = lookup.head(inbox, event.chat) if in_line else None
         decision = lookup.decision(inbox, event)
         applicable = rules.actions(stored)
+        refusals = {
+            action: {"code": code, "message": str(rules.refusal(stored, action, code))}
+            for action in actions.ACTIONS
+            if (code := rules.objection(stored, action))
+        }
+        obstacles = (one["message"] for one in refusals.values() if one["code"] not in actions.UNSUITABLE)
         return {
             "event": _with_actions(rules, stored),
-            "explanation": explain(rules.language, event.status, event.reason, unblocked=event.unblocked),
+            "explanation": _explanation(rules.language, event),
             "actions": applicable,
             "needs_confirmation": [one for one in applicable if actions.needs_confirmation(stored, one)],
-            "refusals": {
-                action: {"code": code, "message": str(rules.refusal(stored, action, code))}
-                for action in actions.ACTIONS
-                if (code := rules.objection(stored, action))
-            },
+            "refusals": refusals,
+            "obstacles": list(dict.fromkeys(obstacles)),
             "attempts": _attempts(lookup.attempts(inbox, [event.seq])[::-1]),
             "retry_authorizations": [one for one in resolutions if one["run_id"]],
             "resolutions": resolutions,
@@ -179,11 +182,17 @@ def _settings(settings: Settings) -> Row:
         return {"settings": None, "settings_problem": str(error)}
 
 
+def _explanation(language: Language, event: Event) -> str:
+    state = explain(language, event.status, event.reason, unblocked=event.unblocked)
+    changed = changed_settings.describe(language, changed_settings.names_in(event.detail))
+    return (" " if language == "en" else "").join(filter(None, (state, changed)))
+
+
 def _event(event: Event) -> Row:
     shown: Row = {name: getattr(event, name) for name in _AS_STORED}
     for name in ("account", "conversation", "sender"):
         shown[name] = mask(line_id) if (line_id := getattr(event, name)) else None
-    return shown | {"kind": masked(event.kind)}
+    return shown | {"kind": masked(event.kind), "changed": changed_settings.names_in(event.detail)}
 
 
 def _with_actions(rules: Rules, stored: StoredEvent) -> Row:

@@ -1,4 +1,4 @@
-"""Closing, retrying, rerunning and resending events, singly and in batches."""
+"""Closing, retrying, rerunning, resending and releasing events, singly and in batches."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ import apsw
 
 from ingress.config.settings import Settings
 from ingress.conversations import erasure
-from ingress.inbox import erasures, lookup, merging, runs
+from ingress.inbox import erasures, lookup, merging, runs, snapshots, transitions
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import PARKED, Reason
 from ingress.inbox.lookup import StoredEvent
@@ -108,11 +108,28 @@ def apply(rules: Rules, stored: StoredEvent, order: Order, actor: str) -> Event:
     rules.check(stored, order)
     inbox, event = rules.inbox, stored.event
     consent = runs.Consent(order.action, actor, *order[1:])
+    if order.action == "release":
+        return _release(rules, event, consent)
     if order.action != "close":
         return runs.requeue(inbox, event, consent)
     for part in (event, *merging.merged_into(inbox, event.seq)):
         erasures.add(inbox, part)
     return runs.close(inbox, event, consent)
+
+
+def _release(rules: Rules, event: Event, consent: runs.Consent) -> Event:
+    # The snapshot is taken now, so the consent covers these settings and no later edit.
+    inbox, (credential, decided) = rules.inbox, rules.release(event)
+    assert decided.agent and decided.snapshot
+    return runs.release(
+        inbox,
+        transitions.set_lane(inbox, event, decided.lane),
+        consent,
+        credential=credential,
+        agent=decided.agent,
+        called=decided.called,
+        snapshot=snapshots.store(inbox, decided.snapshot),
+    )
 
 
 def apply_each(rules: Rules, targets: Sequence[Target], order: Order, actor: str) -> dict[str, list[Any]]:

@@ -43,7 +43,12 @@ def decide(view: View, inbox: Inbox, event: Event, line_event: LineEvent) -> Ass
         wanted = Intent("text", wanted.text)
 
     called, call_is_alone = _called(authority, wanted, line_event)
-    armed = armed_calls.armed_for(inbox, event) if wanted.kind in ("text", "media", "command") else None
+    armed = None
+    if event.run_action == "release":
+        # A call that is armed now is for a later message. The event keeps its own, if that is still allowed.
+        called = called or (authority.router.reachable(event.agent or "") if event.called else None)
+    elif wanted.kind in ("text", "media", "command"):
+        armed = armed_calls.armed_for(inbox, event)
     employee = called or (authority.router.reachable(armed) if armed else authority.router.default())
     if employee is None and armed:
         # No snapshot can match this one, so a worker quarantines the event and tells the sender.

@@ -141,8 +141,10 @@ def test_a_resend_passes_the_snapshot_check(service, line, user, admin):
     event = service.post(line.redelivered(line.text(user, "hello")))
     ingress_id = service.wait(event, "undelivered")["id"]
     line.quota = None
-    service.access({"blocked_users": [mask(user)]})
+    service.switch(line_paused=True)
     approved(service, admin, "resend", ingress_id, "--note", "again")
+    service.access({"blocked_users": [mask(user)]})
+    service.switch(line_paused=False)
     service.wait(event, "quarantined", "account_route_authorization_changed")
     assert line.sent == []
 

@@ -27,6 +27,10 @@ ACTIONS = {
         OperatorText("Retry"),
         OperatorText("Put it back in line. It never ran, so nothing repeats."),
     ),
+    "release": (
+        OperatorText("Release"),
+        OperatorText("Run it under today's settings, and not those that it arrived under."),
+    ),
     "rerun": (
         OperatorText("Rerun"),
         OperatorText("Run the turn again. The user may be answered twice, and tools may act twice."),
@@ -41,6 +45,7 @@ CONSENTS = {
     "retry": OperatorText("Retry allowed"),
     "rerun": OperatorText("Rerun allowed"),
     "resend": OperatorText("Resend allowed"),
+    "release": OperatorText("Release allowed"),
     "repeat": OperatorText("Repeated by itself"),
 }
 ROLES = {

@@ -39,7 +39,7 @@ def refusal(*arguments, **more):
         ("uncertain", "worker_lost", None, "close rerun", "rerun"),
         ("uncertain", "lease_expired", {}, "close rerun resend", "rerun"),
         ("uncertain", "push_delivery_uncertain", {"in_flight": "push"}, "close rerun resend", "rerun resend"),
-        ("quarantined", "account_route_authorization_changed", {}, "close", ""),
+        ("quarantined", "account_route_authorization_changed", {}, "close release", ""),
         ("quarantined", "payload_retention_expired", None, "close", ""),
         ("quarantined", "snapshot_unavailable", None, "close retry", ""),
         ("quarantined", "revalidation_unavailable", None, "close retry", ""),

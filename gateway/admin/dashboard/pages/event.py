@@ -2,12 +2,15 @@
 
 from gateway.admin.dashboard.visit import Answer, Page, Redirect, Visit
 from ingress.inbox import downloads
-from ingress.operations import reports, resolve
+from ingress.operations import changed_settings, reports, resolve
 
 
 def show(visit: Visit) -> Answer:
     context = visit.context
     story = reports.inspect(context.inbox, context.settings, visit.text("id"))
+    for attempt in story["attempts"]:
+        if changed := changed_settings.names_in(attempt["detail"]):
+            attempt["detail"] = changed_settings.describe(context.language, changed)
     steps = [(attempt["started_at"], "attempt", attempt) for attempt in story["attempts"]]
     steps += [(resolution["at"], "resolution", resolution) for resolution in story["resolutions"]]
     return Page(
