@@ -25,6 +25,10 @@ read -r _ status _ <&3 && [ "$status" = 200 ] && sed '1,/^\r$/d' <&3
 _LONG_PARTS, _FILLER = 7, " " + "z" * 4500
 
 
+def _is_probe(request):
+    return request.get("events") == [] or "max_tokens" in request
+
+
 class Runtime:
     def __init__(self, seed, ledger, reply_url, token):
         self._seed, self._ledger, self._reply_url, self._token = seed, ledger, reply_url, token
@@ -43,6 +47,9 @@ class Runtime:
 
     def _respond(self, _method, path, _headers, body):
         employee = path.split("/")[1]
+        if employee != CLERK and _is_probe(orjson.loads(body)):
+            return answer(200, {"choices": [{"message": {"content": "."}}]})
+        is_model = employee not in (BOT, CLERK)
         event = orjson.loads(body)["events"][0] if employee == BOT else None
         if event:
             text = event["message"]["text"]
@@ -52,9 +59,9 @@ class Runtime:
         with self._lock:
             self._calls[tags[0]] += 1
             dice = random.Random(f"{self._seed} {tags[0]} {self._calls[tags[0]]}")
-            # A 503 promises that nothing was started.
+            # A 503 promises that nothing was started, and a model's 500 has had no effect.
             if employee != CLERK and dice.random() < 0.01:
-                return answer(503, {})
+                return answer(dice.choice((500, 503)) if is_model else 503, {})
             parts = _LONG_PARTS if not event and dice.random() < 0.03 else 1
             number = len(self._ledger.turns)
             self._ledger.turns.append(turn := Turn(employee, tags, parts, now()))
@@ -62,7 +69,7 @@ class Runtime:
         self.running.wait()
         turn.ended = now()
         if dice.random() < 0.02:
-            return answer(500, {})
+            return answer(422 if is_model else 500, {})
         said = "\n\n".join(f"turn {number} part {part}{_FILLER * (parts > 1)}" for part in range(parts))
         if event:
             return answer(200 if self._reply(event["replyToken"], said) else 500, {})
