@@ -19,7 +19,8 @@ _FEW = 10_000
 _AMONG = "seq IN (SELECT value FROM json_each(?))"
 _KEPT = """
     EXISTS (SELECT 1 FROM ingress_payload WHERE seq = e.seq) AS payload,
-    (SELECT ifnull(in_flight, '') FROM ingress_answers WHERE seq = e.seq AND failure_reason IS NULL) AS answer,
+    (SELECT ifnull(in_flight, '') FROM ingress_answers WHERE seq = e.seq AND failure_reason IS NULL)
+        AS answer,
     e.restored
 """
 

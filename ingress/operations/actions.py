@@ -43,7 +43,8 @@ _REFUSALS = {
         "release it to run under today's settings, or close it"
     ),
     "snapshot_changed": OperatorText(
-        "its settings have changed, so it would only be held again: undo the change, or use release. {changed}"
+        "its settings have changed, so it would only be held again: "
+        "undo the change, or use release. {changed}"
     ),
     "snapshot_unchanged": OperatorText("its settings have not changed, so there is nothing to release"),
     "another_channel": OperatorText(
@@ -51,7 +52,8 @@ _REFUSALS = {
     ),
     "no_employee": OperatorText("today's settings route it to no employee: mend the route first"),
     "sender_not_admitted": OperatorText(
-        "today's access.toml does not admit the sender, or the sender has not paired, so it cannot be released"
+        "today's access.toml does not admit the sender, or the sender has not paired, "
+        "so it cannot be released"
     ),
     "no_answer_due": OperatorText("under today's settings it needs no answer: close it"),
     "budget_exceeded": OperatorText(

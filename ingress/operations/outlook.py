@@ -31,7 +31,7 @@ class CannotRelease(Exception):
 
 
 def changes(view: View, inbox: Inbox, event: Event, payload: Payload | None) -> list[str] | None:
-    """The settings that differ from the snapshot, or None. A snapshot of schema 1 can differ without names."""
+    """The settings that differ from the snapshot, or None. A snapshot of schema 1 gives no names."""
     try:
         if event.snapshot:
             revalidate(view, inbox, event)

@@ -5,7 +5,7 @@ import pytest
 from ingress.inbox import events, halts, usage
 from ingress.operations import reports, resolve
 from ingress.platform.errors import Refused
-from tests.dashboard import admin
+from tests.dashboard import Visitor, admin
 from tests.operating import OPS, approved, park
 from tests.service import wait_for
 
@@ -66,7 +66,8 @@ def test_an_admin_releases_what_an_edit_held(service, inbox, settings, line, use
     assert refusal(inbox, settings, held["seq"], "retry").code == "release_only"
 
     batch = ("batch", "--action", "release", "--status", "quarantined", "--note", "new employee")
-    assert approved(service, operator := admin(service), *batch)["applied"] == [held["id"]]
+    operator = admin(service)
+    assert approved(service, operator, *batch)["applied"] == [held["id"]]
     service.wait(behind, "completed")
     (consent,) = reports.inspect(inbox, settings, held["id"])["retry_authorizations"]
     assert (consent["action"], consent["from_reason"]) == ("release", CHANGED)
@@ -103,6 +104,21 @@ def test_a_message_is_released_after_its_channel_s_secret_was_reissued(service, 
     act(inbox, settings, held["seq"], "release")
     service.wait(event, "completed")
     assert len(line.texts(user)) == 1
+
+
+def test_the_dashboard_names_the_setting_and_releases(service, line, user):
+    service.configure(general={"default_language": "zh-TW"}, channel_ingress={"line_paused": True})
+    service.start().wait_for_snapshot(event := service.say(user, "hi"))
+    service.employee(capabilities={"denied_tools": ["Bash"]})
+    service.switch(line_paused=False)
+    held = service.wait(event, "quarantined", CHANGED)
+    visitor, path = Visitor(service), f"/events/{held['id']}"
+    page = visitor.get(path).text
+    assert "AI 員工不得使用的工具（capabilities.denied_tools）" in page
+    assert 'value="release"' in page and 'value="retry"' not in page
+    seen = {"expected_revision": held["revision"], "expected_attempt": held["attempt"]}
+    assert "已允許放行" in visitor.post(path, action="release", note="checked", **seen).text
+    service.wait(event, "completed")
 
 
 def test_after_a_restore_a_release_needs_the_risk_confirmed(service, inbox, settings, line):
