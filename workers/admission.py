@@ -27,7 +27,7 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.routing import intent
 from ingress.routing.intent import Intent
 from ingress.routing.snapshot import CallLost, Changed, Paused, revalidate
-from workers import account_holds, backoff, decision_lane, limits
+from workers import account_holds, backoff, bursts, decision_lane, limits
 from workers.jobs import (
     AttachmentJob,
     CallLostNotice,
@@ -109,7 +109,11 @@ def _admit_request(inbox: Inbox, lease: int, request: Request) -> Job | None:
         speaker = f"{event.chat}:{event.sender}"
         tell = event.one_to_one or throttles.allow(inbox, _GROUP_NOTICE_SECONDS, "told_to_pair", speaker)
         return request.notice(request.say(messages.PAIRING_REQUIRED)) if tell else None
-    if not for_bot and wanted.kind in ("sticker", "nothing"):
+    if (
+        not for_bot
+        and wanted.kind in ("sticker", "nothing")
+        and not bursts.is_sticker_for_model(request, payload.event)
+    ):
         transitions.complete(inbox, event, Reason.NOTHING_TO_ANSWER)
         return request.notice()
     if not for_bot and halts.is_halted(inbox, event.chat):
@@ -138,7 +142,7 @@ def _admit_request(inbox: Inbox, lease: int, request: Request) -> Job | None:
     return _claim_turn(inbox, lease, request, wanted)
 
 
-def _claim_turn(inbox: Inbox, lease: int, request: Request, wanted: Intent) -> Job:
+def _claim_turn(inbox: Inbox, lease: int, request: Request, wanted: Intent) -> Job | None:
     event, payload, grant = request.event, request.payload, request.grant
     repeats = None
     if grant.employee.settings.runtime.safe_to_repeat:
@@ -149,12 +153,14 @@ def _claim_turn(inbox: Inbox, lease: int, request: Request, wanted: Intent) -> J
         return ForwardJob(
             attempts.begin(inbox, event, Status.DISPATCHING, lease, repeats=repeats), payload, grant
         )
-    if wanted.kind == "media":
-        return AttachmentJob(
-            attempts.begin(inbox, event, Status.CLAIMED, lease, repeats=repeats), payload, grant
-        )
-    if event.one_to_one and not event.run_action and not event.called and intent.is_plain(payload.event):
-        event, payload = merging.merge(inbox, event, payload, intent.is_plain)
+    if (burst := bursts.followers(inbox, request)) is not None:
+        if until := bursts.wait_until(inbox, request, burst):
+            transitions.delay(inbox, event, until)
+            return None
+        event, payload = merging.merge(inbox, event, payload, burst)
+    if any(part.kind in intent.MEDIA for part in payload.parts):
+        claimed = attempts.begin(inbox, event, Status.CLAIMED, lease, repeats=repeats)
+        return AttachmentJob(claimed, payload, grant, wanted.text)
     return TurnJob(
         attempts.begin(inbox, event, Status.DISPATCHING, lease, repeats=repeats), payload, grant, wanted.text
     )

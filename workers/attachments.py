@@ -1,31 +1,38 @@
-"""A photo, video, recording or file: fetch it while the event is only claimed, then run its turn."""
+"""Photos, videos, recordings and files: fetch them while the event is only claimed, then run its turn."""
 
+import asyncio
 from functools import partial
 
 from ingress.config import messages
-from ingress.config.employee import Employee
 from ingress.conversations import attachments
 from ingress.conversations.attachments import MAX_BYTES, NotFetched
 from ingress.delivery.revalidation import Withheld, retry_while_unreadable
-from ingress.inbox import attempts, events, holds, throttles
+from ingress.inbox import attempts, events, holds, payloads, throttles
 from ingress.inbox.answers import Answer
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event, Stale
 from ingress.inbox.lifecycle import Reason, Status
+from ingress.inbox.payloads import Payload
 from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.tokens import TokenRefused
-from ingress.line.webhook import string, table
-from ingress.platform import disk, transport
+from ingress.line.webhook import LineEvent, string, table
+from ingress.platform import disk, log, transport
+from ingress.platform.digests import short
 from ingress.platform.threads import run_in_thread
 from ingress.platform.translations import ChatText
+from ingress.routing import intent
 from workers import backoff, turn
+from workers.incoming import Fetched
 from workers.jobs import AttachmentJob, RunResult
 from workers.runtimes.base import Attachment
 from workers.slots import Slot
+from workers.transcription import NotTranscribed, transcribe
 
 # About five minutes, for LINE to transcode a video or to come back.
 _TRIES = 11
+# Few, so that the customer can still be asked by a free Reply to write it instead.
+_TRANSCRIPTION_TRIES = 3
 
 _SENT = ChatText("(The user sent an attachment: {what})")
 _NOTICES = {
@@ -48,63 +55,92 @@ async def run(slot: Slot, job: AttachmentJob) -> RunResult:
 
 
 async def _run(slot: Slot, job: AttachmentJob) -> RunResult:
-    message, employee = job.payload.event.message, job.grant.employee
-    what, attachment = string(message, "fileName") or job.event.kind, None
-    if string(provider := table(message, "contentProvider"), "type") == "external":
-        # Somebody else's address: our token must never go there.
-        what = f"{what} {string(provider, 'originalContentUrl')}"
-    elif not _can_read(employee, job.event.kind):
-        return await _decline(slot, job, Reason.ATTACHMENT_UNREADABLE, None)
-    else:
-        try:
-            attachment = await run_in_thread(_fetch, job)
-        except TokenRefused:
-            await slot.process.writer.submit_with_retry(
-                partial(holds.place, kind="token", name=job.grant.account.name, cause="token_refused")
-            )
-            return RunResult(outcome=Outcome(Status.READY, Reason.CHANNEL_TOKEN_UNUSABLE))
-        except NotFetched as error:
-            if error.passing and job.event.failures < _TRIES:
-                outcome = Outcome(
-                    Status.READY,
-                    Reason.ATTACHMENT_NOT_READY,
-                    str(error),
-                    retry_in=backoff.exponential(job.event),
-                )
-                return RunResult(outcome=outcome)
-            return await _decline(slot, job, error.reason, str(error))
+    media = [part for part in job.payload.parts if part.kind in intent.MEDIA]
+    results = await asyncio.gather(*(run_in_thread(_try_to_get, slot, job, part) for part in media))
+    if any(isinstance(result, TokenRefused) for result in results):
+        await slot.process.writer.submit_with_retry(
+            partial(holds.place, kind="token", name=job.grant.account.name, cause="token_refused")
+        )
+        return RunResult(outcome=Outcome(Status.READY, Reason.CHANNEL_TOKEN_UNUSABLE, turn_started=False))
+    failures = [result for result in results if isinstance(result, NotFetched)]
+    if passing := [failure for failure in failures if failure.passing and job.event.failures < _TRIES]:
+        retry_in = backoff.exponential(job.event)
+        outcome = Outcome(Status.READY, Reason.ATTACHMENT_NOT_READY, str(passing[0]), retry_in=retry_in)
+        return RunResult(outcome=outcome._replace(turn_started=False))
+    if len(failures) == sum(not part.unsent for part in job.payload.parts):
+        return await _decline(slot, job, failures[0].reason, str(failures[0]) or None)
     try:
         # The claim's check is as old as the download. If it no longer holds, the next claim says why.
         await retry_while_unreadable(partial(slot.process.notices.client, job.event))
     except Withheld as withheld:
-        return RunResult(outcome=Outcome(Status.READY, None, withheld.reason))
-    job.event = await slot.process.writer.submit_with_retry(partial(attempts.dispatch, claimed=job.event))
-    return await turn.run(slot, job, _SENT(job.grant.wording.language, what=what), attachment)
+        return RunResult(outcome=Outcome(Status.READY, None, withheld.reason, turn_started=False))
+
+    def dispatch(inbox: Inbox) -> tuple[Event, Payload | None]:
+        # Read again, since a merged message may have been unsent during the downloads.
+        return attempts.dispatch(inbox, job.event), payloads.get(inbox, job.event.seq)
+
+    job.event, payload = await slot.process.writer.submit_with_retry(dispatch)
+    job.payload = payload or job.payload
+    fetched = {
+        part.message_id: result if isinstance(result, Fetched) else Fetched(problem="it could not be read")
+        for part, result in zip(media, results, strict=True)
+    }
+    return await turn.run(slot, job, job.text or _describe(job), fetched)
 
 
-def _can_read(employee: Employee, kind: str) -> bool:
-    provider = employee.settings.runtime.provider
-    if provider == "claude":
-        return kind in ("image", "file")
-    return provider == "command" or (
-        provider == "openai_compat" and kind == "image" and employee.settings.model.vision
-    )
+def _describe(job: AttachmentJob) -> str:
+    """What a program reads in place of a text."""
+    part = job.payload.event
+    what = string(part.message, "fileName") or part.kind
+    if _is_external(part):
+        what += " " + string(part.message["contentProvider"], "originalContentUrl")
+    return _SENT(job.grant.wording.language, what=what)
 
 
-def _fetch(job: AttachmentJob) -> Attachment:
-    line_event, (view, account, _, employee, _) = job.payload.event, job.grant
+def _is_external(part: LineEvent) -> bool:
+    return string(table(part.message, "contentProvider"), "type") == "external"
+
+
+def _try_to_get(slot: Slot, job: AttachmentJob, part: LineEvent) -> Fetched | NotFetched | TokenRefused:
+    employee = job.grant.employee
+    if _is_external(part):
+        # Somebody else's address: our token must never go there.
+        return Fetched()
+    if not employee.can_read(part.kind):
+        return NotFetched("", Reason.ATTACHMENT_UNREADABLE)
+    try:
+        attachment = _fetch(job, part)
+        if part.kind == "audio" and employee.settings.transcription.url:
+            return _transcribe(slot, job, attachment)
+    except (NotFetched, TokenRefused) as error:
+        return error
+    except (transport.NotSent, transport.Interrupted) as error:
+        return NotFetched(f"LINE's data host: {error}", passing=True)
+    except OSError as error:
+        return NotFetched(f"not saved: {error.strerror}")
+    return Fetched(attachment)
+
+
+def _fetch(job: AttachmentJob, part: LineEvent) -> Attachment:
+    view, account, _, employee, _ = job.grant
     if disk.nearly_full(view.home.root):
         raise NotFetched("the disk is nearly full")
+    return Attachment(*attachments.fetch(view.client(account), part, employee.folder, job.event.chat))
+
+
+def _transcribe(slot: Slot, job: AttachmentJob, attachment: Attachment) -> Fetched:
+    employee = job.grant.employee
+    audio = attachments.read(employee.folder, job.event.chat, attachment.path.name)
     try:
-        return Attachment(
-            *attachments.fetch(view.client(account), line_event, employee.folder, job.event.chat)
-        )
-    except TokenRefused:
-        raise
-    except (transport.NotSent, transport.Interrupted) as error:
-        raise NotFetched(f"LINE's data host: {error}", passing=True) from None
-    except OSError as error:
-        raise NotFetched(f"not saved: {error.strerror}") from None
+        server = employee.settings.transcription
+        return Fetched(attachment, transcribe(slot.process.settings, server, audio, attachment.media_type))
+    except NotTranscribed as error:
+        log.warning("not_transcribed", ingress_id=short(job.event.id), agent=employee.id, cause=str(error))
+        if not employee.is_model:
+            # A program still has the recording.
+            return Fetched(attachment, problem="it could not be transcribed")
+        passing = error.passing and job.event.failures < _TRANSCRIPTION_TRIES
+        raise NotFetched(str(error), Reason.ATTACHMENT_UNREADABLE, passing=passing) from None
 
 
 async def _decline(slot: Slot, job: AttachmentJob, reason: Reason, detail: str | None) -> RunResult:

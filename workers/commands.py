@@ -61,7 +61,10 @@ def _name(job: CommandJob) -> str:
 
 
 def _usage(inbox: Inbox, job: CommandJob, _: str) -> str:
-    day, month = (used(inbox, job.grant.employee.id) for used in (usage.today, usage.this_month))
+    day, month = (
+        used(inbox, job.grant.employee.id, job.grant.view.config.general.zone)
+        for used in (usage.today, usage.this_month)
+    )
     return job.say(
         messages.USAGE,
         name=_name(job),

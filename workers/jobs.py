@@ -53,7 +53,10 @@ class TurnJob(Request):
 
 @define
 class AttachmentJob(Request):
-    """Fetch the message's file, and then run its turn."""
+    """Fetch the files of the messages, and then run their turn."""
+
+    # The first message's, if it has any.
+    text: str
 
 
 @define

@@ -29,7 +29,7 @@ def refusal(inbox: Inbox, request: Request) -> Refusal | None:
     employee = request.grant.employee
     if not employee.is_model:
         return None
-    if usage.is_over_budget(inbox, employee):
+    if usage.is_over_budget(inbox, employee, request.grant.view.config.general.zone):
         if employee.settings.budget.hard_stop:
             return _BUDGET
         if throttles.allow(inbox, DAY, "over_budget", employee.id):

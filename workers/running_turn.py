@@ -18,8 +18,10 @@ from ingress.platform.threads import run_in_thread
 from workers import cards, runtime_watch
 from workers.jobs import Request
 from workers.progress import Progress
-from workers.runtimes.base import Attachment, Decision, Runtime, RuntimeUnavailable, Turn, TurnFailed
+from workers.runtimes.base import Decision, Incoming, Runtime, RuntimeUnavailable, Turn, TurnFailed
 from workers.slots import Slot
+
+_NOTHING = Incoming()
 
 
 class TurnInterrupted(TurnFailed):
@@ -43,23 +45,14 @@ class RunningTurn:
         self._hooks_lock = threading.Lock()
 
     async def run(
-        self, text: str, attachment: Attachment | None = None, *, webhook: OutgoingWebhook | None = None
+        self, text: str, incoming: Incoming = _NOTHING, *, webhook: OutgoingWebhook | None = None
     ) -> str:
         """The answer. Raises RuntimeUnavailable or TurnFailed, whatever the runtime does."""
-        event, payload, (view, _, _, employee, _) = (
-            self._request.event,
-            self._request.payload,
-            self._request.grant,
-        )
+        event, (view, _, _, employee, _) = self._request.event, self._request.grant
         turn = Turn(
             *(view.home, employee, self._request.grant.wording.language, event.run_id, event.chat, text),
-            message_ids=tuple(
-                part.message_id for part in payload.parts if part.message_id and not part.unsent
-            ),
-            attachment=attachment,
+            incoming=incoming,
             controls=self,
-            destination=event.account,
-            event=payload.event.fields,
             webhook=webhook,
         )
         self._result = run_in_thread(_call, turn)
@@ -105,7 +98,12 @@ class RunningTurn:
             cents = (
                 input_tokens * model.input_cents_per_million + output_tokens * model.output_cents_per_million
             ) / 1e6
-        step = partial(usage.add, agent=employee.id, usage=usage.Usage(input_tokens, output_tokens, cents))
+        step = partial(
+            usage.add,
+            agent=employee.id,
+            usage=usage.Usage(input_tokens, output_tokens, cents),
+            zone=self._request.grant.view.config.general.zone,
+        )
         self._loop.call_soon_threadsafe(lambda: spawn(self._slot.process.writer.submit_with_retry(step)))
 
     def on_cancel(self, hook: Callable[[], None]) -> None:

@@ -6,7 +6,17 @@ from functools import partial
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings, View
 from ingress.config.watched import SETTLE_SECONDS
-from ingress.inbox import armed_calls, claims, intake, isolation, snapshots, tokens, transitions, unsend
+from ingress.inbox import (
+    armed_calls,
+    claims,
+    intake,
+    isolation,
+    message_ids,
+    snapshots,
+    tokens,
+    transitions,
+    unsend,
+)
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Reason
 from ingress.inbox.storage.connection import Inbox
@@ -83,6 +93,8 @@ def _apply(inbox: Inbox, event: Event, line_event: LineEvent, decided: Assignmen
     assert decided.agent and decided.snapshot
     if decided.tries_redelivered_token:
         event = tokens.allow_redelivered(inbox, event, line_event)
+    if decided.may_be_edited:
+        message_ids.add_received(inbox, event, line_event)
     if decided.uses_armed_call:
         armed_calls.disarm(inbox, event)
     if decided.arms_call:

@@ -1,5 +1,6 @@
 """The run step for an employee: run its turn, and make an answer or an outcome of how that ends."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 
 from ingress.config import messages
@@ -9,23 +10,21 @@ from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Stale
 from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.storage.connection import Inbox
-from ingress.platform.translations import ChatText
 from ingress.routing import intent
-from workers import failures
+from workers import failures, incoming
+from workers.incoming import Fetched
 from workers.jobs import Request, RunResult
 from workers.running_turn import RunningTurn
-from workers.runtimes.base import Attachment, RuntimeUnavailable, TurnFailed
+from workers.runtimes.base import SEVERAL_MESSAGES, Incoming, RuntimeUnavailable, TurnFailed
 from workers.slots import Slot
 
-_MERGED = ChatText(
-    "The user sent {count} messages before getting an answer. Answer each of them, in one reply"
-)
 
-
-async def run(slot: Slot, request: Request, text: str, attachment: Attachment | None = None) -> RunResult:
+async def run(slot: Slot, request: Request, text: str, fetched: Mapping[str, Fetched] = {}) -> RunResult:
+    is_echo = request.grant.employee.settings.runtime.provider == "echo"
+    in_full = Incoming() if is_echo else await incoming.build(slot, request, text, fetched)
     try:
         said = await RunningTurn(slot, request).run(
-            _numbered(request) if request.payload.merged else text, attachment
+            _numbered(request) if request.payload.merged else text, in_full
         )
     except (RuntimeUnavailable, TurnFailed) as error:
         outcome = await failures.outcome(slot.process, request, error)
@@ -58,7 +57,7 @@ def _numbered(request: Request) -> str:
         return texts[0]
     return "\n".join(
         [
-            _MERGED(request.grant.wording.language, count=len(texts)),
+            SEVERAL_MESSAGES(request.grant.wording.language, count=len(texts)),
             *(f"{n}. {text}" for n, text in enumerate(texts, 1)),
         ]
     )

@@ -50,6 +50,7 @@ class Runtime:
     timeout_seconds: float = field(default=1800, validator=between(0.01, 86400))
     safe_to_repeat: bool = False
     max_concurrent: int = field(default=0, validator=between(0, 10**6))
+    gather_seconds: float = field(default=0, validator=between(0, 3600))
 
     def __attrs_post_init__(self) -> None:
         if self.provider == "command" and not self.command:
@@ -69,10 +70,22 @@ class Model:
     output_cents_per_million: float = field(default=0, validator=between(0, 10**9))
     vision: bool = False
     history_turns: int = field(default=20, validator=between(0, 1000))
+    speaker_names: bool = False
 
     @property
     def has_prices(self) -> bool:
         return bool(self.input_cents_per_million or self.output_cents_per_million)
+
+
+@frozen
+class Transcription:
+    url: str = field(default="", validator=http_url)
+    api_key: str = field(default="", repr=False)
+    model: str = ""
+
+    def __attrs_post_init__(self) -> None:
+        if (self.api_key or self.model) and not self.url:
+            raise ValueError("needs url")
 
 
 @frozen
@@ -123,6 +136,7 @@ class AgentFile:
     agent: Agent = Agent()
     runtime: Runtime = Runtime()
     model: Model = Model()
+    transcription: Transcription = Transcription()
     permissions: Permissions = Permissions()
     capabilities: Capabilities = Capabilities()
     budget: Budget = Budget()
@@ -156,6 +170,17 @@ class Employee:
     @property
     def is_model(self) -> bool:
         return self.settings.runtime.provider in ("openai_compat", "claude")
+
+    def can_read(self, kind: str) -> bool:
+        """Whether its runtime can use an image, a video, an audio message or a file."""
+        provider = self.settings.runtime.provider
+        if self.is_model and kind == "audio":
+            return bool(self.settings.transcription.url)
+        if provider == "claude":
+            return kind in ("image", "file")
+        return provider == "command" or (
+            provider == "openai_compat" and kind == "image" and self.settings.model.vision
+        )
 
     @property
     def is_forwarded(self) -> bool:

@@ -1,6 +1,7 @@
 """The keys of config.toml."""
 
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from attrs import field, frozen
 from attrs.validators import optional
@@ -12,10 +13,24 @@ from ingress.platform.translations import ChatLanguage, OptionalChatLanguage
 MAX_WORKERS = 64
 
 
+def _known_zone(_: object, __: object, name: str) -> None:
+    try:
+        if name:
+            ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError('timezone must be a name from the tz database, such as "Asia/Taipei"') from None
+
+
 @frozen
 class General:
     default_agent: str = ""
     default_language: ChatLanguage = "zh-TW"
+    timezone: str = field(default="", validator=_known_zone)
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        """None stands for the host's."""
+        return ZoneInfo(self.timezone) if self.timezone else None
 
 
 @frozen

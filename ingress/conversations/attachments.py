@@ -94,6 +94,14 @@ def _whole(response: requests.Response, size: int | None) -> Iterator[bytes]:
         raise NotFetched("the download has no length, and may have been cut short", passing=True)
 
 
+def read(employee_folder: Path, chat: str, name: str) -> bytes:
+    with _folder(employee_folder, "attachments", chat) as folder:
+        # Without O_NONBLOCK, a pipe in the file's place would hang the turn.
+        descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    with os.fdopen(descriptor, "rb") as file:
+        return file.read(MAX_BYTES) or b""
+
+
 def erase(home: Home, chat: str, message_ids: set[str]) -> None:
     for found in home.agents.glob(f"*/attachments/{chat}"):
         _remove(found, lambda name, _: name.partition(".")[0] in message_ids)

@@ -63,11 +63,6 @@ _DELETE_MESSAGES = """
 """
 
 
-class Exchange(NamedTuple):
-    said: str
-    answer: str
-
-
 class _Record(NamedTuple):
     chat: str
     agent: str

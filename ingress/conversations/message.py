@@ -19,3 +19,4 @@ class Message(NamedTuple):
     quotes: str | None = None
     attachment: str | None = None
     media_type: str | None = None
+    details: str | None = None

@@ -11,7 +11,7 @@ from ingress.config.messages import CALL_LOST, REQUEST_LAPSED, NoticeText, Wordi
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.config.watched import Unsettled
-from ingress.delivery import pickup
+from ingress.delivery import pickup, sent_ids
 from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
 from ingress.delivery.sending import Sent, send
 from ingress.inbox import answers, events
@@ -60,6 +60,7 @@ class Notices:
             if not (everything := [*carried, *messages] or otherwise):
                 return "withheld"
             sent = await _reply(client, event, token, everything)
+            sent_ids.keep(self._writer, sent, event, pending)
             if pending:
                 at_fault = sent.malformed and len(pending) == 1
                 await self._writer.submit_with_retry(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
-from ingress.delivery import pickup
+from ingress.delivery import pickup, sent_ids
 from ingress.delivery.pickup import PendingAnswer
 from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
 from ingress.delivery.sending import Sent, send
@@ -59,6 +59,8 @@ class Sender:
         # The reason that the event is parked with if the answer is late and may not be pushed.
         self._late_reason = Reason.LATE_REPLY_EXPIRED
         self._add_pending = True
+        # A quote addresses the account in a group, and tells a model what the customer means.
+        self._quotes_matter = not event.one_to_one
 
     async def save(self) -> None:
         """Commit the answer, together with the route by which its next messages are about to be sent."""
@@ -102,7 +104,8 @@ class Sender:
             return Withheld(Reason.UNSENT)
         view = self._settings.settled(inbox.now)
         try:
-            account = check_before_sending(view, inbox, event).account
+            _, account, _, employee, _ = check_before_sending(view, inbox, event)
+            self._quotes_matter |= employee.is_model
             if channels.token_fault(inbox, account, event.account):
                 raise Withheld(Reason.CHANNEL_TOKEN_UNUSABLE)
             client, self._account_name = view.client(account), account.name
@@ -148,6 +151,8 @@ class Sender:
             sent = await run_in_thread(send, client, self._event.conversation, body, self._retry_key())
         else:
             sent = await run_in_thread(send, client, self._answer.reply_token, body, None)
+        if self._quotes_matter:
+            sent_ids.keep(self._writer, sent, self._event, pending)
         if pending:
             await self._writer.submit_with_retry(lambda inbox: pickup.record_sent(inbox, pending, sent))
         if sent.kind == "accepted":

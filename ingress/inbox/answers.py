@@ -117,6 +117,15 @@ def waiting(inbox: Inbox, chat: str, limit: int) -> list[Event]:
     return events.select(inbox, clauses, chat, limit)
 
 
+def undelivered(inbox: Inbox, chat: str) -> list[str]:
+    """The ids of this chat's events whose answers did not arrive, and will not go out by themselves."""
+    query = f"""
+        SELECT id FROM ingress_events INDEXED BY events_undelivered
+        WHERE chat = ? AND status = 'undelivered' AND NOT ({_AWAITS_TOKEN})
+    """
+    return [event_id for (event_id,) in inbox.db.execute(query, (chat,))]
+
+
 def attach(inbox: Inbox, event: Event, answer: Answer) -> None:
     """Keep the answer of a run that outlived its lease, for an operator to resend."""
     now = events.get(inbox, event.seq)

@@ -1,6 +1,7 @@
 """Answering consecutive messages in one turn, and undoing that when the turn never starts."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ingress.inbox import events, payloads, updates
 from ingress.inbox.events import Event
@@ -12,40 +13,50 @@ from ingress.platform.digests import event_id
 
 MAX_MESSAGES = 5
 
-_FOLLOWERS = f"""
-    SELECT seq FROM ingress_events WHERE chat = ? AND blocking AND seq > ? ORDER BY seq LIMIT
-    {MAX_MESSAGES - 1}
-"""
+_BEHIND = "SELECT seq FROM ingress_events WHERE chat = ? AND blocking AND seq > ? ORDER BY seq LIMIT ?"
 
 
-def merge(
-    inbox: Inbox, leader: Event, payload: Payload, is_plain: Callable[[LineEvent], bool]
-) -> tuple[Event, Payload]:
-    """Merge the plain messages right behind `leader` into it. It takes over the newest reply deadline."""
-    merged, deadline = [], leader.deadline
-    for (seq,) in list(inbox.db.execute(_FOLLOWERS, (leader.chat, leader.seq))):
+class Follower(NamedTuple):
+    event: Event
+    content: LineEvent
+
+
+def waiting_behind(inbox: Inbox, leader: Event, limit: int) -> Iterator[Follower]:
+    """The events right behind `leader` that may be merged into it, whatever they say."""
+    for (seq,) in list(inbox.db.execute(_BEHIND, (leader.chat, leader.seq, limit))):
         try:
             follower, own = events.get(inbox, seq), payloads.get(inbox, seq)
         except UnicodeDecodeError:
-            break
+            return
         # A damaged follower ends the merge. It is parked by itself when its turn comes.
         if not (follower and own):
-            break
+            return
         alike = (follower.status, follower.snapshot, follower.run_action) == (
             Status.READY,
             leader.snapshot,
             None,
         )
         # One that has been claimed before may have an answer of its own.
-        if not alike or follower.attempt or not is_plain(own.event):
-            break
-        updates.move(inbox, follower, Status.MERGED, merged_into=leader.seq)
-        merged.append(own.event)
-        deadline = follower.deadline
-    if not merged:
+        if not alike or follower.attempt:
+            return
+        yield Follower(follower, own.event)
+
+
+def any_behind(inbox: Inbox, event: Event) -> bool:
+    return inbox.db.execute(_BEHIND, (event.chat, event.seq, 1)).get is not None
+
+
+def merge(
+    inbox: Inbox, leader: Event, payload: Payload, followers: Sequence[Follower]
+) -> tuple[Event, Payload]:
+    """The leader takes over the newest reply deadline."""
+    if not followers:
         return leader, payload
-    payloads.put(inbox, leader.seq, payload := Payload(payload.event, merged))
-    return updates.amend(inbox, leader, deadline=deadline), payload
+    for follower in followers:
+        updates.move(inbox, follower.event, Status.MERGED, merged_into=leader.seq)
+    payload = Payload(payload.event, [follower.content for follower in followers])
+    payloads.put(inbox, leader.seq, payload)
+    return updates.amend(inbox, leader, deadline=followers[-1].event.deadline), payload
 
 
 def unmerge(inbox: Inbox, leader: Event) -> Event:

@@ -56,5 +56,5 @@ def interrupted(inbox: Inbox, event: Event, cause: Reason, retry_in: float = 0) 
         # The turn is over. Sending again is safe, because the same token or retry key is used.
         return Outcome(Status.READY, Reason.DELIVERY_INTERRUPTED, cause, retry_in=retry_in)
     if event.status is Status.CLAIMED:
-        return Outcome(Status.READY, cause, retry_in=retry_in)
+        return Outcome(Status.READY, cause, retry_in=retry_in, turn_started=False)
     return Outcome(Status.UNCERTAIN, cause, repeat=bool(event.repeats))

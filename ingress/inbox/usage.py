@@ -1,6 +1,6 @@
 """What the employees' models have used, and how many turns each sender has had."""
 
-import time
+from datetime import datetime, tzinfo
 from typing import NamedTuple
 
 from ingress.config.employee import Employee
@@ -14,7 +14,7 @@ class Usage(NamedTuple):
     cents: float = 0
 
 
-def add(inbox: Inbox, agent: str, usage: Usage) -> None:
+def add(inbox: Inbox, agent: str, usage: Usage, zone: tzinfo | None) -> None:
     inbox.db.execute(
         """
         INSERT INTO ingress_usage VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
@@ -22,22 +22,23 @@ def add(inbox: Inbox, agent: str, usage: Usage) -> None:
             output_tokens = output_tokens + excluded.output_tokens,
             cents = cents + excluded.cents
         """,
-        (agent, _day(inbox), *usage),
+        (agent, _day(inbox, zone), *usage),
     )
 
 
-def today(inbox: Inbox, agent: str) -> Usage:
-    return _between(inbox, agent, _day(inbox))
+def today(inbox: Inbox, agent: str, zone: tzinfo | None) -> Usage:
+    return _between(inbox, agent, day := _day(inbox, zone), day)
 
 
-def this_month(inbox: Inbox, agent: str) -> Usage:
-    return _between(inbox, agent, _day(inbox)[:-2] + "01")
+def this_month(inbox: Inbox, agent: str, zone: tzinfo | None) -> Usage:
+    day = _day(inbox, zone)
+    return _between(inbox, agent, day[:-2] + "01", day)
 
 
-def is_over_budget(inbox: Inbox, employee: Employee) -> bool:
+def is_over_budget(inbox: Inbox, employee: Employee, zone: tzinfo | None) -> bool:
     budget = employee.settings.budget
     limits = ((budget.daily_cap_cents, today), (budget.monthly_limit_cents, this_month))
-    return any(limit and used(inbox, employee.id).cents >= limit for limit, used in limits)
+    return any(limit and used(inbox, employee.id, zone).cents >= limit for limit, used in limits)
 
 
 def count_turn(inbox: Inbox, event: Event, cap: int) -> bool:
@@ -50,14 +51,14 @@ def count_turn(inbox: Inbox, event: Event, cap: int) -> bool:
     return True
 
 
-def _day(inbox: Inbox) -> str:
-    """In the host's time zone."""
-    return time.strftime("%Y-%m-%d", time.localtime(inbox.now))
+def _day(inbox: Inbox, zone: tzinfo | None) -> str:
+    """Without a zone, in the host's."""
+    return datetime.fromtimestamp(inbox.now, zone).date().isoformat()
 
 
-def _between(inbox: Inbox, agent: str, first_day: str) -> Usage:
+def _between(inbox: Inbox, agent: str, first_day: str, last_day: str) -> Usage:
     query = """
         SELECT ifnull(sum(input_tokens), 0), ifnull(sum(output_tokens), 0), total(cents)
         FROM ingress_usage WHERE agent = ? AND day BETWEEN ? AND ?
     """
-    return Usage(*inbox.db.execute(query, (agent, first_day, _day(inbox))).get)
+    return Usage(*inbox.db.execute(query, (agent, first_day, last_day)).get)

@@ -71,6 +71,19 @@ class LineEvent:
         return [one for one in found if isinstance(one, dict)] if isinstance(found, list) else []
 
     @property
+    def is_edit(self) -> bool:
+        return self.type == "messageEdited"
+
+    @property
+    def timestamp(self) -> float | None:
+        """In seconds, by LINE's clock."""
+        stamp = self.fields.get("timestamp")
+        return max(0, stamp / 1000) if isinstance(stamp, int | float) else None
+
+    def happened_at(self, received_at: float) -> float:
+        return received_at if self.timestamp is None else min(received_at, self.timestamp)
+
+    @property
     def unsent(self) -> bool:
         return self.message.get("type") == "unsent"
 
@@ -82,9 +95,7 @@ class LineEvent:
         """Until when the reply token may be tried; 0 if never."""
         if self.redelivered or not self.reply_token:
             return 0
-        stamp = self.fields.get("timestamp")
-        happened_at = stamp / 1000 if isinstance(stamp, int | float) else received_at
-        return min(received_at, happened_at) + REPLY_SECONDS
+        return self.happened_at(received_at) + REPLY_SECONDS
 
 
 def parse_envelope(body: bytes, origin: str = "") -> tuple[str, list[tuple[LineEvent, bytes]]]:

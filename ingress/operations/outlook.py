@@ -75,6 +75,10 @@ def turn_refusal(
     if halts.is_halted(inbox, event.chat):
         return Reason.CONVERSATION_HALTED
     costs = employee.is_model and intent.of(payload.event).kind != "command"
-    if costs and employee.settings.budget.hard_stop and usage.is_over_budget(inbox, employee):
+    if (
+        costs
+        and employee.settings.budget.hard_stop
+        and usage.is_over_budget(inbox, employee, view.config.general.zone)
+    ):
         return Reason.BUDGET_EXCEEDED
     return None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ingress.config.calls import has_at
 from ingress.config.employee import Employee
 from ingress.config.settings import View
-from ingress.inbox import armed_calls, decisions, halts, lookup
+from ingress.inbox import armed_calls, decisions, halts, lookup, message_ids
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Lane, Reason
 from ingress.inbox.snapshots import Snapshot
@@ -28,6 +28,8 @@ class Assignment(NamedTuple):
     uses_armed_call: bool = False
     arms_call: bool = False
     tries_redelivered_token: bool = False
+    # Whether an edit of this message may follow, and must then find it.
+    may_be_edited: bool = False
 
 
 def decide(view: View, inbox: Inbox, event: Event, line_event: LineEvent) -> Assignment:
@@ -43,6 +45,8 @@ def decide(view: View, inbox: Inbox, event: Event, line_event: LineEvent) -> Ass
         wanted = Intent("text", wanted.text)
 
     called, call_is_alone = _called(authority, wanted, line_event)
+    if wanted.kind == "edit" and not (called and called.is_model):
+        called = None
     armed = None
     if event.run_action == "release":
         # A call that is armed now is for a later message. The event keeps its own, if that is still allowed.
@@ -57,7 +61,18 @@ def decide(view: View, inbox: Inbox, event: Event, line_event: LineEvent) -> Ass
         raise no_employee(authority, inbox, event)
 
     is_called = bool(called or armed)
-    is_chatter = not is_called and _is_group_chatter(event, line_event, wanted)
+    # LINE offers editing only in groups. A program would take an edit for a new message, so it gets none.
+    may_be_edited = employee.is_model and (
+        line_event.is_edit or (event.kind == "text" and not event.one_to_one)
+    )
+    last_written = message_ids.last_written(inbox, event) if may_be_edited else None
+    # Edits may arrive in any order, even before their message.
+    is_outdated = last_written is not None and last_written > (line_event.timestamp or event.received_at)
+    if (is_outdated and not event.run_action) or (wanted.kind == "edit" and not employee.is_model):
+        wanted = Intent("nothing")
+    is_chatter = (
+        not is_called and last_written is None and _is_group_chatter(inbox, event, line_event, wanted)
+    )
     if wanted.kind == "nothing" and not (employee.is_forwarded or intent.is_welcomed(line_event, employee)):
         return Assignment(employee.id, Reason.NOTHING_TO_ANSWER)
     if is_chatter and authority.access.mention_only:
@@ -69,7 +84,8 @@ def decide(view: View, inbox: Inbox, event: Event, line_event: LineEvent) -> Ass
         lane=lane_of(wanted, for_bot=for_bot),
         called=is_called,
         uses_armed_call=bool(armed),
-        arms_call=call_is_alone and bool(event.sender),
+        arms_call=call_is_alone and wanted.kind == "text" and bool(event.sender),
+        may_be_edited=may_be_edited,
         # Otherwise such a token is never tried, since the first delivery may have used it.
         tries_redelivered_token=line_event.redelivered
         and (employee.is_forwarded or view.config.channel_ingress.line_late_reply == "button"),
@@ -85,20 +101,21 @@ def lane_of(wanted: Intent, *, for_bot: bool = False) -> Lane:
 def _called(authority: Authority, wanted: Intent, line_event: LineEvent) -> tuple[Employee | None, bool]:
     """The employee that the text calls, and whether the call is all that the text says."""
     text = string(line_event.message, "text")
-    if wanted.kind == "text" and has_at(text):
+    if wanted.kind in ("text", "edit") and has_at(text):
         for call in authority.view.roster.names.calls(text, line_event.mentions):
             for employee in filter(None, map(authority.router.reachable, call.employee_ids)):
                 return employee, not (text[: call.start] + text[call.end :]).strip()
     return None, False
 
 
-def _is_group_chatter(event: Event, line_event: LineEvent, wanted: Intent) -> bool:
-    """Whether it is a message in a group that is no command and does not mention the account."""
+def _is_group_chatter(inbox: Inbox, event: Event, line_event: LineEvent, wanted: Intent) -> bool:
+    """Whether it is a message in a group that is no command, and neither mentions nor quotes the account."""
     return (
         not event.one_to_one
-        and line_event.type == "message"
+        and (line_event.type == "message" or wanted.kind == "edit")
         and wanted.kind not in ("command", "decision", "switch")
         and not any(mention.get("isSelf") is True for mention in line_event.mentions)
+        and not message_ids.quoted_answer(inbox, event.chat, line_event)
     )
 
 

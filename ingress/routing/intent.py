@@ -26,7 +26,7 @@ _TAPPED = re.compile(rf"duduclaw:decide:apv:(ok|no):({_UUID})")
 _COMMAND = re.compile(rf"[/／]({'|'.join(COMMANDS)})(?:\s+(.*))?", re.I | re.S | re.A)
 _SWITCH = re.compile(r"[!！](stop|resume)", re.I | re.A)
 
-Kind = Literal["nothing", "text", "media", "sticker", "command", "decision", "switch", "pickup"]
+Kind = Literal["nothing", "text", "edit", "media", "sticker", "command", "decision", "switch", "pickup"]
 
 
 class Intent(NamedTuple):
@@ -43,6 +43,9 @@ def of(event: LineEvent) -> Intent:
         return Intent("nothing")
     if event.type == "postback":
         return _postback(string(table(event.fields, "postback"), "data"))
+    if event.is_edit:
+        # An edit is never a command or a decision, whatever it says.
+        return Intent("edit" if (text := spoken_text(event)).strip() else "nothing", text)
     kind = event.kind if event.type == "message" else ""
     if kind == "text":
         return of_text(spoken_text(event))
@@ -51,7 +54,9 @@ def of(event: LineEvent) -> Intent:
         return Intent(
             "text", "📍 " + ", ".join(str(event.message[key]) for key in fields if key in event.message)
         )
-    return Intent("media" if kind in MEDIA else "sticker" if kind == "sticker" else "nothing")
+    if kind == "sticker":
+        return Intent("sticker", string(event.message, "text"))
+    return Intent("media" if kind in MEDIA else "nothing")
 
 
 def of_text(text: str) -> Intent:
@@ -87,6 +92,11 @@ def is_welcomed(event: LineEvent, employee: Employee) -> bool:
         and event.fields.get("mode") != "standby"
         and bool(event.conversation and employee.settings.messages.get(WELCOME.name))
     )
+
+
+def is_sticker_with_words(event: LineEvent) -> bool:
+    """Whether LINE says what the sticker means. Without that, a model could make nothing of it."""
+    return event.kind == "sticker" and bool(event.message.get("text") or event.message.get("keywords"))
 
 
 def is_plain(event: LineEvent) -> bool:

@@ -3,7 +3,7 @@
 import itertools
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from simulator.line.records import Content, Event, ReplyToken, line_id
@@ -37,10 +37,13 @@ class Chats:
         self._members: dict[str, set[str]] = {}
         self._tokens: dict[str, ReplyToken] = {}
         self._contents: dict[str, Content] = {}
+        # The display names that LINE gives for users. Nobody else has a profile.
+        self.names: dict[str, str] = {}
         self._message_ids = itertools.count(10**17 + secrets.randbelow(10**17))
 
-    def user(self) -> str:
+    def user(self, name: str = "Customer") -> str:
         user = line_id("U")
+        self.names[user] = name
         self._members[user] = {user}
         return user
 
@@ -84,8 +87,31 @@ class Chats:
             self._contents[message["id"]] = Content(data, content_type, not_ready)
         return self.event("message", user, group, message=message)
 
-    def postback(self, user: str | None, data: str, group: str | None = None) -> Event:
-        return self.event("postback", user, group, postback={"data": data})
+    def photo_set(self, user: str | None, photos: Sequence[bytes], group: str | None = None) -> list[Event]:
+        """Photos that were sent together, in the set's own order. LINE may post them in any."""
+        whole = {"id": secrets.token_hex(16), "total": len(photos)}
+        return [
+            self.media(user, "image", photo, group, imageSet=whole | {"index": index})
+            for index, photo in enumerate(photos, 1)
+        ]
+
+    def sticker(self, user: str | None, group: str | None = None, **fields: Any) -> Event:
+        message = {"type": "sticker", "id": self._message_id(), "quoteToken": secrets.token_urlsafe()}
+        artwork = {"packageId": "446", "stickerId": "1988", "stickerResourceType": "STATIC"}
+        return self.event("message", user, group, message=message | artwork | fields)
+
+    def postback(self, user: str | None, data: str, group: str | None = None, **picked: str) -> Event:
+        """`picked` is what a picker adds, such as `date`."""
+        return self.event(
+            "postback", user, group, postback={"data": data} | ({"params": picked} if picked else {})
+        )
+
+    def edit(self, original: Event, text: str, age: float = 0) -> Event:
+        """The edited message has the id of the original, and no mention."""
+        source = original["source"]
+        message = {"type": "text", "id": original["message"]["id"], "quoteToken": secrets.token_urlsafe()}
+        group = source.get("groupId") or source.get("roomId")
+        return self.event("messageEdited", source.get("userId"), group, age, message=message | {"text": text})
 
     def unsend(self, original: Event) -> Event:
         message_id, source = original["message"]["id"], original["source"]

@@ -15,6 +15,7 @@ ROUTES = {
     "reply": "POST /v2/bot/message/reply",
     "push": "POST /v2/bot/message/push",
     "content": r"GET /v2/bot/message/[^/]+/content",
+    "profile": r"GET /v2/bot/(profile|(group|room)/[^/]+/member)/[^/]+",
     "loading": "POST /v2/bot/chat/loading/start",
     "quota": "GET /v2/bot/message/quota",
     "consumption": "GET /v2/bot/message/quota/consumption",
@@ -137,14 +138,15 @@ class Endpoints(Webhooks):
 
     def _accept(self, call: Call, account: Account, to: str, shown: bool) -> dict[str, Any]:
         messages, key = call.body["messages"], call.headers.get("X-Line-Retry-Key")
-        sent = Sent(call.endpoint, to, messages, call.body.get("replyToken"), key, call.request_id, account)
+        ids = [self._message_id() for _ in messages]
+        sent = Sent(
+            call.endpoint, to, messages, call.body.get("replyToken"), key, call.request_id, account, ids
+        )
         if shown:
             self._texts.setdefault(to, []).extend(sent.texts)
         self.sent.append(sent)
         return {
-            "sentMessages": [
-                {"id": self._message_id(), "quoteToken": secrets.token_urlsafe()} for _ in messages
-            ]
+            "sentMessages": [{"id": message_id, "quoteToken": secrets.token_urlsafe()} for message_id in ids]
         }
 
     def _content(self, call: Call, account: Account) -> Answer:
@@ -157,6 +159,13 @@ class Endpoints(Webhooks):
             content.not_ready -= 1
             return Answer(202, b"", {})
         return Answer(200, content.data, {"Content-Type": content.content_type})
+
+    def _profile(self, call: Call, account: Account) -> Answer:
+        *before, user = call.path.split("/")
+        chat = before[-2] if before[-1] == "member" else user
+        if user not in self.names or user not in self._members.get(chat, ()):
+            return refusal(404, "Not found")
+        return answer(200, {"userId": user, "displayName": self.names[user]})
 
     def _loading(self, call: Call, account: Account) -> Answer:
         if not call.body["chatId"].startswith("U") or call.body["chatId"] not in self._members:

@@ -61,6 +61,8 @@ class Sent:
     retry_key: str | None
     request_id: str
     account: Account = field(repr=False)
+    # LINE's id for each message, by which a user quotes it.
+    ids: list[str] = Factory(list)
 
     @property
     def texts(self) -> list[str]:

@@ -4,6 +4,8 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.workers.runtimes.turns import unlabelled
+
 
 class Backend:
     def __init__(self):
@@ -20,7 +22,9 @@ class Backend:
                     backend.forwarded += request["events"]
                     backend.bot_answers.wait()
                 else:
-                    backend.prompts.append([message["content"] for message in request["messages"]])
+                    backend.prompts.append(
+                        [unlabelled(message["content"]) for message in request["messages"]]
+                    )
                 usage = {"prompt_tokens": 1000, "completion_tokens": 500}
                 body = json.dumps({"choices": [{"message": {"content": "noted"}}], "usage": usage}).encode()
                 self.send_response(200)

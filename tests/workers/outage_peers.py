@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from tests.service import wait_for
-from tests.workers.runtimes.turns import completion, serving
+from tests.workers.runtimes.turns import completion, serving, unlabelled
 
 
 def said(request):
@@ -11,7 +11,11 @@ def said(request):
     body = request.json
     if "events" in body:
         return body["events"][0]["message"]["text"] if body["events"] else None
-    return None if {"max_tokens", "max_completion_tokens"} & body.keys() else body["messages"][-1]["content"]
+    return (
+        None
+        if {"max_tokens", "max_completion_tokens"} & body.keys()
+        else unlabelled(body["messages"][-1]["content"])
+    )
 
 
 @contextmanager

@@ -4,21 +4,28 @@ A runtime is a function from a `Turn` to the answer's text. It runs on a thread 
 block. The worker enforces the timeout: it runs the `on_cancel` hooks and ignores a late result.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
+from datetime import tzinfo
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from attrs import frozen
 
 from ingress.config.employee import Employee
 from ingress.config.messages import Wording
+from ingress.conversations.message import Message
 from ingress.inbox.outage_causes import Cause
 from ingress.line.outgoing_webhook import OutgoingWebhook
+from ingress.line.webhook import LineEvent
 from ingress.platform.home import Home
-from ingress.platform.translations import ChatLanguage
+from ingress.platform.translations import ChatLanguage, ChatText
 
 # Some 200 LINE messages: anything longer is a runaway program, not an answer.
 MAX_ANSWER_BYTES = 1 << 20
+
+SEVERAL_MESSAGES = ChatText(
+    "The user sent {count} messages before getting an answer. Answer each of them, in one reply"
+)
 # How the text of RuntimeUnavailable begins if no request has left.
 CANNOT_CONNECT = "cannot connect"
 
@@ -61,6 +68,20 @@ class Attachment:
 
 
 @frozen
+class Incoming:
+    """A turn's messages in full, and what is needed to understand them. Empty for a bot and for `echo`."""
+
+    messages: Sequence[Message] = ()
+    # Each message's event, as LINE sent it.
+    parts: Sequence[LineEvent] = ()
+    in_group: bool = False
+    # None stands for the host's.
+    zone: tzinfo | None = None
+    # The chat's events whose answers never reached it.
+    undelivered: Collection[str] = ()
+
+
+@frozen
 class Decision:
     """`approved` is false for a refusal and for a request that expired; `text` answers a question."""
 
@@ -100,13 +121,8 @@ class Turn:
     session_id: str
     # What the user said: for merged messages, all of them, numbered.
     text: str
-    # LINE's ids of those messages, by which an unsend finds what was kept of them.
-    message_ids: tuple[str, ...]
-    attachment: Attachment | None
+    incoming: Incoming
     controls: Controls
-    # The signed-for account and the event as LINE sent it.
-    destination: str
-    event: dict[str, Any]
     # For the runtime that forwards the event.
     webhook: OutgoingWebhook | None
 
@@ -117,6 +133,10 @@ class Turn:
     @property
     def attachments_folder(self) -> Path:
         return self.employee.folder / "attachments" / self.session_id
+
+    @property
+    def attachments(self) -> list[Path]:
+        return [self.attachments_folder / one.attachment for one in self.incoming.messages if one.attachment]
 
 
 Runtime = Callable[[Turn], str]

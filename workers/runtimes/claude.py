@@ -12,12 +12,12 @@ import orjson
 
 from ingress.config.employee import Employee
 from ingress.config.messages import USING_TOOL
-from ingress.conversations.history import Exchange
 from ingress.platform import clock
 from workers.runtimes import child, claude_launcher, model
 from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
 from workers.runtimes.claude_proxy import Proxy
 from workers.runtimes.claude_tools import Tools
+from workers.runtimes.prompt import Exchange, Said
 from workers.runtimes.workspace import workspace
 
 # A progress notice costs a Push, which a short turn is not worth.
@@ -57,7 +57,7 @@ def program(employee: Employee) -> Path:
     return child.find_program(employee, runtime.command[0] if runtime.command else "claude")
 
 
-def _complete(turn: Turn, earlier: list[Exchange]) -> str:
+def _complete(turn: Turn, earlier: list[Exchange], said: Said) -> str:
     claude, tools = program(turn.employee), Tools(turn.employee.settings.capabilities)
     first: dict[str, Any] = {}
     result: dict[str, Any] = {}
@@ -78,7 +78,7 @@ def _complete(turn: Turn, earlier: list[Exchange]) -> str:
                 turn, folder, argv, variables=variables, programs=[claude], pass_fds=[handover]
             ) as process:
                 proxy.serve(give_up=process.kill)
-                process.send(_line(_prompt(turn, earlier)))
+                process.send(_line(_prompt(turn, earlier, said)))
                 messages = _messages(process)
                 first = next(messages, {})
                 result = _follow(turn, tools, process, _rejoined(itertools.chain([first], messages)))
@@ -129,8 +129,10 @@ def _answer(result: dict[str, Any]) -> str:
 
 def _arguments(employee: Employee, tools: Tools, folder: Path) -> list[str]:
     # In a file, because anyone on the host can read a command line.
-    system = [model.persona(employee), _SETTING, _DELIVERING.format(employee.folder) if tools.offered else ""]
-    (folder / "system").write_text("\n\n".join(filter(None, system)), encoding="utf-8")
+    system = model.system_prompt(
+        employee, _SETTING, _DELIVERING.format(employee.folder) if tools.offered else ""
+    )
+    (folder / "system").write_text(system, encoding="utf-8")
     settings = {
         "permissions": {"allow": tools.allow, "ask": tools.ask, "deny": tools.deny},
         "hooks": {"PreToolUse": [{"matcher": "*", "hooks": [{"type": "command", "command": _GUARD}]}]},
@@ -148,22 +150,27 @@ def _arguments(employee: Employee, tools: Tools, folder: Path) -> list[str]:
     ]
 
 
-def _prompt(turn: Turn, earlier: list[Exchange]) -> dict[str, Any]:
+def _prompt(turn: Turn, earlier: list[Exchange], said: Said) -> dict[str, Any]:
     content: list[dict[str, Any]] = []
     if earlier:
         # As JSON, so that no message can pose as an earlier answer.
-        chat = orjson.dumps([{"user": said, "you": answer} for said, answer in earlier]).decode()
+        chat = orjson.dumps([{"user": asked.text, "you": answer} for asked, answer in earlier]).decode()
         content.append({"type": "text", "text": f"The conversation so far, oldest first:\n{chat}"})
-    if image := model.image(turn):
-        content.append(
-            {"type": "image", "source": {"type": "base64", "media_type": image[0], "data": image[1]}}
-        )
-    if turn.attachment:
-        content.append({"type": "text", "text": f"The user's attachment is saved at {turn.attachment.path}"})
-    if turn.text.strip():
-        content.append({"type": "text", "text": turn.text})
+    for number, (asked, _) in enumerate(earlier, 1):
+        if asked.photos:
+            content += [{"type": "text", "text": f"The images of exchange {number}:"}, *_images(asked)]
+    for path in turn.attachments:
+        content.append({"type": "text", "text": f"The user's attachment is saved at {path}"})
+    content += [*_images(said), {"type": "text", "text": said.text}]
     # client_composed: deliver the text as written, with no slash command and no @ file in it.
     return {"type": "user", "message": {"role": "user", "content": content}, "client_composed": True}
+
+
+def _images(said: Said) -> list[dict[str, Any]]:
+    return [
+        {"type": "image", "source": {"type": "base64", "media_type": photo.media_type, "data": photo.base64}}
+        for photo in said.photos
+    ]
 
 
 def _follow(

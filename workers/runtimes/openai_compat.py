@@ -4,10 +4,10 @@ from functools import partial
 from typing import Any
 
 from ingress.config.employee import Employee, ModelServer
-from ingress.conversations.history import Exchange
 from ingress.inbox.outage_causes import Cause
 from workers.runtimes import http_errors, model, openai_servers, openai_usage
 from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
+from workers.runtimes.prompt import Exchange, Said
 
 # A gateway stopped waiting for the model, which goes on working and is paid for it.
 _GATEWAY_TIMEOUTS = (504, 524)
@@ -27,8 +27,8 @@ def require_prices(employee: Employee) -> None:
         )
 
 
-def _complete(turn: Turn, earlier: list[Exchange]) -> str:
-    messages, shorter = _messages(turn, earlier), earlier[len(earlier) // 2 + 1 :]
+def _complete(turn: Turn, earlier: list[Exchange], said: Said) -> str:
+    messages, shorter = _messages(turn, earlier, said), earlier[len(earlier) // 2 + 1 :]
     seconds = turn.employee.settings.runtime.timeout_seconds
     try:
         completion = openai_servers.first_that_works(
@@ -37,7 +37,7 @@ def _complete(turn: Turn, earlier: list[Exchange]) -> str:
     except http_errors.Rejected as error:
         # Failing would fail every later turn of this chat too.
         if error.too_large and earlier:
-            return _complete(turn, shorter)
+            return _complete(turn, shorter, said)
         raise
     read, written = openai_usage.of_completion(messages, completion)
     if completion.get("choices") or completion.get("usage"):
@@ -46,7 +46,7 @@ def _complete(turn: Turn, earlier: list[Exchange]) -> str:
     if finish_reason in ("length", "model_length", "max_tokens"):
         # Other servers accept a history that nearly fills the context, and leave no room for the answer.
         if earlier and read > written:
-            return _complete(turn, shorter)
+            return _complete(turn, shorter, said)
         raise TurnFailed(model.CUT_OFF)
     if finish_reason in ("content_filter", "error"):
         cause = Cause.SERVER_ERROR if finish_reason == "error" else None
@@ -84,14 +84,19 @@ def _first_choice(completion: dict[str, Any]) -> tuple[str, str]:
         raise TurnFailed(openai_servers.NOT_A_COMPLETION) from None
 
 
-def _messages(turn: Turn, earlier: list[Exchange]) -> list[dict[str, Any]]:
-    messages: list[dict[str, Any]] = []
-    if persona := model.persona(turn.employee):
-        messages.append({"role": "system", "content": persona})
-    for said, answer in earlier:
-        messages += [{"role": "user", "content": said}, {"role": "assistant", "content": answer}]
-    content: Any = turn.text
-    if turn.employee.settings.model.vision and (image := model.image(turn)):
-        content = [{"type": "text", "text": turn.text}] if turn.text else []
-        content.append({"type": "image_url", "image_url": {"url": "data:{};base64,{}".format(*image)}})
-    return [*messages, {"role": "user", "content": content}]
+def _messages(turn: Turn, earlier: list[Exchange], said: Said) -> list[dict[str, Any]]:
+    messages: list[dict[str, Any]] = [{"role": "system", "content": model.system_prompt(turn.employee)}]
+    for asked, answer in earlier:
+        messages += [_user_message(asked), {"role": "assistant", "content": answer}]
+    return [*messages, _user_message(said)]
+
+
+def _user_message(said: Said) -> dict[str, Any]:
+    images = [
+        {"type": "image_url", "image_url": {"url": f"data:{photo.media_type};base64,{photo.base64}"}}
+        for photo in said.photos
+    ]
+    return {
+        "role": "user",
+        "content": [{"type": "text", "text": said.text}, *images] if images else said.text,
+    }

@@ -82,11 +82,11 @@ def request(
     return completion
 
 
-def endpoint(url: str) -> str:
+def endpoint(url: str, path: str = "/chat/completions") -> str:
     """Providers document a host, a base such as `/v1`, or the whole path: all three work."""
     parts = urlsplit(url)
     base = parts.path.rstrip("/") or "/v1"
-    return parts._replace(path=base.removesuffix("/chat/completions") + "/chat/completions").geturl()
+    return parts._replace(path=base.removesuffix(path) + path).geturl()
 
 
 def _failed_lately(server: ModelServer) -> bool:

@@ -29,7 +29,9 @@ CREATE TABLE messages (
     quotes TEXT,
     -- A file name in agents/<agent>/attachments/<chat>/.
     attachment TEXT,
-    media_type TEXT
+    media_type TEXT,
+    -- A JSON object of what else has meaning: a picked date, a file's name, a sticker's keywords and so on.
+    details TEXT
 ) STRICT;
 
 INSERT INTO messages (chat, agent, turn, at, written_at, speaker, text, kind, line_id)

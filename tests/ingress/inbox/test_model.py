@@ -86,7 +86,9 @@ class InboxMachine(RuleBasedStateMachine):
         with self.inbox.transaction():
             event, payload, saved = claims.load(self.inbox, *claims.claimable(self.inbox, "ordinary", 1))
             if merge and not (saved or event.run_action):
-                event, _ = merging.merge(self.inbox, event, payload, lambda _: True)
+                event, _ = merging.merge(
+                    self.inbox, event, payload, list(merging.waiting_behind(self.inbox, event, 4))
+                )
             self.held[event.seq] = attempts.begin(self.inbox, event, Status.DISPATCHING, self.lease)
         assert bool(saved) == (event.seq in self.saved)
         self.status[event.seq] = "dispatching"
@@ -178,7 +180,7 @@ def test_an_event_costs_the_same_behind_any_number_of_blocked_ones(tmp_path):
             event, payload, _ = claims.load(
                 inbox, *claims.claimable(inbox, "ordinary", 2, *claims.waiting_agents(inbox, "ordinary"))
             )
-            merging.merge(inbox, event, payload, lambda _: True)
+            merging.merge(inbox, event, payload, list(merging.waiting_behind(inbox, event, 4)))
             event = attempts.begin(inbox, event, Status.DISPATCHING, 1)
             events.require_current(inbox, event)
             attempts.record(inbox, event, OUTCOMES["completed"])

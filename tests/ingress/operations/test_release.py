@@ -135,7 +135,7 @@ def test_a_turn_that_would_be_refused_is_not_offered(service, inbox, settings, l
     service.employee(runtime=model, model=prices, budget={"daily_cap_cents": 5})
     event = park(inbox, line, "failed_before_dispatch", "budget_exceeded")
     with inbox.transaction():
-        usage.add(inbox, "assistant", usage.Usage(cents=5))
+        usage.add(inbox, "assistant", usage.Usage(cents=5), None)
     assert reports.list_events(inbox, settings)["events"][0]["actions"] == ["close"]
     assert refusal(inbox, settings, event.seq, "retry").code == "budget_exceeded"
     service.employee(budget={"daily_cap_cents": 50})

@@ -1,7 +1,7 @@
 import pytest
 
 from ingress.conversations.history import History
-from tests.workers.runtimes.turns import completion, make_turn, serving
+from tests.workers.runtimes.turns import completion, make_turn, serving, unlabelled
 from workers.runtimes import openai_compat, openai_servers
 from workers.runtimes.base import Attachment, RuntimeUnavailable, TurnFailed
 
@@ -20,7 +20,7 @@ def turn_of(tmp_path, server):
 
 
 def sent(server):
-    return [message["content"] for message in server.requests[-1].json["messages"]]
+    return [unlabelled(message["content"]) for message in server.requests[-1].json["messages"][1:]]
 
 
 def test_a_turn_has_its_persona_history_key_and_usage(server, turn_of):
@@ -32,15 +32,11 @@ def test_a_turn_has_its_persona_history_key_and_usage(server, turn_of):
     openai_compat.run(turn_of("two", model={"preferred": "small"}))
     request = server.requests[-1]
     assert (request.path, request.headers["Authorization"]) == ("/v1/chat/completions", "Bearer resolved-KEY")
-    assert request.json == {
-        "model": "small",
-        "messages": [
-            {"role": "system", "content": "你是店員。\nBe brief."},
-            {"role": "user", "content": "one"},
-            {"role": "assistant", "content": "ok"},
-            {"role": "user", "content": "two"},
-        ],
-    }
+    messages = request.json["messages"]
+    assert request.json == {"model": "small", "messages": messages}
+    assert [message["role"] for message in messages] == ["system", "user", "assistant", "user"]
+    assert messages[0]["content"].startswith("你是店員。\nBe brief.\n\n")
+    assert sent(server) == ["one", "ok", "two"]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +59,9 @@ def test_only_a_model_that_sees_gets_the_image(server, turn_of, tmp_path, vision
     photo = Attachment(tmp_path / "photo", "image/png")
     openai_compat.run(turn_of("look", attachment=photo, model={"vision": vision}))
     picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,UE5H"}}
-    assert sent(server) == [[{"type": "text", "text": "look"}, picture] if vision else "look"]
+    content = server.requests[-1].json["messages"][-1]["content"]
+    text, *pictures = content if vision else [{"text": content}]
+    assert (unlabelled(text["text"]), pictures) == ("look", [picture] if vision else [])
 
 
 @pytest.mark.parametrize("cancelled", [True, False])
@@ -87,7 +85,7 @@ def test_a_message_unsent_during_its_turn_is_not_remembered(server, turn_of, can
 def test_a_full_context_is_tried_again_with_less_history(server, turn_of):
     for text in "123456":
         openai_compat.run(turn_of(text))
-    server.respond = lambda request: (400, {}, b"") if len(request.json["messages"]) > 5 else completion("ok")
+    server.respond = lambda request: (400, {}, b"") if len(request.json["messages"]) > 6 else completion("ok")
     assert openai_compat.run(turn_of("7")) == "ok"
     assert sent(server) == ["5", "ok", "6", "ok", "7"]
     server.respond = lambda _: (400, {}, b"")

@@ -113,7 +113,7 @@ def test_reasoning_in_parts_of_its_own_is_left_out(server, tmp_path):
 
 def test_a_history_that_leaves_no_room_for_the_answer_is_shortened(server, tmp_path):
     def respond(request):
-        full = len(request.json["messages"]) > 3
+        full = len(request.json["messages"]) > 4
         choice = {
             "message": {"content": "o" if full else "ok"},
             "finish_reason": "length" if full else "stop",

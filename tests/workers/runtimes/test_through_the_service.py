@@ -13,11 +13,11 @@ import requests
 
 from tests.service import wait_for
 from tests.workers.runtimes.messages_api import bash, install_claude_code, scripted, tool_results
-from tests.workers.runtimes.turns import completion, serving
+from tests.workers.runtimes.turns import completion, serving, unlabelled
 
 
 def last_said(request):
-    return request.json["messages"][-1]["content"]
+    return unlabelled(request.json["messages"][-1]["content"])
 
 
 def test_500_users_are_answered_by_a_model_that_takes_20_at_a_time(service, line):
@@ -53,7 +53,7 @@ def test_new_and_unsend_erase_the_history_even_under_a_running_turn(service, lin
         if last_said(request) == "second-secret":
             asked.set()
             go.wait(30)
-        return completion(f"{len(request.json['messages'])} seen")
+        return completion(f"{len(request.json['messages']) - 1} seen")
 
     with serving(respond) as model:
         service.employee(runtime={"provider": "openai_compat", "url": model.url})

@@ -9,9 +9,14 @@ import tomlkit
 
 from ingress.config.employee import AgentFile, Employee
 from ingress.config.schema import structure
+from ingress.conversations.message import Message
+from ingress.line.webhook import LineEvent
+from ingress.platform import clock
+from ingress.platform.digests import digest
 from ingress.platform.home import Home
 from tests.programs import need
-from workers.runtimes.base import Decision, Turn
+from workers.runtimes import labels
+from workers.runtimes.base import Decision, Incoming, Turn
 
 SESSION = "5" * 32
 
@@ -58,6 +63,14 @@ def make_turn(root, text="hello", *, ids=(), attachment=None, session=SESSION, d
     employee = Employee("assistant", folder, structure("agent.toml", settings, AgentFile))
     if employee.sandboxed:
         need("bwrap")
+    message = Message("customer", text, written_at=clock.now(), line_id=digest(*ids) if ids else None)
+    if attachment:
+        (saved := folder / "attachments" / session / attachment.path.name).parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        if attachment.path.exists():
+            saved.write_bytes(attachment.path.read_bytes())
+        message = message._replace(kind="image", attachment=saved.name, media_type=attachment.media_type)
     return Turn(
         home=home,
         employee=employee,
@@ -65,13 +78,15 @@ def make_turn(root, text="hello", *, ids=(), attachment=None, session=SESSION, d
         run_id="run-1",
         session_id=session,
         text=text,
-        message_ids=tuple(ids),
-        attachment=attachment,
+        incoming=Incoming([message], [LineEvent({})]),
         controls=Controls(*decisions),
-        destination="U" + "0" * 32,
-        event={},
         webhook=None,
     )
+
+
+def unlabelled(content):
+    """What the customer wrote in a message to a model."""
+    return labels.remove(content)
 
 
 def shell(script):
@@ -95,7 +110,8 @@ def serving(respond):
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            self.json = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            self.body = self.rfile.read(int(self.headers["Content-Length"]))
+            self.json = None if "multipart" in self.headers.get("Content-Type", "") else json.loads(self.body)
             server.requests.append(self)
             if response := respond(self):
                 status, headers, body = response

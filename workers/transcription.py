@@ -1,0 +1,42 @@
+"""Turning a voice note into text, with an OpenAI-compatible /audio/transcriptions."""
+
+import orjson
+from urllib3 import encode_multipart_formdata
+
+from ingress.config.employee import Transcription
+from ingress.config.schema import Unreadable
+from ingress.config.settings import Settings
+from ingress.platform import transport
+from workers.runtimes.base import MAX_ANSWER_BYTES
+from workers.runtimes.openai_servers import endpoint
+
+_TIMEOUT_SECONDS = 60
+# Servers tell the format from the file's name. LINE's app records M4A.
+_SUFFIXES = {"audio/mpeg": "mp3", "audio/wav": "wav", "audio/x-wav": "wav", "audio/ogg": "ogg"}
+
+
+class NotTranscribed(Exception):
+    def __init__(self, cause: str, *, passing: bool = False) -> None:
+        super().__init__(f"transcription: {cause}")
+        self.passing = passing
+
+
+def transcribe(settings: Settings, server: Transcription, audio: bytes, media_type: str) -> str:
+    suffix = _SUFFIXES.get(media_type, "m4a")
+    fields: list[tuple[str, str | tuple[str, bytes]]] = [("model", server.model)] if server.model else []
+    body, content_type = encode_multipart_formdata([*fields, ("file", (f"voice.{suffix}", audio))])
+    headers, url = {"Content-Type": content_type}, endpoint(server.url, "/audio/transcriptions")
+    try:
+        if server.api_key:
+            headers["Authorization"] = f"Bearer {settings.secret(server.api_key)}"
+        with transport.send("POST", url, headers, body, _TIMEOUT_SECONDS) as response:
+            if (status := response.status_code) != 200:
+                raise NotTranscribed(f"HTTP {status}", passing=status == 429 or status >= 500)
+            text: str = orjson.loads(transport.read(response, MAX_ANSWER_BYTES))["text"].strip()
+    except (Unreadable, transport.NotSent, transport.Interrupted) as error:
+        raise NotTranscribed(str(error), passing=True) from None
+    except (orjson.JSONDecodeError, KeyError, TypeError, AttributeError):
+        raise NotTranscribed("the response has no text") from None
+    if not text:
+        raise NotTranscribed("no speech was heard")
+    return text
