@@ -87,6 +87,8 @@ async def _probe(process: Process, request: Request) -> Problem | None:
             return None
         begin = partial(outages.begin, employee_id=employee.id, problem=problem, failed=request.event)
         await process.writer.submit_with_retry(begin)
+        # The scheduler counts the holds only four times a second, and a turn may succeed before that.
+        process.registry.entries["scheduler"]["runtimes_held"] = 1
         return problem
     finally:
         del _probes[employee.id]

@@ -12,7 +12,7 @@ from workers.runtimes.base import RuntimeUnavailable, TurnFailed
 TOO_LARGE = "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 41000."
 
 
-def error(status, **fields):
+def error(status, /, **fields):
     return status, {}, {"error": fields}
 
 
