@@ -87,7 +87,9 @@ def seconds_to_wait(inbox: Inbox, employee_id: str) -> float:
     until = inbox.db.execute(
         "SELECT probe_after FROM ingress_runtimes WHERE employee = ?", (employee_id,)
     ).get
-    return min(max(0.0, (until or 0.0) - inbox.now), MAX_RETRY_AFTER_SECONDS)
+    left = (until or 0.0) - inbox.now
+    # More than the longest wait means that the clock was stepped back.
+    return left if 0 < left <= MAX_RETRY_AFTER_SECONDS else 0
 
 
 def note_usual_probe_error(inbox: Inbox, employee_id: str, problem: Problem | None) -> None:

@@ -109,7 +109,7 @@ def test_a_thousand_messages_wait_out_a_bot_that_is_down_for_two_minutes(service
     service.start()
     for number in range(10):
         service.post(*(line.text(user, f"{index}-{number}") for index, user in enumerate(users)))
-        wait_for(lambda: len(service.sql("SELECT seq FROM ingress_attempts")) >= 100)
+        wait_for(lambda: len(service.sql("SELECT seq FROM ingress_events WHERE held_for IS NOT NULL")) == 100)
         service.advance(12)
     try:
         bot.start(service.admin_url)

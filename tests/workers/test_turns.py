@@ -32,12 +32,9 @@ def test_safe_to_repeat_tries_a_failing_turn_three_times_and_tells_the_user_once
 def test_an_hour_without_a_runtime_loses_nothing(service, line, user):
     service.scripted(command=["/no/such/program"])
     event = service.start().say(user, "hi")
-    for tries in range(1, 10):
-        row = wait_for(
-            lambda tries=tries: (row := service.row(event))["failures"] >= tries and row["retry_at"] and row
-        )
-        assert (row["reason"], row["retry_at"] - row["updated_at"] <= 60) == ("runtime_unavailable", True)
-        service.advance(400)
+    service.wait(event, "ready", "runtime_unavailable")
+    service.advance(3600)
+    wait_for(lambda: service.logged("channel_ingress_runtime_down reason=misconfigured"))
     service.scripted()
     service.advance(60)
     service.wait(event, "completed")
