@@ -12,6 +12,7 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.line import outgoing_webhook
 from ingress.line.messages import texts
 from ingress.platform import clock
+from ingress.platform.threads import run_in_thread
 from workers import failures, runtime_watch, turn
 from workers.jobs import ForwardJob, RunResult
 from workers.running_turn import RunningTurn
@@ -21,13 +22,14 @@ from workers.slots import Slot
 # A bot that answers 200 first may still reply through us, which withdraws the alert.
 _LATE_ALERT_DELAY_SECONDS = 10
 _POLL_SECONDS = 0.02
+_PROBE_SECONDS = 5
 
 
 async def run(slot: Slot, job: ForwardJob) -> RunResult:
     event, inbox = job.event, slot.process.inbox
     webhook = outgoing_webhook.build(
         job.grant.employee.settings.runtime.url,
-        job.grant.account.secret,
+        await _secret(slot, job),
         event.account,
         job.payload.event,
         redelivery=bots.was_sent(inbox, event),
@@ -47,6 +49,20 @@ async def run(slot: Slot, job: ForwardJob) -> RunResult:
     # The event is kept, so that it can be sent again. An operator who has done that knows that it is late.
     status = Status.UNDELIVERED if event.run_action in (None, "repeat") else Status.COMPLETED
     return RunResult(outcome=Outcome(status, Reason.FORWARDED_LATE, delivered_via="forwarded_late"))
+
+
+async def _secret(slot: Slot, job: ForwardJob) -> str:
+    """While a channel has two secrets, an empty envelope shows which one the bot verifies with."""
+    secrets = job.channel_secrets(slot.process.inbox)
+    if len(secrets) == 1:
+        return secrets[0]
+    # Imported here, so that a worker pays for it only during a rotation.
+    from workers.runtimes import probe
+
+    channel, read_secret = probe.Channel(job.event.account, secrets), slot.process.settings.secret
+    return await run_in_thread(
+        probe.accepted_secret, job.grant.employee, read_secret, channel, _PROBE_SECONDS
+    )
 
 
 def _is_too_late(inbox: Inbox, job: ForwardJob) -> bool:

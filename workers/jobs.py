@@ -14,6 +14,7 @@ from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.payloads import Payload
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.messages import Message, texts
+from ingress.routing import channels
 from ingress.routing.snapshot import Grant
 
 
@@ -28,6 +29,9 @@ class Request:
     def say(self, notice: NoticeText, /, **values: object) -> str:
         """The notice in this chat's language or in the owner's words. It is empty if none should be sent."""
         return self.grant.wording.say(notice, **values)
+
+    def channel_secrets(self, inbox: Inbox) -> tuple[str, ...]:
+        return channels.secrets_of(self.grant.view, inbox, self.grant.account, self.event.account)
 
     def answer(self, text: str, failure_reason: Reason | None = None) -> Answer:
         return Answer.of(self.event, self.payload.reply_token, {"messages": texts(text)}, failure_reason)

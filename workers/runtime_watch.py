@@ -79,7 +79,7 @@ async def _probe(process: Process, request: Request) -> Problem | None:
     employee = request.grant.employee
     began_at = _probed_at[employee.id] = clock.steady()
     try:
-        problem = await run_in_thread(_send_probe, process, request)
+        problem = await run_in_thread(_send_probe, process, request, request.channel_secrets(process.inbox))
         if problem is None or outages.is_usual(process.inbox, employee.id, problem):
             return None
         if problem.cause is Cause.NOT_RESPONDING and _succeeded_at.get(employee.id, 0) > began_at:
@@ -94,11 +94,11 @@ async def _probe(process: Process, request: Request) -> Problem | None:
         del _probes[employee.id]
 
 
-def _send_probe(process: Process, request: Request) -> Problem | None:
+def _send_probe(process: Process, request: Request, secrets: tuple[str, ...]) -> Problem | None:
     # Imported here, so that a worker whose runtime never fails does not pay for it.
     from workers.runtimes import probe
 
     employee = request.grant.employee
-    channel = probe.Channel(request.event.account, request.grant.account.secret)
+    channel = probe.Channel(request.event.account, secrets)
     seconds = min(_PROBE_SECONDS, employee.settings.runtime.timeout_seconds)
     return probe.problem(employee, process.settings.secret, channel, seconds)

@@ -1,11 +1,14 @@
 """What LINE says of each official account."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from cli.doctor.finding import CAUSE, Finding
 from ingress.config.relay_device import Device, base_url
 from ingress.config.settings import Settings
+from ingress.inbox import holds
+from ingress.inbox.storage.connection import Inbox
 from ingress.line.api import Client
 from ingress.operations import alerts, quota
 from ingress.platform import transport
@@ -22,6 +25,15 @@ _BAD_TOKEN = Finding(
     OperatorText(
         "issue one on the Messaging API tab of the LINE Developers Console, and put it in config.toml"
     ),
+)
+_BAD_CHANNEL_ID = Finding(
+    "token",
+    "problem",
+    OperatorText("{account}: LINE refuses the channel id and secret"),
+    OperatorText("copy both again from Basic settings in the LINE Developers Console"),
+)
+_OTHER_CHANNEL = _BAD_TOKEN._replace(
+    message=OperatorText("{account}: the token belongs to another channel than the messages that wait for it")
 )
 _UNREACHABLE = Finding(
     "token",
@@ -109,9 +121,10 @@ def accounts(settings: Settings) -> Iterator[Finding]:
                 hook_url = Device(settings.home).hook_url(base)
         except Refused as error:
             yield _BAD_RELAY(cause=error)
+    waiting = _destinations_waiting(settings)
     for account in view.accounts.usable:
         try:
-            yield from _account(view.client(account), account.name, hook_url)
+            yield from _account(view.client(account), account.name, hook_url, waiting.get(account.name))
         except (transport.NotSent, transport.Interrupted) as error:
             yield _UNREACHABLE(account=account.name, cause=error)
 
@@ -120,12 +133,26 @@ def redelivery(_: Settings) -> Iterator[Finding]:
     yield _REDELIVERY
 
 
-def _account(client: Client, account: str, hook_url: str | None) -> Iterator[Finding]:
+def _destinations_waiting(settings: Settings) -> dict[str, str | None]:
+    """By account, the channel whose events are held for want of a token."""
+    # Another check reports an inbox that cannot be opened.
+    with suppress(Refused), Inbox(settings.home, read_only=True) as inbox:
+        return {hold.name: holds.first_destination(inbox, hold) for hold in holds.in_force(inbox, "token")}
+    return {}
+
+
+def _account(
+    client: Client, account: str, hook_url: str | None, destination: str | None
+) -> Iterator[Finding]:
     info = client.call("GET", "/v2/bot/info")
     if info.status != 200:
-        yield (_BAD_TOKEN if info.status in (401, 403) else _UNREACHABLE)(
+        refused = _BAD_TOKEN if isinstance(client.token, str) else _BAD_CHANNEL_ID
+        yield (refused if info.status in (401, 403) else _UNREACHABLE)(
             account=account, cause=f"HTTP {info.status}"
         )
+        return
+    if destination not in (None, info.fields.get("userId")):
+        yield _OTHER_CHANNEL(account=account)
         return
     yield _TOKEN(account=account, bot=info.fields.get("basicId"))
     yield from _webhook(client, account, hook_url)

@@ -140,7 +140,7 @@ def _channel(view: View, employee: Employee) -> probe.Channel | None:
         one for one in usable if not one.agent_id
     ]
     account = next(iter(own or usable), None)
-    return probe.Channel("U" + "0" * 32, account.secret) if account else None
+    return probe.Channel("U" + "0" * 32, (account.secret,)) if account else None
 
 
 def admin(settings: Settings) -> Iterator[Finding]:

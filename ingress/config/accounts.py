@@ -184,13 +184,13 @@ class Intake:
         """None for an entry that has no credentials at all. Raises Unreadable if it can verify no webhook."""
         name, token, channel_id, secret, agent_id, language = self._entries[number]
         mistake = self._mistakes.get(number)
-        lacks = f"config.toml: account {name} has no " if number else "config.toml: no line_"
+        prefix = "" if number else "line_"
         if not (token or channel_id or secret or mistake):
             return None
         if not secret:
-            raise _mistake(name, mistake or f"{lacks}channel_secret")
+            raise _mistake(name, mistake or _lacks(name, f"{prefix}channel_secret"))
         if not (token or channel_id):
-            mistake = mistake or f"{lacks}channel_token or {'' if number else 'line_'}channel_id"
+            mistake = mistake or _lacks(name, f"{prefix}channel_token")
             if not number:
                 # The first account is still being set up, and LINE's Verify must not say that it works.
                 raise _mistake(name, mistake)
@@ -235,6 +235,10 @@ class Intake:
 
 def _mistake(account: str, message: str) -> Mistake:
     return Mistake(f"account {account}", message)
+
+
+def _lacks(account: str, key: str) -> str:
+    return f"config.toml: account {account} has no {key}"
 
 
 def _resolve(account: str, value: str, resolve: Callable[[str], str]) -> str:

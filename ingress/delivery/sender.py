@@ -3,13 +3,14 @@
 import uuid
 from typing import NamedTuple
 
+from ingress.config.accounts import Account
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
-from ingress.delivery import pickup, sent_ids
+from ingress.delivery import pickup, sent_ids, token_check
 from ingress.delivery.pickup import PendingAnswer
 from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
 from ingress.delivery.sending import Sent, send
-from ingress.inbox import answers, events, holds, tokens
+from ingress.inbox import answers, credentials, events, holds, tokens
 from ingress.inbox.answers import Answer, Route
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event, Stale
@@ -51,7 +52,7 @@ class Sender:
     """
 
     _plan: _Plan | Withheld
-    _account_name: str
+    _account: Account
 
     def __init__(self, writer: Writer, settings: Settings, event: Event, answer: Answer) -> None:
         self._writer, self._settings, self._event = writer, settings, event
@@ -108,7 +109,7 @@ class Sender:
             self._quotes_matter |= employee.is_model
             if channels.token_fault(inbox, account, event.account):
                 raise Withheld(Reason.CHANNEL_TOKEN_UNUSABLE)
-            client, self._account_name = view.client(account), account.name
+            client, self._account = view.client(account), account
             # A request that LINE may have accepted must be repeated by the same route.
             route = answer.in_flight or self._route(
                 inbox, view.config.channel_ingress.line_late_reply, inbox.now < deadline
@@ -148,6 +149,8 @@ class Sender:
         (client, route, pending), own = self._plan, self._next_messages
         body = self._body | {"messages": [*(message for one in pending for message in one.messages), *own]}
         if route == "push":
+            if not await self._may_push(client):
+                return self._parked(Reason.CHANNEL_TOKEN_UNUSABLE)
             sent = await run_in_thread(send, client, self._event.conversation, body, self._retry_key())
         else:
             sent = await run_in_thread(send, client, self._answer.reply_token, body, None)
@@ -161,6 +164,14 @@ class Sender:
             return await self._after_refused_token(route, sent)
         return self._after_failure(route, sent, had_pending=bool(pending))
 
+    async def _may_push(self, client: Client) -> bool:
+        """An inbox's first tokens are unchecked, and LINE would deliver a Push from another channel."""
+        inbox = self._writer.inbox
+        if credentials.destination_of(inbox, self._account):
+            return True
+        await token_check.check(self._writer, client, self._account)
+        return not channels.token_fault(inbox, self._account, self._event.account)
+
     def _after_acceptance(self, route: Route, sent: Sent, count: int) -> Outcome | None:
         if (total := self._answer.sent + count) == len(self._body["messages"]):
             return Outcome(
@@ -173,7 +184,7 @@ class Sender:
     async def _after_refused_token(self, route: Route, sent: Sent) -> Outcome:
         """The answer waits, like every event of its account, until LINE accepts the channel token."""
         await self._writer.submit_with_retry(
-            lambda inbox: holds.place(inbox, "token", self._account_name, "token_refused")
+            lambda inbox: holds.place(inbox, "token", self._account.name, "token_refused")
         )
         if sent.doubt:
             self._answer = self._answer._replace(in_flight=route)

@@ -43,9 +43,10 @@ def token_fault(inbox: Inbox, account: Account, destination: str) -> TokenFault 
     return "token_of_another_channel" if known and known != destination else None
 
 
-def other_secrets(view: View, inbox: Inbox, account: Account, destination: str) -> list[str]:
-    """The secrets of the other accounts that are the same channel, as there are during a rotation."""
+def secrets_of(view: View, inbox: Inbox, account: Account, destination: str) -> tuple[str, ...]:
+    """The channel's secrets, in the order of config.toml. During a rotation there are two."""
     if not (others := credentials.of_destination(inbox, destination) - {account.credential}):
-        return []
-    known = view.accounts.recent()
-    return [one.secret for one in known.usable if one.credential in others]
+        return (account.secret,)
+    wanted = others | {account.credential}
+    listed = [one.secret for one in view.accounts.recent().usable if one.credential in wanted]
+    return tuple(dict.fromkeys([*listed, account.secret]))

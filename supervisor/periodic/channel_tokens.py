@@ -1,19 +1,18 @@
 """Asks LINE about new and refused channel tokens, and ends the holds of those that work."""
 
-from contextlib import suppress
 from functools import partial
 
 from ingress.config.accounts import Account
 from ingress.config.schema import Unreadable
 from ingress.config.settings import View
+from ingress.delivery import token_check
 from ingress.inbox import credentials, holds, throttles
 from ingress.inbox.holds import Hold
-from ingress.inbox.storage.connection import Inbox, Unavailable
+from ingress.inbox.storage.connection import Inbox
 from ingress.line.api import Client
 from ingress.operations import alerts
-from ingress.platform import clock, transport
+from ingress.platform import clock
 from ingress.platform.tasks import spawn
-from ingress.platform.threads import run_in_thread
 from ingress.process import Process
 from ingress.routing import channels
 
@@ -89,27 +88,10 @@ class TokenWatch:
 
     async def _check(self, process: Process, client: Client, account: Account) -> None:
         try:
-            with suppress(transport.NotSent, transport.Interrupted, Unavailable):
-                info = await run_in_thread(client.call, "GET", "/v2/bot/info")
-                if info.status == 200 and isinstance(destination := info.fields.get("userId"), str):
-                    await process.writer.submit(partial(_accept, account=account, destination=destination))
-                elif info.status == 401:
-                    await process.writer.submit(partial(_refuse, account=account))
+            await token_check.check(process.writer, client, account)
         finally:
             self._asking.discard(account.pair)
             self._asked_at[account.pair] = clock.steady()
-
-
-def _accept(inbox: Inbox, account: Account, destination: str) -> None:
-    credentials.record(inbox, account, destination)
-    # If it is another channel's token, admission holds the events again, with that cause.
-    holds.lift(inbox, "token", account.name)
-
-
-def _refuse(inbox: Inbox, account: Account) -> None:
-    """It places no hold: a forwarded bot that has tokens of its own may never need ours."""
-    if holds.get(inbox, "token", account.name):
-        holds.place(inbox, "token", account.name, "token_refused")
 
 
 def _is_over(inbox: Inbox, hold: Hold, account: Account | None) -> bool:

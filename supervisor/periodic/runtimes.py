@@ -17,6 +17,7 @@ from ingress.platform import clock
 from ingress.platform.tasks import spawn
 from ingress.platform.threads import run_in_thread
 from ingress.process import Process
+from ingress.routing import channels
 from ingress.routing.snapshot import Authority, Changed
 
 _PROBE_TIMEOUT_SECONDS = 10
@@ -184,12 +185,13 @@ class _Watch:
         channel = None
         if employee.is_forwarded and (event := outages.last_failed(inbox, self._id)):
             with suppress(Changed):
-                channel = (event.account, Authority(view, inbox, event).account.secret)
+                account = Authority(view, inbox, event).account
+                channel = (event.account, channels.secrets_of(view, inbox, account, event.account))
         return await run_in_thread(_send_probe, employee, settings.secret, channel)
 
 
 def _send_probe(
-    employee: Employee, secret: Callable[[str], str], channel: tuple[str, str] | None
+    employee: Employee, secret: Callable[[str], str], channel: tuple[str, tuple[str, ...]] | None
 ) -> Problem | None:
     # Imported here, so that the scheduler stays small for as long as every runtime is up.
     from workers.runtimes import probe

@@ -172,6 +172,16 @@ def test_an_old_snapshot_still_notices_a_change_of_authority(released, service, 
     assert service.turns("sales") == released.backend.prompts == []
 
 
+def test_old_events_run_under_a_token_that_is_replaced_after_the_upgrade(released, service, line):
+    released.unpack_home().start(paused=True)
+    renewed = line.reissue()
+    line.revoke(FIRST_ACCOUNT.token)
+    service.configure(channels={"line_channel_token": renewed.token}, channel_ingress={"line_paused": False})
+    for name in ("plain", "bound", "forwarded"):
+        released.wait(name, "completed")
+    assert [sent.account for sent in line.sent if sent.to == CHATS["plain"]][-1] == renewed
+
+
 def test_saved_answers_go_out_without_another_turn(released, service, line):
     released.unpack_home().start()
     for name in ("being_sent", "to_send_again", "bot_replied", "bot_reply_unsent"):

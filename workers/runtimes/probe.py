@@ -1,6 +1,7 @@
 """A harmless request that shows whether a runtime is up. It carries nothing of any conversation."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -23,20 +24,15 @@ class Channel(NamedTuple):
     """The account in whose name a bot is probed."""
 
     destination: str
-    secret: str
+    # During a rotation the channel has two, and the bot may verify with either.
+    secrets: tuple[str, ...]
 
 
 def problem(
     employee: Employee, read_secret: Callable[[str], str], channel: Channel | None, seconds: float
 ) -> Problem | None:
     """None if the runtime is up. A runtime that objects only to the probe's content is up."""
-
-    def secret(value: str) -> str:
-        try:
-            return read_secret(value)
-        except Unreadable as error:
-            raise RuntimeUnavailable(str(error)) from None
-
+    secret = partial(_resolve, read_secret)
     try:
         if employee.is_forwarded:
             if channel:
@@ -50,11 +46,36 @@ def problem(
     return None
 
 
-def _bot(employee: Employee, secret: Secrets, channel: Channel, seconds: float) -> None:
-    """LINE's console sends the same empty envelope when its Verify button is pressed."""
+def accepted_secret(
+    employee: Employee, read_secret: Callable[[str], str], channel: Channel, seconds: float
+) -> str:
+    """The secret that the bot verifies with. If it accepts none of them, the first."""
+    try:
+        return _bot(employee, partial(_resolve, read_secret), channel, seconds)
+    except (RuntimeUnavailable, TurnFailed):
+        return channel.secrets[0]
+
+
+def _resolve(read_secret: Callable[[str], str], value: str) -> str:
+    try:
+        return read_secret(value)
+    except Unreadable as error:
+        raise RuntimeUnavailable(str(error)) from None
+
+
+def _bot(employee: Employee, secret: Secrets, channel: Channel, seconds: float) -> str:
+    """Returns the secret that worked. The Verify button of LINE's console sends the same empty envelope."""
     runtime = employee.settings.runtime
-    empty = outgoing_webhook.envelope(runtime.url, channel.secret, channel.destination, [], None)
-    webhook.post(runtime, empty, secret, seconds)
+
+    def post(signed_with: str) -> str:
+        empty = outgoing_webhook.envelope(runtime.url, signed_with, channel.destination, [], None)
+        webhook.post(runtime, empty, secret, seconds)
+        return signed_with
+
+    for candidate in channel.secrets[:-1]:
+        with suppress(RuntimeUnavailable, TurnFailed):
+            return post(candidate)
+    return post(channel.secrets[-1])
 
 
 def _program_or_model(employee: Employee, secret: Secrets, seconds: float) -> None:

@@ -56,11 +56,21 @@ def test_a_token_of_another_channel_is_never_used(service, line, user):
     service.wait(running, "ready", UNUSABLE)
     service.wait(later, "ready", UNUSABLE)
     assert ({call.endpoint for call in line.calls} - {"loading"}, service.turns()) == ({"info"}, ["hold:a"])
+    assert "the token belongs to another channel" in service.cli("doctor").stdout
 
     use_token(service, line.token)
     service.wait(running, "completed")
     service.wait(later, "completed")
     assert (line.texts(user), line.texts(other)) == (["re: hold:a"], ["re: later"])
+
+
+def test_another_channel_s_token_sends_no_push_even_from_the_first_start(service, line, user):
+    use_token(service, line.add_account().token)
+    service.wait(event := service.start().say(user, "hi"), "ready", UNUSABLE)
+    assert line.sent == []
+    use_token(service, line.token)
+    service.wait(event, "completed")
+    assert [sent.account for sent in line.sent] == [line.account]
 
 
 def test_while_line_refuses_the_token_no_turn_starts_and_answers_are_kept(service, line, user):

@@ -9,7 +9,7 @@ from workers.runtimes.probe import Channel
 
 def problem_of(root, runtime, **more):
     turn = make_turn(root, runtime=runtime, **more)
-    found = problem(turn.home, turn.employee, Channel("U" + "0" * 32, "secret"))
+    found = problem(turn.home, turn.employee, Channel("U" + "0" * 32, ("secret",)))
     assert [path.name for path in turn.employee.folder.iterdir()] == ["agent.toml"]
     return found and found.detail
 
