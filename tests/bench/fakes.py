@@ -13,6 +13,9 @@ from tests.bench import Broken, traffic, wire
 _AUTHORIZATION = f"Bearer {traffic.TOKEN}".encode()
 _SENT = wire.response(200, b'{"sentMessages":[{"id":"1","quoteToken":"q"}]}')
 _INFO = orjson.dumps({"userId": traffic.DESTINATION, "basicId": "@bench", "displayName": "Bench"})
+# The second account of the outage measure.
+OTHER_TOKEN, OTHER_DESTINATION = "other", "U" + "a" * 32
+_OTHER_INFO = wire.response(200, orjson.dumps({"userId": OTHER_DESTINATION}))
 _FIXED = {
     b"/v2/bot/chat/loading/start": wire.response(202, b"{}"),
     b"/v2/bot/message/quota": wire.response(200, b'{"type":"none"}'),
@@ -92,6 +95,8 @@ class _Client(wire.Connection):
             reply = {"replyToken": event["replyToken"], "messages": [event["message"]]}
             self.fakes.record(_AUTHORIZATION, reply)
             asyncio.get_running_loop().call_later(self.fakes.turn_seconds, self.transport.write, _SENT)
+        elif path == b"/v2/bot/info" and _AUTHORIZATION not in head:
+            self.transport.write(_OTHER_INFO)
         else:
             self.transport.write(_FIXED.get(path, _NOT_FOUND))
 

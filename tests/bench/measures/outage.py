@@ -10,6 +10,7 @@ import tomlkit
 
 from ingress.line.signature import sign
 from tests.bench import Broken, traffic
+from tests.bench.fakes import OTHER_DESTINATION, OTHER_TOKEN
 from tests.bench.measures.speed import p99
 from tests.bench.service import INBOX
 
@@ -56,7 +57,7 @@ def _add_account(service):
     config = tomlkit.loads((path := service.folder / "config.toml").read_text())
     account = {
         "name": "other",
-        "channel_token": "other",
+        "channel_token": OTHER_TOKEN,
         "channel_secret": _OTHER_SECRET,
         "agent_id": "other",
     }
@@ -71,7 +72,7 @@ def _post_backlog(port):
     with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
         for first in range(10**9, 10**9 + _STUCK, _PER_WEBHOOK):
             events = [traffic.event(number) for number in range(first, first + _PER_WEBHOOK)]
-            body = orjson.dumps({"destination": "U" + "a" * 32, "events": events})
+            body = orjson.dumps({"destination": OTHER_DESTINATION, "events": events})
             connection.request("POST", "/webhook/line", body, {"X-Line-Signature": sign(_OTHER_SECRET, body)})
             with connection.getresponse() as response:
                 response.read()
