@@ -35,10 +35,10 @@ def test_a_tap_on_a_card_decides_only_if_it_is_the_askers(service, line, user, l
 
 def test_a_tap_without_a_name_picks_up_an_answer_under_an_allow_list(service, line, user):
     group = line.group(user)
-    service.switch(line_late_reply="button")
+    line.quota = 0
     service.access({"allowed_users": [user]})
     message = service.start().say(user, "hi", group=group, age=70)
-    service.wait(message, "undelivered", "awaiting_pickup")
+    service.wait(message, "undelivered", "push_quota_exceeded")
     service.post(line.postback(None, PICKUP_DATA, group=group))
     service.wait(message, "completed", timeout=10)
     assert line.texts(group) == ["hi"]

@@ -16,11 +16,16 @@ def requeue(service, event, action):
         runs.requeue(inbox, parked, runs.Consent(action, "admin", "note"))
 
 
-@pytest.mark.parametrize(("mode", "status"), [("button", "closed"), ("push", "undelivered")])
-def test_an_answer_that_is_parked_after_the_unsend_is_not_kept(service, line, user, mode, status):
+@pytest.mark.parametrize(
+    ("refusal", "status"),
+    [
+        (Fault(status=429, message="You have reached your monthly limit."), "closed"),
+        (Fault(status=400), "undelivered"),
+    ],
+)
+def test_an_answer_that_is_parked_after_the_unsend_is_not_kept(service, line, user, refusal, status):
     service.scripted()
-    service.switch(line_late_reply=mode)
-    line.fail("push", Fault(status=400))
+    line.fail("push", refusal)
     message = service.start().say(user, "regretted hold:late", age=70)
     wait_for(service.turns)
     service.post(line.unsend(message))
@@ -30,15 +35,15 @@ def test_an_answer_that_is_parked_after_the_unsend_is_not_kept(service, line, us
 
 
 def test_the_other_messages_of_an_erased_answer_can_still_be_answered(service, line, user):
-    service.switch(line_late_reply="button")
+    line.quota = 0
     kept, regretted = line.text(user, "kept", age=70), line.text(user, "regretted", age=70)
     service.start().post(kept, regretted)
-    service.wait(kept, "undelivered", "awaiting_pickup")
+    service.wait(kept, "undelivered", "push_quota_exceeded")
     service.post(line.unsend(regretted))
     service.wait(kept, "undelivered", "unsent", timeout=5)
     wait_for(lambda: not service.stored("regretted"))
     requeue(service, kept, "rerun")
-    service.wait(kept, "undelivered", "awaiting_pickup")
+    service.wait(kept, "undelivered", "push_quota_exceeded")
     service.ask(user, "next")
     assert line.texts(user) == ["kept", "next"]
 
