@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: demo test lint test-runtimes bench chaos translations diagram
+.PHONY: demo test lint test-runtimes bench chaos chaos-failover translations diagram
 
 demo: .venv/run
 	@$(BIN)/duduclaw demo
@@ -30,6 +30,9 @@ bench: .venv/bench
 
 chaos: .venv/dev
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+chaos-failover: .venv/dev
+	$(BIN)/python -m tests.chaos.failover $(ARGS)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -13,7 +13,7 @@ from ingress.platform.errors import Refused
 from ingress.platform.home import Home
 
 COMMANDS = (
-    *("init", "run", "demo", "simulate", "status", "doctor", "pause", "resume", "ops"),
+    *("init", "run", "edge", "demo", "simulate", "status", "doctor", "pause", "resume", "ops"),
     *("pair", "user", "export", "restore", "hook", "turn"),
 )
 _WITHOUT_HOME = ("demo", "hook", "turn")

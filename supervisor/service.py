@@ -16,9 +16,10 @@ from gateway.public.app import public_app
 from ingress.config.schema import Unreadable
 from ingress.config.service import MAX_WORKERS, Config
 from ingress.config.settings import Settings
-from ingress.inbox import credentials
+from ingress.inbox import credentials, edge_links
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations.backup import marker
+from ingress.operations.edge_access import require_psycopg
 from ingress.platform import instance, log
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
@@ -83,6 +84,8 @@ class _Service:
         with suppress(Unreadable), Inbox(settings.home) as inbox, inbox.transaction():
             credentials.record_first(inbox, settings.latest().accounts.usable)
 
+        self._edge = _prepare_edge(settings)
+
         roles = _roles(listeners)
         registry = ProcessRegistry(list(roles))
         self._status = partial(status_line, settings, registry)
@@ -94,7 +97,7 @@ class _Service:
                 for name in roles
             ],
         )
-        tree.keep(_wanted(self._config, listeners))
+        tree.keep(_wanted(self._config, listeners) + self._edge)
         # The collector would otherwise write to every inherited object, and so copy every page.
         gc.freeze()
         # A batch's objects all die with it, and at the usual threshold each is examined several times first.
@@ -164,7 +167,25 @@ class _Service:
             log.warning("reload_refused", cause=str(error))
             return
         self._listeners.compare(config.gateway)
-        log.info("service_reloading", new_processes=self.tree.keep(_wanted(config, self._listeners)))
+        if bool(config.edge.database) != bool(self._edge):
+            log.warning("settings_problem", cause="[edge] has changed, which needs a restart")
+        log.info(
+            "service_reloading", new_processes=self.tree.keep(_wanted(config, self._listeners) + self._edge)
+        )
+
+
+def _prepare_edge(settings: Settings) -> list[str]:
+    """The edge process's name, if this life of the service has one. No reload can take the fence away."""
+    with Inbox(settings.home) as inbox:
+        try:
+            enabled = bool(settings.latest().config.edge.database)
+        except Unreadable:
+            # The mistake may be in [edge] itself, which must not let a standby run unfenced.
+            enabled = edge_links.was_enabled(inbox) or bool(settings.latest().salvaged_config.edge.database)
+        if enabled:
+            require_psycopg()
+        edge_links.prepare(inbox, enabled)
+    return ["edge"] if enabled else []
 
 
 def _worker_names(count: int) -> list[str]:
@@ -195,6 +216,7 @@ def _roles(listeners: Listeners) -> dict[str, Role]:
         "admin": partial(server.serve, listeners.private, make_app=private_app),
         **({"proxy": partial(server.serve, listeners.proxy, make_app=proxy_app)} if listeners.proxy else {}),
         "relay": partial(_on_loop, _relay),
+        "edge": partial(_on_loop, _follow_edge),
         "copies": partial(_on_loop, send_copies),
         **dict.fromkeys(_worker_names(MAX_WORKERS), worker),
     }
@@ -205,6 +227,12 @@ async def _relay(context: ProcessContext) -> None:
     from gateway.relay.client import relay
 
     await relay(context)
+
+
+async def _follow_edge(context: ProcessContext) -> None:
+    from gateway.edge.host import follow_edge
+
+    await follow_edge(context)
 
 
 def _on_loop(main: Callable[[ProcessContext], Coroutine[Any, Any, None]], context: ProcessContext) -> None:

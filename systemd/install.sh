@@ -37,7 +37,7 @@ echo "Building $release"
 tar -C "$checkout" --exclude=__pycache__ -c pyproject.toml README.md cli simulator supervisor gateway workers ingress |
     tar -C "$source" -x
 "$python" -m venv "$release"
-"$release/bin/pip" install --quiet --disable-pip-version-check -c "$checkout/constraints.txt" "$source" ||
+"$release/bin/pip" install --quiet --disable-pip-version-check -c "$checkout/constraints.txt" "${source}[postgres]" ||
     fail "the build failed, and nothing was changed. The cause is in pip's output above"
 "$release/bin/python" -I -c 'import supervisor.service'
 
@@ -58,7 +58,7 @@ except Refused as error:
     sys.exit(str(error))' $home) || fail "the service was left as it is. Mend that and run this again"
 fi
 
-install -m 644 "$checkout"/systemd/duduclaw.{service,socket} /etc/systemd/system/
+install -m 644 "$checkout"/systemd/duduclaw{.service,.socket,-edge.service} /etc/systemd/system/
 install -D -m 755 "$checkout/systemd/duduclaw" /usr/local/bin/duduclaw
 # The link must not reach the disk before what it points to.
 sync --file-system "$release"

@@ -17,6 +17,9 @@ _CALLS = {
         "Mistake",
         "_mistake",
         "Unavailable",
+        "Unreachable",
+        "Unfit",
+        "LeaseLost",
         "NotTold",
         "Damaged",
         "UsageError",
@@ -80,7 +83,7 @@ TERMS = """
     problem note id seq status reason kind account conversation sender agent run_id revision received_at
     retry_at attempt finished_at delivered_via provider_receipt progress detail at action actor
     confirmed_duplicate_risk behind user since email role alerts backup database disk inbox line permissions
-    quota redelivery relay runtime service settings token webhook_test webhook_url
+    edge quota redelivery relay runtime service settings token webhook_test webhook_url
     release webhook scheduler decision worker dashboard
 """.split()  # noqa: SIM905
 

@@ -16,7 +16,9 @@ def name_of(requirement):
     return re.sub(r"[-_.]+", "-", re.match(r"[\w.-]+", requirement)[0]).lower()
 
 
-DECLARED = set(map(name_of, PROJECT["project"]["dependencies"]))
+DECLARED = set(
+    map(name_of, PROJECT["project"]["dependencies"] + PROJECT["project"]["optional-dependencies"]["postgres"])
+)
 
 
 def imported_names():

@@ -10,6 +10,7 @@ from ingress.config.settings import View
 from ingress.inbox import (
     attempts,
     claims,
+    edge_links,
     halts,
     holds,
     merging,
@@ -47,6 +48,8 @@ _QUARANTINE_AT_ONCE = 499
 def admit(inbox: Inbox, view: View, lease: int, seq: int) -> Job | None:
     """Returns the work that is left to do after the commit, if there is any."""
     event, payload, answer = claims.load(inbox, seq)
+    if edge_links.set_aside(inbox, event):
+        return None
     if hold := account_holds.hold_for(inbox, view, event):
         transitions.hold(inbox, event, hold)
         return None

@@ -22,7 +22,7 @@ from ingress.platform.digests import short
 from ingress.platform.threads import run_in_thread
 from ingress.platform.translations import ChatText
 from ingress.routing import intent
-from workers import backoff, turn
+from workers import backoff, edge_check, turn
 from workers.incoming import Fetched
 from workers.jobs import AttachmentJob, RunResult
 from workers.runtimes.base import Attachment
@@ -85,7 +85,9 @@ async def _run(slot: Slot, job: AttachmentJob) -> RunResult:
         part.message_id: result if isinstance(result, Fetched) else Fetched(problem="it could not be read")
         for part, result in zip(media, results, strict=True)
     }
-    return await turn.run(slot, job, job.text or _describe(job), fetched)
+    return await edge_check.refusal(slot, job) or await turn.run(
+        slot, job, job.text or _describe(job), fetched
+    )
 
 
 def _describe(job: AttachmentJob) -> str:

@@ -10,7 +10,7 @@ from ingress.inbox import attempts, recovery
 from ingress.inbox.events import Stale
 from ingress.platform import log
 from ingress.platform.digests import short
-from workers import attachments, commands, forwarding, progress, turn, welcome
+from workers import attachments, commands, edge_check, forwarding, progress, turn, welcome
 from workers.jobs import (
     AttachmentJob,
     CallLostNotice,
@@ -47,7 +47,7 @@ async def handle(slot: Slot, job: Job) -> None:
 
 async def _attempt(slot: Slot, job: ClaimedJob) -> None:
     # Run. This is the only step that cannot be repeated after a crash.
-    answer, outcome = await _run(slot, job)
+    answer, outcome = await edge_check.refusal(slot, job) or await _run(slot, job)
 
     if answer:
         slot.start_sending()

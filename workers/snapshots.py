@@ -9,6 +9,7 @@ from ingress.config.watched import SETTLE_SECONDS
 from ingress.inbox import (
     armed_calls,
     claims,
+    edge_links,
     intake,
     isolation,
     message_ids,
@@ -59,6 +60,8 @@ def _take_one(inbox: Inbox, view: View, backing_off: dict[str, tuple[int, float]
     """`backing_off` has, for each chat, the first event that is waiting to try again, and until when."""
     event, line_event, is_unsent = intake.load(inbox, seq)
     first_waiting, until = backing_off.get(event.chat, (event.seq, 0))
+    if edge_links.delay_snapshot(inbox, event):
+        return
     if is_unsent:
         unsend.erase(inbox, event)
     elif _is_too_old(inbox, event):
@@ -83,7 +86,10 @@ def _is_too_old(inbox: Inbox, event: Event) -> bool:
     if event.reason is Reason.SETTINGS_MISTAKE:
         # It has been waiting for today's settings: those of its arrival could not route it.
         return False
-    return inbox.now - (event.updated_at if event.run_action else event.received_at) > _TOO_OLD_SECONDS
+    return (
+        inbox.now - (event.updated_at if event.run_action else edge_links.arrived_at(inbox, event))
+        > _TOO_OLD_SECONDS
+    )
 
 
 def _apply(inbox: Inbox, event: Event, line_event: LineEvent, decided: Assignment) -> None:

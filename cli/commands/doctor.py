@@ -45,13 +45,14 @@ def doctor(test_alert: bool, as_json: bool) -> None:
 
 
 def _findings(settings: Settings, test_alert: bool) -> Iterator[Finding]:
-    from cli.doctor import bots, copies, host, line, setup
+    from cli.doctor import bots, copies, edge, host, line, setup
 
     checks: list[Callable[[Settings], Iterator[Finding]]] = [
         *(setup.files, host.permissions, host.disk_space, host.database_files, host.service, setup.runtimes),
         *(line.accounts, setup.admin, partial(setup.alerts, send=test_alert), host.backups, line.redelivery),
         bots.replies,
         copies.receivers,
+        edge.check,
     ]
     for check in checks:
         # The first check has said what cannot be read, and the second what cannot be opened.

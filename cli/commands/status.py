@@ -7,7 +7,7 @@ import click
 from cli.common import existing_home, json_option, local_time, print_json, print_table
 from ingress.config.settings import Settings
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations import approvals, bot_status, reports
+from ingress.operations import approvals, bot_status, edge_status, reports
 from ingress.platform import instance
 from ingress.platform.digests import short
 from ingress.platform.translations import Language, OperatorText, term
@@ -42,6 +42,7 @@ def status(as_json: bool) -> None:
             "running": instance.is_running(home),
             **reports.summary(inbox, settings),
             "bots": bot_status.report(inbox, settings),
+            "edge": edge_status.read(settings),
             "pending_approvals": len(approvals.pending(inbox, language)),
         }
     if as_json:
@@ -80,5 +81,6 @@ def _lines(language: Language, report: dict[str, Any]) -> Iterator[str]:
         yield f"{said} ({one['error']})" if one["error"] else said
     for one in report["bots"]:
         yield bot_status.EXPLANATIONS[one["replies_through_proxy"]](language, employee=one["employee"])
+    yield from edge_status.lines(language, report["edge"])
     yield _APPROVALS(language, count=report["pending_approvals"])
     yield _BLOCKED(language, count=report["blocked_chats"])

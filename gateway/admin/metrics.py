@@ -1,23 +1,22 @@
 """/metrics. No process keeps numbers of its own: they come from the process registry and the inbox."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import accumulate
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import apsw
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily as Counter
 from prometheus_client.core import GaugeMetricFamily as Gauge
-from prometheus_client.core import HistogramMetricFamily, Metric
+from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
+from gateway import webhook_metrics
 from gateway.admin.executor import RequestContext
 from ingress.inbox import traffic
 from ingress.inbox.attempts import ANSWER_BUCKETS
 from ingress.operations import health, reports
 from ingress.platform.errors import Refused
-from ingress.platform.registry import ACK_BUCKETS, ACK_OUTCOMES
+from ingress.platform.registry import ACK_OUTCOMES
 
 
 def exposition(context: RequestContext) -> bytes:
@@ -41,16 +40,7 @@ class _Scrape(Collector):
 
 def _from_registry(context: RequestContext) -> Iterator[Metric]:
     entries, total = context.registry.entries, context.registry.total
-    yield _by(
-        Counter("duduclaw_webhook_acks", "Webhook requests, by outcome.", labels=["outcome"]),
-        {outcome: total(f"webhook:{outcome}") for outcome in ACK_OUTCOMES},
-    )
-    yield _histogram(
-        "duduclaw_webhook_ack_seconds",
-        "From a webhook's headers to its answer.",
-        {bound: total(f"ack_within:{bound}") for bound in ACK_BUCKETS},
-        total("ack_seconds"),
-    )
+    yield from webhook_metrics.collect(context.registry)
     frames = Counter(
         "relay_frames_total", "Webhooks from the relay, by outcome.", labels=["channel", "outcome"]
     )
@@ -83,7 +73,7 @@ def _from_inbox(context: RequestContext) -> Iterator[Metric]:
         Counter("duduclaw_deliveries", "Answers that LINE accepted, by route.", labels=["route"]),
         {route: totals.get(f"delivered:{route}", 0) for route in ("reply", "push")},
     )
-    yield _histogram(
+    yield webhook_metrics.histogram(
         "duduclaw_answer_seconds",
         "From an event's arrival to its answer's delivery.",
         {bound: totals.get(f"answered_within:{bound}", 0) for bound in ANSWER_BUCKETS},
@@ -138,9 +128,3 @@ def _by(family: Counter | Gauge, values: Mapping[str, float]) -> Metric:
     for label, value in values.items():
         family.add_metric([label], value)
     return family
-
-
-def _histogram(name: str, meaning: str, counts: Mapping[float, float], total: float) -> Metric:
-    bounds: Iterable[str] = map(floatToGoString, counts)
-    buckets = list(zip(bounds, accumulate(counts.values()), strict=True))
-    return HistogramMetricFamily(name, meaning, buckets, total)

@@ -1,13 +1,16 @@
-"""The boundary of acceptance, for the webhook and the relay alike: verify, parse, commit."""
+"""The boundary of acceptance, for the webhook, the relay and the edge alike: verify, parse, commit."""
 
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from gateway.public.signer_search import Overloaded, SignerSearch
 from ingress.config.schema import Unreadable
+from ingress.config.settings import Settings
 from ingress.inbox import intake
 from ingress.line.webhook import MAX_BODY_BYTES, parse_envelope
 from ingress.platform import clock, log
 from ingress.platform.errors import Refused
+from ingress.platform.registry import ProcessEntry
 from ingress.process import Process
 
 _WARN_SECONDS = 60
@@ -24,15 +27,26 @@ _ACCEPTED, _DUPLICATE = AcceptResult("accepted"), AcceptResult("duplicate")
 
 
 class Acceptance:
-    def __init__(self, process: Process) -> None:
-        self._process = process
+    def __init__(
+        self, settings: Settings, entry: ProcessEntry, store: Callable[[intake.Envelope], Awaitable[int]]
+    ) -> None:
+        """`store` commits an envelope, and returns how many of its events were new."""
+        self.entry = entry
+        self._settings, self._store = settings, store
         self._signers = SignerSearch()
         self._warned_at: dict[str, float] = {}
+
+    @classmethod
+    def into_inbox(cls, process: Process) -> "Acceptance":
+        def store(envelope: intake.Envelope) -> Awaitable[int]:
+            return process.writer.submit(lambda inbox: intake.accept(inbox, envelope))
+
+        return cls(process.settings, process.entry, store)
 
     async def accept(self, body: bytes, signature: str | None, origin: str = "") -> AcceptResult:
         received_at = clock.now()
         try:
-            view = self._process.settings.latest()
+            view = self._settings.latest()
             if not view.intake.enabled:
                 return AcceptResult("not_accepted", "line_enabled is false")
             accounts = view.accounts
@@ -64,13 +78,13 @@ class Acceptance:
             destination, events, account.credential, received_at, account.name, view.intake.copies
         )
         try:
-            new = await self._process.writer.submit(lambda inbox: intake.accept(inbox, envelope))
+            new = await self._store(envelope)
         except Exception as error:
             return AcceptResult("not_accepted", log.describe(error))
         return _ACCEPTED if new else _DUPLICATE
 
     def count(self, source: str, result: AcceptResult) -> None:
-        self._process.entry[f"{source}:{result.outcome}"] += 1
+        self.entry[f"{source}:{result.outcome}"] += 1
         if (
             result.cause
             and clock.steady() - self._warned_at.get(result.outcome, -_WARN_SECONDS) >= _WARN_SECONDS

@@ -6,7 +6,6 @@ from gateway.public.acceptance import TOO_LARGE, Acceptance, AcceptResult
 from ingress.line.origin import origin
 from ingress.line.webhook import MAX_BODY_BYTES
 from ingress.platform import clock
-from ingress.process import Process
 
 _STATUS = {
     "accepted": 200,
@@ -24,9 +23,9 @@ _TOO_MANY_LARGE = AcceptResult("not_accepted", "too many large requests at once"
 
 
 class Webhook:
-    def __init__(self, process: Process) -> None:
-        self._entry = process.entry
-        self._acceptance = Acceptance(process)
+    def __init__(self, acceptance: Acceptance) -> None:
+        self._entry = acceptance.entry
+        self._acceptance = acceptance
         self._shared_bytes = 0
 
     async def on_post(self, request: falcon.asgi.Request, response: falcon.asgi.Response) -> None:

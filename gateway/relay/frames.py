@@ -35,7 +35,7 @@ def parse(data: bytes) -> dict[str, Any]:
 class Frames:
     def __init__(self, process: Process) -> None:
         self._writer = process.writer
-        self._acceptance = Acceptance(process)
+        self._acceptance = Acceptance.into_inbox(process)
         self._waiting: set[asyncio.Task[None]] = set()
         self._waiting_bytes = 0
         self._reports: dict[str, asyncio.Task[None]] = {}

@@ -159,6 +159,8 @@ class Intake:
     def __init__(self, config: Table, mistakes: Mapping[int, str] | None = None) -> None:
         """`mistakes` are by the account's number, where 0 is the one in [channels]."""
         self._mistakes = mistakes or {}
+        # An edge only verifies signatures, so it neither needs a token nor reads one.
+        self.secrets_only = False
         channels = table(config, "channels")
         first = {key.removeprefix("line_"): value for key, value in channels.items()} | {"name": "default"}
         more = table(channels, "line").get("accounts")
@@ -189,6 +191,8 @@ class Intake:
             return None
         if not secret:
             raise _mistake(name, mistake or _lacks(name, f"{prefix}channel_secret"))
+        if self.secrets_only:
+            return _account(name, "", "", _resolve(name, secret, resolve), agent_id, language, mistake)
         if not (token or channel_id):
             mistake = mistake or _lacks(name, f"{prefix}channel_token")
             if not number:

@@ -100,6 +100,11 @@ class Relay:
 
 
 @frozen
+class Edge:
+    database: str = field(default="", repr=False)
+
+
+@frozen
 class Backup:
     schedule_enabled: bool = False
     interval_hours: int = field(default=24, validator=between(1, 8760))
@@ -113,4 +118,5 @@ class Config:
     channels: Channels = Channels()
     channel_ingress: ChannelIngress = ChannelIngress()
     relay: Relay = Relay()
+    edge: Edge = Edge()
     backup: Backup = Backup()

@@ -34,6 +34,12 @@ def parse(data: bytes | None) -> ConfigFile:
         return _with_mistakes(written)
 
 
+def parse_for_edge(data: bytes | None) -> ConfigFile:
+    file = parse(data)
+    file.intake.secrets_only = True
+    return file
+
+
 def _with_mistakes(written: Table) -> ConfigFile:
     salvaged, of_accounts = salvage(written, Config), {}
     line = table(table(written, "channels"), "line")

@@ -27,9 +27,10 @@ _LANGUAGE = re.compile(rb"^[^#\n]*\bdefault_language\W+(\w+)", re.IGNORECASE | r
 class Settings:
     """Keeps what it has parsed, for as long as the files stay the same. Safe to share between threads."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, *, secrets_only: bool = False) -> None:
         self.home = home
-        self.config = Watched(home.config, service_file.NAME, service_file.parse)
+        parse = service_file.parse_for_edge if secrets_only else service_file.parse
+        self.config = Watched(home.config, service_file.NAME, parse)
         self.access = Watched(home.access, "access.toml", Access)
         self._employees: dict[str, EmployeeFiles] = {}
         self._secrets: dict[str, Watched[str]] = {}

@@ -11,9 +11,9 @@ from ingress.config.messages import CALL_LOST, REQUEST_LAPSED, NoticeText, Wordi
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.config.watched import Unsettled
-from ingress.delivery import pickup, sent_ids
+from ingress.delivery import edge_fence, pickup, sent_ids
 from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
-from ingress.delivery.sending import Sent, send
+from ingress.delivery.sending import FENCED, Sent, send
 from ingress.inbox import answers, events
 from ingress.inbox.events import Event, Stale
 from ingress.inbox.lifecycle import Reason
@@ -39,9 +39,7 @@ class Notices:
             client = await retry_while_unreadable(partial(self.client, event, fenced=fenced))
         except (Withheld, Stale):
             return "withheld"
-        return _result(
-            await run_in_thread(send, client, to, {"messages": messages[:PER_REQUEST]}, str(uuid.uuid4()))
-        )
+        return _result(await self._send(event, client, to, messages[:PER_REQUEST], str(uuid.uuid4())))
 
     async def reply(
         self, event: Event, token: str, messages: list[Message], *, otherwise: list[Message] | None = None
@@ -59,7 +57,7 @@ class Notices:
             carried = [message for pending_answer in pending for message in pending_answer.messages]
             if not (everything := [*carried, *messages] or otherwise):
                 return "withheld"
-            sent = await _reply(client, event, token, everything)
+            sent = await self._reply(client, event, token, everything)
             sent_ids.keep(self._writer, sent, event, pending)
             if pending:
                 at_fault = sent.malformed and len(pending) == 1
@@ -77,7 +75,7 @@ class Notices:
         """Without checking the snapshot, so only for notices that hold nothing of an employee's."""
         if clock.now() >= event.deadline or channels.token_fault(self._writer.inbox, account, event.account):
             return "withheld"
-        return _result(await _reply(self._settings.latest().client(account), event, token, messages))
+        return _result(await self._reply(self._settings.latest().client(account), event, token, messages))
 
     async def say_call_lost(self, event: Event, token: str, account: Account) -> None:
         if messages := self._worded(event, CALL_LOST):
@@ -112,6 +110,22 @@ class Notices:
             case _:
                 raise Withheld(Reason.CHANNEL_TOKEN_UNUSABLE)
 
+    async def _reply(self, client: Client, event: Event, token: str, messages: list[Message]) -> Sent:
+        """A Reply that LINE did not take, as under a rate limit, is tried again while its token lasts."""
+        for pause in _RETRY_PAUSES:
+            sent = await self._send(event, client, token, messages, None)
+            if not pause or sent.kind != "not_sent" or clock.now() + pause >= event.deadline:
+                break
+            await asyncio.sleep(pause)
+        return sent
+
+    async def _send(
+        self, event: Event, client: Client, address: str, messages: list[Message], retry_key: str | None
+    ) -> Sent:
+        if not await edge_fence.permits(self._writer.inbox, event, held=False):
+            return FENCED
+        return await run_in_thread(send, client, address, {"messages": messages}, retry_key)
+
     async def _take_pending(self, chat: str, room: int, *, singly: bool) -> list[pickup.PendingAnswer]:
         if not answers.waiting(self._writer.inbox, chat, 1):
             return []
@@ -119,16 +133,6 @@ class Notices:
         return await self._writer.submit_with_retry(
             lambda inbox: pickup.take_pending(settled(inbox.now), inbox, lease, chat, room, singly=singly)
         )
-
-
-async def _reply(client: Client, event: Event, token: str, messages: list[Message]) -> Sent:
-    """A Reply that LINE did not take, as under a rate limit, is tried again while its token lasts."""
-    for pause in _RETRY_PAUSES:
-        sent = await run_in_thread(send, client, token, {"messages": messages}, None)
-        if not pause or sent.kind != "not_sent" or clock.now() + pause >= event.deadline:
-            break
-        await asyncio.sleep(pause)
-    return sent
 
 
 def _result(sent: Sent) -> Result:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from ingress.config.accounts import Account
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
-from ingress.delivery import pickup, sent_ids, token_check
+from ingress.delivery import edge_fence, pickup, sent_ids, token_check
 from ingress.delivery.pickup import PendingAnswer
 from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
-from ingress.delivery.sending import Sent, send
+from ingress.delivery.sending import FENCED, Sent, send
 from ingress.inbox import answers, credentials, events, holds, tokens
 from ingress.inbox.answers import Answer, Route
 from ingress.inbox.attempts import Outcome
@@ -148,9 +148,11 @@ class Sender:
             return self._parked(self._plan.reason, self._plan.detail)
         (client, route, pending), own = self._plan, self._next_messages
         body = self._body | {"messages": [*(message for one in pending for message in one.messages), *own]}
+        if route == "push" and not await self._may_push(client):
+            return self._parked(Reason.CHANNEL_TOKEN_UNUSABLE)
+        if not await edge_fence.permits(self._writer.inbox, self._event):
+            return await self._postpone(pending)
         if route == "push":
-            if not await self._may_push(client):
-                return self._parked(Reason.CHANNEL_TOKEN_UNUSABLE)
             sent = await run_in_thread(send, client, self._event.conversation, body, self._retry_key())
         else:
             sent = await run_in_thread(send, client, self._answer.reply_token, body, None)
@@ -171,6 +173,11 @@ class Sender:
             return True
         await token_check.check(self._writer, client, self._account)
         return not channels.token_fault(inbox, self._account, self._event.account)
+
+    async def _postpone(self, pending: list[PendingAnswer]) -> Outcome:
+        if pending:
+            await self._writer.submit_with_retry(lambda inbox: pickup.record_sent(inbox, pending, FENCED))
+        return Outcome(Status.READY, Reason.EDGE_UNAVAILABLE, retry_in=1, answer=self._answer)
 
     def _after_acceptance(self, route: Route, sent: Sent, count: int) -> Outcome | None:
         if (total := self._answer.sent + count) == len(self._body["messages"]):

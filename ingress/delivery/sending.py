@@ -25,6 +25,10 @@ class Sent(NamedTuple):
         return self.kind == "rejected" and self.detail == "HTTP 400" and not self.doubt
 
 
+# What stands for the response to a request that the edge did not permit.
+FENCED = Sent("not_sent", "the edge did not confirm it")
+
+
 def send(client: Client, address: str, body: Mapping[str, Any], retry_key: str | None) -> Sent:
     """A Push to `address` under the retry key; without one, a Reply with `address` as its token.
 

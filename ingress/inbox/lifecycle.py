@@ -175,6 +175,13 @@ class Reason(StrEnum):
             delays_answer=True,
         ),
     )
+    EDGE_UNAVAILABLE = (
+        "edge_unavailable",
+        Rule(
+            [Status.READY],
+            OperatorText("This host has lost touch with the edge's database. It goes on by itself."),
+        ),
+    )
     ATTACHMENT_NOT_READY = (
         "attachment_not_ready",
         Rule(
@@ -317,6 +324,13 @@ class Reason(StrEnum):
         "worker_lost",
         Rule(
             [Status.READY, Status.UNCERTAIN], OperatorText("The worker process died while it had the event.")
+        ),
+    )
+    HOST_LOST = (
+        "host_lost",
+        Rule(
+            [Status.UNCERTAIN, Status.UNDELIVERED],
+            OperatorText("Another host had it, and that host was lost."),
         ),
     )
     LEASE_EXPIRED = (

@@ -7,7 +7,7 @@ from ingress.platform import sqlite
 from ingress.platform.registry import ProcessRegistry
 from ingress.routing import validation
 
-_SINGLE_PROCESSES = ("webhook", "decision", "scheduler", "admin", "proxy", "relay")
+_SINGLE_PROCESSES = ("webhook", "decision", "scheduler", "admin", "proxy", "relay", "edge")
 
 
 def problems(settings: Settings, registry: ProcessRegistry) -> list[str]:
@@ -29,6 +29,8 @@ def problems(settings: Settings, registry: ProcessRegistry) -> list[str]:
         found.append("runtime_down")
     if entries["scheduler"]["token_rejected"]:
         found.append("token_rejected")
+    if any(entry.name == "edge" and not entry["edge_connected"] for entry in living):
+        found.append("edge_unreachable")
     stalled = {entry.name for entry in living if entry.stalled}
     if stalled - {"scheduler"}:
         found.append("claims_failing")

@@ -14,7 +14,7 @@ from typing import Literal
 
 from ingress.platform import clock
 
-WorkKind = Literal["snapshots", "ordinary", "decision"]
+WorkKind = Literal["snapshots", "ordinary", "decision", "edge"]
 
 # A process with no heartbeat for this long is hung. It is killed well before its leases expire.
 HUNG_SECONDS = 20
@@ -27,6 +27,7 @@ _COUNTERS = (
     *(f"{source}:{outcome}" for source in ("webhook", "relay") for outcome in ACK_OUTCOMES),
     *(f"ack_within:{bucket}" for bucket in ACK_BUCKETS),
     "relay_connected",
+    "edge_connected",
     "has_room",
     "in_use",
     "retiring",
@@ -194,6 +195,7 @@ class ProcessRegistry:
         )
         # A worker takes snapshots in the commit of its claim, which spares the event one.
         self._entries_for = {"ordinary": workers, "decision": decision, "snapshots": workers + scheduler}
+        self._entries_for["edge"] = [entries["edge"]] if "edge" in entries else []
         self._seats, self._seen_version = entries, version
 
     def wake(self, work: WorkKind) -> None:

@@ -1,14 +1,10 @@
 import secrets
-import shutil
-import tempfile
-import time
-from itertools import groupby
-from operator import attrgetter
-from pathlib import Path
+from functools import partial
 
 import click
 
 from tests.chaos.faults import plan
+from tests.chaos.report import run_and_report
 from tests.chaos.run import run
 from tests.chaos.sabotage import SABOTAGES
 
@@ -19,20 +15,8 @@ from tests.chaos.sabotage import SABOTAGES
 @click.option("--sabotage", type=click.Choice(list(SABOTAGES)), help="Break a guarantee: the run must fail.")
 def main(seed, signals, sabotage):
     """Run the service under load and faults, and check its guarantees from outside."""
-    folder, began = Path(tempfile.mkdtemp(prefix="duduclaw-chaos-")), time.monotonic()
-    click.echo(f"seed {seed}, in {folder}")
-    violations, counts = run(folder, seed, plan(seed, signals), sabotage)
-    for name, number in sorted(counts.items()):
-        click.echo(f"{number:8}  {name}")
-    for rule, group in groupby(violations, key=attrgetter("rule")):
-        details = [violation.detail for violation in group]
-        click.echo("\n    ".join([f"{rule}: {len(details)}", *details[:10]]))
-    click.echo(f"{len(violations)} violations in {time.monotonic() - began:.0f} s")
-    if violations:
-        raise click.ClickException(
-            f"the home and logs are kept; replay with --seed {seed} --signals {signals}"
-        )
-    shutil.rmtree(folder)
+    one_run = partial(run, seed=seed, steps=plan(seed, signals), sabotage=sabotage)
+    run_and_report(one_run, seed, f"--seed {seed} --signals {signals}")
 
 
 main()

@@ -51,7 +51,7 @@ def run(folder, seed, steps, sabotage=None):
         for thread in (working, *talking):
             thread.result()
         stage.stop()
-        stage.ledger.listed = _list_all(stage)
+        stage.ledger.listed = list_all(stage)
         stage.ledger.integrity = stage.sql("PRAGMA integrity_check")[0]["integrity_check"]
         return _judge(stage)
 
@@ -71,7 +71,7 @@ def _await_calm(stage, talking):
     stage.closing.set()
 
 
-def _list_all(stage):
+def list_all(stage):
     listed, older = {}, ()
     while events := stage.json("ops", "channel-ingress", "list", *older)["events"]:
         listed |= {event["id"]: event for event in events}
@@ -90,5 +90,8 @@ def _judge(stage):
     log = stage.whole_log
     for name in ("lease_lost", "process_hung", "inbox_unavailable", "reason=awaiting_pickup"):
         counts[f"logged {name}"] = log.count(f" {name}")
-    own = [Violation("own_fault", line) for line in _OWN_FAULTS.findall(log) if not _STORAGE.match(line)]
-    return Result(checker.violations() + own, counts)
+    return Result(checker.violations() + own_faults(log), counts)
+
+
+def own_faults(log):
+    return [Violation("own_fault", line) for line in _OWN_FAULTS.findall(log) if not _STORAGE.match(line)]

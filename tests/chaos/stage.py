@@ -29,7 +29,7 @@ class Chat(NamedTuple):
         return self.group or self.user
 
 
-class _Screens(list):
+class Screens(list):
     """Takes the place of the simulator's list of what it has accepted."""
 
     def __init__(self, ledger):
@@ -46,7 +46,7 @@ class Stage(Service):
         self.seed, self._sabotage = seed, sabotage
         self.ledger, self.closing = Ledger(), threading.Event()
         self.counts, self._counting = Counter(), threading.Lock()
-        self.line.sent = _Screens(self.ledger)
+        self.line.sent = Screens(self.ledger)
         users = [self.line.user() for _ in range(_CHATS)]
         self.chats = [Chat(user, None if n % 3 else self.line.group(user)) for n, user in enumerate(users)]
 

@@ -82,7 +82,10 @@ class Scenario:
         self._process = process = Process(
             ProcessContext(self.settings, registry, registry.entries["worker-1"])
         )
-        acceptance, working = Acceptance(process), asyncio.create_task(Worker(process, "ordinary").run())
+        acceptance, working = (
+            Acceptance.into_inbox(process),
+            asyncio.create_task(Worker(process, "ordinary").run()),
+        )
         give_up_at = now() + _PATIENCE_SECONDS
         while not self.disk.dead and now() < give_up_at:
             if events.select(process.inbox, "WHERE blocking"):

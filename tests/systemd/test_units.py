@@ -15,10 +15,17 @@ def run(folder, *command):
 
 
 def test_systemd_has_nothing_to_say_about_the_units(tmp_path):
-    for unit in SYSTEMD.glob("duduclaw.s*"):
+    for unit in SYSTEMD.glob("duduclaw*.s*"):
         text = unit.read_text().replace("/opt/duduclaw/current/bin/duduclaw", sys.executable)
         (tmp_path / unit.name).write_text(text)
-    done = run(tmp_path, need("systemd-analyze"), "verify", "./duduclaw.service", "./duduclaw.socket")
+    done = run(
+        tmp_path,
+        need("systemd-analyze"),
+        "verify",
+        "./duduclaw.service",
+        "./duduclaw.socket",
+        "./duduclaw-edge.service",
+    )
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 

@@ -77,6 +77,8 @@ PROBLEMS = {
     "webhook_down": OperatorText("The webhook process is not running."),
     "admin_down": OperatorText("The admin process is not running."),
     "relay_down": OperatorText("The relay client is not running."),
+    "edge_down": OperatorText("The edge process is down, so no turn starts and no answer is sent."),
+    "edge_unreachable": OperatorText("The edge's database cannot be reached. Run duduclaw doctor."),
     "relay_disconnected": OperatorText("The relay client is not connected."),
     "workers_down": OperatorText("No worker is running."),
     "decision_down": OperatorText("The decision worker is not running."),

@@ -51,7 +51,9 @@ def gateway(service, request, monkeypatch):
     monkeypatch.setattr(os, "stat", counted_stat)
     monkeypatch.setattr("ingress.inbox.intake.accept", lambda _, envelope: stored.append(envelope) or 1)
     settings = Settings(service.home)
-    acceptance = Acceptance(SimpleNamespace(settings=settings, writer=SimpleNamespace(submit=submit)))
+    acceptance = Acceptance.into_inbox(
+        SimpleNamespace(settings=settings, entry=None, writer=SimpleNamespace(submit=submit))
+    )
 
     async def post(number, secret=None, **options):
         data = body(number, **options)

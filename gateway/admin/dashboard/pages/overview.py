@@ -2,7 +2,7 @@
 
 from gateway.admin.dashboard import plots
 from gateway.admin.dashboard.visit import Answer, Page, Visit
-from ingress.operations import health, reports
+from ingress.operations import edge_status, health, reports
 
 
 def show(visit: Visit) -> Answer:
@@ -13,6 +13,7 @@ def show(visit: Visit) -> Answer:
         problems=health.problems(context.settings, context.registry),
         entries=list(context.registry.entries.values()),
         plots=plots.read(context.inbox, period),
+        edge=edge_status.lines(context.settings.language(), edge_status.read(context.settings)),
         period=period,
         periods=plots.RANGES,
     )

@@ -1,0 +1,89 @@
+"""Group commit at the edge: the webhooks that arrive during one commit share the next."""
+
+import asyncio
+from contextlib import suppress
+from typing import NamedTuple
+
+from ingress.edge import events
+from ingress.edge.database import TIMEOUT_SECONDS, Database
+from ingress.inbox.intake import Envelope
+from ingress.platform import clock, log
+from ingress.process import ProcessContext
+
+# With no webhook for this long, an empty batch finds out whether the database would take one.
+_PROBE_SECONDS = 2
+_BATCH_BYTES = 8 << 20
+
+
+class _Waiting(NamedTuple):
+    rows: list[events.Row]
+    result: asyncio.Future[int]
+    give_up_at: float
+
+
+class Batches:
+    def __init__(self, context: ProcessContext) -> None:
+        # Whether the latest commit succeeded.
+        self.working = False
+        self._context = context
+        self._database = Database(context.settings)
+        self._waiting: list[_Waiting] = []
+        self._wanted = asyncio.Event()
+        self._trouble = ""
+
+    async def store(self, envelope: Envelope) -> int:
+        """Returns how many events were new, once they are committed. Raises Unreachable."""
+        rows = [
+            events.row(envelope.destination, event, envelope.credential, envelope.received_at)
+            for event, _ in envelope.events
+        ]
+        result: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+        self._waiting.append(_Waiting(rows, result, clock.steady() + TIMEOUT_SECONDS))
+        self._wanted.set()
+        return await result
+
+    async def run(self) -> None:
+        while True:
+            await self._commit(self._next_batch())
+            if not self._waiting:
+                self._wanted.clear()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._wanted.wait(), _PROBE_SECONDS)
+
+    def _next_batch(self) -> list[_Waiting]:
+        count = size = 0
+        while count < len(self._waiting) and size < _BATCH_BYTES:
+            size += sum(len(row["content"]) for row in self._waiting[count].rows)
+            count += 1
+        batch, self._waiting = self._waiting[:count], self._waiting[count:]
+        return batch
+
+    async def _commit(self, batch: list[_Waiting]) -> None:
+        try:
+            new = await events.accept(self._database, [row for one in batch for row in one.rows])
+        except Exception as error:
+            self._fail(batch, error)
+            return
+        if not self.working:
+            log.info("edge_database_available")
+        self._set_working(True)
+        self._trouble = ""
+        for one in batch:
+            own = new.intersection([row["id"] for row in one.rows])
+            new -= own
+            if not one.result.done():
+                one.result.set_result(len(own))
+
+    def _fail(self, batch: list[_Waiting], error: Exception) -> None:
+        if self._trouble != (trouble := log.describe(error)):
+            log.failure("edge_database_unavailable", error)
+        self._trouble = trouble
+        self._set_working(False)
+        overdue = [one for one in self._waiting if one.give_up_at <= clock.steady()]
+        del self._waiting[: len(overdue)]
+        for one in (*batch, *overdue):
+            if not one.result.done():
+                one.result.set_exception(error.with_traceback(None))
+
+    def _set_working(self, working: bool) -> None:
+        self.working = self._context.entry["edge_connected"] = working

@@ -1,0 +1,105 @@
+"""What a host writes to its inbox about the edge, and reads from it for the edge. None of it waits."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from ingress.config.copies import Subscription
+from ingress.edge import events as edge_events
+from ingress.edge.leases import Lease
+from ingress.inbox import edge_links, edge_records, events, intake, merging, payloads
+from ingress.inbox.edge_records import Record
+from ingress.inbox.events import Event
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform.digests import event_id, mask, short
+
+
+def changed_records(inbox: Inbox, after: int) -> tuple[int, list[dict[str, Any]]]:
+    """The number of the latest change, and the record of each event that has changed since `after`."""
+    records: dict[str, Record] = {}
+    with inbox.reading():
+        changes = edge_links.changes(inbox, after)
+        for seq, ingress_id in dict.fromkeys((seq, ingress_id) for _, seq, ingress_id in changes):
+            if not (event := events.get(inbox, seq)):
+                records[ingress_id] = Record()
+            elif edge_links.credential_of(inbox, seq):
+                # Merged events finish when their leader does, without any change of their own.
+                for one in (event, *merging.merged_into(inbox, seq)):
+                    records[one.id] = edge_records.record_of(inbox, one)
+    return changes[-1][0] if changes else after, [
+        {"id": ingress_id, "record": state, "answer": answer and edge_events.encode(answer)}
+        for ingress_id, (state, answer) in records.items()
+    ]
+
+
+def row_to_upload(inbox: Inbox, event: Event, credential: str) -> edge_events.Row:
+    """For an event that came by the direct webhook, or that was here before [edge] was set."""
+    payload = payloads.get(inbox, event.merged_into or event.seq)
+    state = edge_records.record_of(inbox, event).state
+    for part in payload.parts if payload else ():
+        if event_id(event.account, part.fields["webhookEventId"]) == event.id:
+            return edge_events.row(event.account, part, credential, event.received_at) | {"record": state}
+    return {
+        **{name: getattr(event, name) for name in ("id", "chat", "kind", "received_at")},
+        "credential": credential,
+        "sender": mask(event.sender),
+        "record": state,
+    }
+
+
+def apply_leases(inbox: Inbox, leases: Mapping[str, Lease]) -> None:
+    """The inbox's unfinished events are right only if no other host has served their account since."""
+    known = edge_links.epochs(inbox)
+    for credential, lease in leases.items():
+        last = known.get(credential, 0)
+        if lease.held and last in (lease.epoch, lease.previous_epoch):
+            continue
+        if lease.held and lease.previous_epoch < last:
+            edge_links.unlink_all(inbox, credential)
+        elif count := edge_links.drop_all(inbox, credential):
+            inbox.log("info", "edge_events_dropped", count=count)
+    edge_links.set_epochs(inbox, {key: lease.epoch if lease.held else 0 for key, lease in leases.items()})
+
+
+def settle_uploads(
+    inbox: Inbox, *, given_away: Collection[Event], local_only: Collection[tuple[Event, str]]
+) -> None:
+    for event in given_away:
+        edge_links.drop(inbox, event)
+        inbox.log("info", "event_left_to_edge", ingress_id=short(event.id))
+    for event, credential in local_only:
+        edge_links.link(inbox, event, credential)
+
+
+def take(inbox: Inbox, rows: Sequence[Any], names: Mapping[str, str], copies: Sequence[Subscription]) -> None:
+    """Commit events from the edge to the inbox, in the edge's order."""
+    for row in rows:
+        if (own := edge_records.find(inbox, row.id)) and _is_outdated(inbox, own, row):
+            edge_links.drop(inbox, own)
+            own = None
+        if not own:
+            # A host that has had the event before has queued its copies too.
+            _store(inbox, row, names[row.credential], () if row.record else copies)
+        event = edge_records.find(inbox, row.id)
+        assert event
+        edge_links.link(inbox, event, row.credential)
+
+
+def _is_outdated(inbox: Inbox, own: Event, row: Any) -> bool:
+    """Whether the copy that the inbox has already must give way to the edge's."""
+    if edge_links.credential_of(inbox, own.seq) or edge_links.is_finished(inbox, own):
+        return False
+    # Either another host has worked on the event, or earlier events of its chat have been stored behind it.
+    return row.epoch > 0 or (not own.snapshot and edge_links.is_overtaken(inbox, own))
+
+
+def _store(inbox: Inbox, row: Any, account_name: str, copies: Sequence[Subscription]) -> None:
+    if row.content is None:
+        edge_records.adopt_erased(inbox, row)
+        return
+    destination, line_event = edge_events.unpack(row.content)
+    stored = [(line_event, line_event.dump())]
+    intake.accept(
+        inbox, intake.Envelope(destination, stored, row.credential, row.received_at, account_name, copies)
+    )
+    if row.record and (event := edge_records.find(inbox, row.id)):
+        edge_records.adopt(inbox, event, Record(row.record, row.answer))

@@ -1,0 +1,56 @@
+"""With [edge], nothing starts and nothing is sent until PostgreSQL has recorded it under this host's lease.
+
+The host's edge process does the recording. Any other process asks it over a Unix socket: it sends an event's
+seq, and gets back the time until which the lease is sure to last, or 0.
+"""
+
+import asyncio
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from ingress.inbox import edge_links, events
+from ingress.inbox.events import Event
+from ingress.inbox.storage.connection import Inbox
+from ingress.platform import clock
+from ingress.platform.home import Home
+
+REQUEST, RESPONSE = struct.Struct("q"), struct.Struct("d")
+_WAIT_SECONDS = 12
+
+
+async def permits(inbox: Inbox, event: Event, *, held: bool = True) -> bool:
+    """Whether to go on with an event whose latest state is committed to the inbox. Call it last of all.
+
+    If the caller holds the event, this raises Stale when the event has been taken from it meanwhile.
+    """
+    if not edge_links.is_enabled(inbox.home):
+        return True
+    valid_until = await _ask(inbox.home, event.seq)
+    if held:
+        events.require_current(inbox, event)
+    # This process may have been frozen since the answer was written.
+    return clock.steady() < valid_until
+
+
+@contextmanager
+def socket_path(home: Home) -> Iterator[str]:
+    """A name for the socket that is short enough, however long the home's path is."""
+    folder = os.open(home.run, os.O_PATH | os.O_DIRECTORY)
+    try:
+        yield f"/proc/self/fd/{folder}/edge.sock"
+    finally:
+        os.close(folder)
+
+
+async def _ask(home: Home, seq: int) -> float:
+    try:
+        async with asyncio.timeout(_WAIT_SECONDS):
+            with socket_path(home) as path:
+                reader, writer = await asyncio.open_unix_connection(path)
+            with closing(writer):
+                writer.write(REQUEST.pack(seq))
+                return float(RESPONSE.unpack(await reader.readexactly(RESPONSE.size))[0])
+    except (OSError, EOFError):
+        return 0
