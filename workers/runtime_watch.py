@@ -80,7 +80,12 @@ async def _probe(process: Process, request: Request) -> Problem | None:
     began_at = _probed_at[employee.id] = clock.steady()
     try:
         problem = await run_in_thread(_send_probe, process, request, request.channel_secrets(process.inbox))
-        if problem is None or outages.is_usual(process.inbox, employee.id, problem):
+        usual_error = outages.usual_probe_error(process.inbox, employee.id)
+        if problem is None and usual_error:
+            # The runtime takes probes now, so the next one that fails counts again.
+            forget = partial(outages.note_usual_probe_error, employee_id=employee.id, problem=None)
+            await process.writer.submit_with_retry(forget)
+        if problem is None or problem.detail == usual_error:
             return None
         if problem.cause is Cause.NOT_RESPONDING and _succeeded_at.get(employee.id, 0) > began_at:
             # It has answered a turn meanwhile, so it is only slow.

@@ -99,7 +99,8 @@ def note_usual_probe_error(inbox: Inbox, employee_id: str, problem: Problem | No
     )
 
 
-def is_usual(inbox: Inbox, employee_id: str, problem: Problem) -> bool:
-    """Whether the runtime has answered a probe in this way while its turns succeeded."""
-    query = "SELECT 1 FROM ingress_runtimes WHERE employee = ? AND usual_probe_error = ?"
-    return inbox.db.execute(query, (employee_id, problem.detail)).get is not None
+def usual_probe_error(inbox: Inbox, employee_id: str) -> str | None:
+    """The detail with which a probe has failed while the runtime's turns succeeded."""
+    query = "SELECT usual_probe_error FROM ingress_runtimes WHERE employee = ?"
+    detail: str | None = inbox.db.execute(query, (employee_id,)).get
+    return detail

@@ -146,7 +146,7 @@ class _Watch:
         began_at = clock.steady()
         with suppress(Unreadable, Unavailable):
             problem = await self._probe()
-            if problem is None or outages.is_usual(self._process.inbox, self._id, problem):
+            if problem is None or problem.detail == outages.usual_probe_error(self._process.inbox, self._id):
                 await self._end()
             elif self._hold and began_at > self._newest_result_from:
                 # A probe that hung says nothing new if a later one has been answered.

@@ -123,8 +123,16 @@ def test_a_burst_does_not_follow_its_first_event_into_a_stopped_bot(service, lin
     with runtime(service, "webhook") as bot:
         bot.fault = lambda _: (502, {}, b"")
         service.start()
-        service.post(*(line.text(line.user(), "hi") for _ in range(8)))
-        wait_until_held(service, 7)
+        events, stopped_at = [line.text(line.user(), "hi") for _ in range(8)], service.now()
+
+        def held_with_the_clocks_stopped():
+            # The others wait only a moment for the first one's response, and the machine may be slow.
+            service.advance_steady(back := stopped_at - service.now())
+            service.step_clock(back)
+            return len(service.sql("SELECT 1 FROM ingress_events WHERE held_for IS NOT NULL")) == 7
+
+        service.post(*events)
+        wait_for(held_with_the_clocks_stopped)
     assert len(list(filter(said, bot.requests))) == 1
 
 
