@@ -28,6 +28,9 @@ _QUESTIONS = {
     "notify_url": OperatorText("The URL to post alerts to"),
     "notify_chat_id": OperatorText("Your LINE user id (under Basic settings in the Console)"),
 }
+_KEEP_PAYLOADS = OperatorText(
+    "For how many days are messages kept, so that you can replay them after a bug in your bot? 0 keeps none"
+)
 _EMAIL = OperatorText("The first Admin's e-mail address (Enter to skip)")
 
 
@@ -61,6 +64,9 @@ def ask_settings(home: Home, given: dict[str, Any]) -> None:
         ask("command")
     if provider in ("openai_compat", "webhook"):
         ask("url")
+    if provider == "webhook" and "keep_payload_days" not in given and not first_run.has_config(home):
+        question = _KEEP_PAYLOADS(operator_language(given.get("language", "zh-TW")))
+        given["keep_payload_days"] = click.prompt(question, default=0, type=click.IntRange(0, 36500))
     if provider in ("openai_compat", "claude"):
         ask("model", optional=True)
         ask("api_key", optional=True, secret=True)

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,9 @@ import click
 from cli.common import existing_home, print_json, refuse_employee
 from ingress.config.settings import Settings
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations import actions, gate
+from ingress.operations import actions, gate, resolve
 from ingress.operations.gate import Waiting
+from ingress.operations.gated_commands import Command, ResolveBatch, ResolveOne
 from ingress.operations.resolve import Filter
 from ingress.platform import clock, instance, log
 from ingress.platform.digests import short
@@ -45,35 +47,65 @@ def run(
     confirm_duplicate_risk: bool = False,
     provider_receipt: str | None = None,
 ) -> None:
-    if note is None:
-        raise click.UsageError("Missing option '--note'.")
-    started_at = _started_at()
-    language = (settings := Settings(home := existing_home())).language()
-    try:
-        refuse_employee()
+    require_note(note)
+    language = (settings := Settings(existing_home())).language()
+
+    def command(_: Inbox, settings: Settings) -> Command:
         order = actions.order(language, action, note, confirm_duplicate_risk, provider_receipt)
-        with _Unlogged(home) as inbox:
-            while isinstance(result := gate.attempt(inbox, settings, order, what, started_at), Waiting):
-                _say_waiting(settings, result, err=as_json or wait)
-                if not wait:
-                    break
-                while gate.is_undecided(inbox, result.approval_id):
-                    time.sleep(_POLL_SECONDS)
-    except Refused as error:
-        gate.audit_refusal(home, error, os.environ.get("DUDUCLAW_AGENT_ID"), action, what)
-        raise
-    if isinstance(result, Waiting):
-        if as_json:
-            print_json(result._asdict())
-        else:
-            click.echo(_AGAIN(language))
-        sys.exit(_AWAITING_APPROVAL)
+        return (
+            ResolveBatch(settings, order, what)
+            if isinstance(what, Filter)
+            else ResolveOne(settings, order, what)
+        )
+
+    named = {"batch": what.as_typed()} if isinstance(what, Filter) else {"ingress_id": resolve.as_id(what)}
+    result = pass_gate(settings, command, {"action": action, **named}, wait=wait, as_json=as_json)
     if as_json:
         print_json(result)
     else:
         _say_applied(language, result)
     if result.get("failed"):
         sys.exit(1)
+
+
+def require_note(note: str | None) -> None:
+    if note is None:
+        raise click.UsageError("Missing option '--note'.")
+
+
+def pass_gate(
+    settings: Settings,
+    make_command: Callable[[Inbox, Settings], Command],
+    named: dict[str, Any],
+    *,
+    wait: bool,
+    as_json: bool,
+) -> dict[str, Any]:
+    """Returns the result of an approved command, and exits if the approval is still to come.
+
+    `named` says in the audit which command was refused.
+    """
+    started_at, language = _started_at(), settings.language()
+    try:
+        refuse_employee()
+        with _Unlogged(settings.home) as inbox:
+            command = make_command(inbox, settings)
+            while isinstance(result := gate.attempt(inbox, language, command, started_at), Waiting):
+                _say_waiting(settings, result, err=as_json or wait)
+                if not wait:
+                    break
+                while gate.is_undecided(inbox, result.approval_id):
+                    time.sleep(_POLL_SECONDS)
+    except Refused as error:
+        gate.audit_refusal(settings.home, error, os.environ.get("DUDUCLAW_AGENT_ID"), named)
+        raise
+    if not isinstance(result, Waiting):
+        return result
+    if as_json:
+        print_json(result._asdict())
+    else:
+        click.echo(_AGAIN(language))
+    sys.exit(_AWAITING_APPROVAL)
 
 
 def _started_at() -> float:

@@ -24,6 +24,7 @@ from supervisor.periodic import (
 )
 from supervisor.periodic.copies import watch_copies
 from supervisor.periodic.inbox_watch import InboxWatch
+from supervisor.periodic.replay import FeedReplay, expire_kept
 from supervisor.periodic.runtimes import Runtimes
 
 PeriodicTask = Callable[[Process], Awaitable[object]]
@@ -49,6 +50,8 @@ def _periodic_tasks(alerts: alerting.Alerts) -> list[tuple[float, PeriodicTask]]
         (1, dispatch.unblock_chats),
         (1, retention.erase_unsent),
         (5, retention.expire_payloads),
+        (5, expire_kept),
+        (0.25, FeedReplay()),
         (2, watch_copies),
         (60, retention.apply_retention),
         (5, retention.remove_leftovers),

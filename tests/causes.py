@@ -84,7 +84,7 @@ TERMS = """
     retry_at attempt finished_at delivered_via provider_receipt progress detail at action actor
     confirmed_duplicate_risk behind user since email role alerts backup database disk inbox line permissions
     edge quota redelivery relay runtime service settings token webhook_test webhook_url
-    release webhook scheduler decision worker dashboard
+    release replay copies webhook scheduler decision worker dashboard
 """.split()  # noqa: SIM905
 
 

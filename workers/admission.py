@@ -112,7 +112,9 @@ def _admit_request(inbox: Inbox, lease: int, request: Request) -> Job | None:
         speaker = f"{event.chat}:{event.sender}"
         tell = event.one_to_one or throttles.allow(inbox, _GROUP_NOTICE_SECONDS, "told_to_pair", speaker)
         return request.notice(request.say(messages.PAIRING_REQUIRED)) if tell else None
-    if (
+    # A command such as /new belongs to the moment at which it was sent, so it is never replayed.
+    replayed = event.run_action == "replay"
+    if (command and replayed) or (
         not for_bot
         and wanted.kind in ("sticker", "nothing")
         and not bursts.is_sticker_for_model(request, payload.event)
@@ -122,8 +124,8 @@ def _admit_request(inbox: Inbox, lease: int, request: Request) -> Job | None:
     if not for_bot and halts.is_halted(inbox, event.chat):
         transitions.refuse(inbox, event, Reason.CONVERSATION_HALTED)
         return None
-    # An event without a reply token, such as an unfollow, is never too late for a bot.
-    late = inbox.now >= event.deadline and (payload.reply_token or not for_bot)
+    # An event without a reply token, such as an unfollow, is never too late for a bot. Nor is a replay.
+    late = inbox.now >= event.deadline and (not for_bot or (payload.reply_token and not replayed))
     if late and grant.view.config.channel_ingress.line_late_reply == "fail":
         redelivered = payload.event.redelivered
         transitions.refuse(

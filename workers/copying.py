@@ -145,11 +145,14 @@ def _post(settings: Settings, receiver: Receiver, batch: list[Copy]) -> _Failure
     try:
         url = settings.secret(receiver.url)
         own_headers = {name: settings.secret(value) for name, value in receiver.headers.items()}
-        secret = settings.secret(receiver.secret) or _channel_secret(settings, first)
+        secret = settings.secret(receiver.secret)
     except Unreadable as error:
         return _Failure(str(error))
-    if not secret:
-        return _Failure(f"the account {first.account_name} is not in config.toml", may_be_the_event=True)
+    try:
+        secret = secret or _channel_secret(settings, first)
+    except Unreadable as error:
+        # The chats of the other accounts go on.
+        return _Failure(str(error), may_be_the_event=True)
     events = [copy.event for copy in batch]
     headers, body = outgoing_webhook.envelope(url, secret, first.destination, events, first.request)
     try:
@@ -166,9 +169,8 @@ def _post(settings: Settings, receiver: Receiver, batch: list[Copy]) -> _Failure
     return _Failure(f"HTTP {status}", may_be_the_event=status not in _UNAVAILABLE)
 
 
-def _channel_secret(settings: Settings, copy: Copy) -> str | None:
+def _channel_secret(settings: Settings, copy: Copy) -> str:
     accounts = settings.latest().accounts
-    account = accounts.with_credential(copy.credential) or next(
-        (one for one in accounts.usable if one.name == copy.account_name), None
-    )
-    return account.secret if account else None
+    if account := accounts.with_credential(copy.credential) or accounts.with_name(copy.account_name):
+        return account.secret
+    raise Unreadable(f"config.toml has no account named {copy.account_name}")

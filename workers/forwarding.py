@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from ingress.inbox import alert_queue, answers, attempts, bots, events, recovery
+from ingress.inbox import alert_queue, answers, attempts, bots, events, kept, recovery
 from ingress.inbox.answers import Answer
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event
@@ -12,6 +12,7 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.line import outgoing_webhook
 from ingress.line.messages import texts
 from ingress.platform import clock
+from ingress.platform.tasks import spawn
 from ingress.platform.threads import run_in_thread
 from workers import failures, runtime_watch, turn
 from workers.jobs import ForwardJob, RunResult
@@ -74,6 +75,13 @@ def _is_too_late(inbox: Inbox, job: ForwardJob) -> bool:
 async def record(slot: Slot, job: ForwardJob, outcome: Outcome) -> None:
     """If the bot has replied through us, the delivery of that reply counts, and not `outcome`."""
     process, event = slot.process, job.event
+    if slot.bot_response and job.grant.view.intake.keep_payloads:
+        # It is not waited for, so that it shares the commit below.
+        spawn(
+            process.writer.submit_with_retry(
+                partial(kept.put_response, seq=event.seq, response=slot.bot_response)
+            )
+        )
     give_up_at = clock.steady() + attempts.LEASE_SECONDS
     while isinstance(recorded := await slot.finish(partial(_record, event=event, outcome=outcome)), Answer):
         if not recorded.lease or recorded.lease not in process.registry.leases or clock.steady() > give_up_at:

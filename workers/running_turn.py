@@ -9,6 +9,7 @@ from functools import cache, partial
 from ingress.config.schema import Unreadable
 from ingress.inbox import halts, usage
 from ingress.inbox.decisions import Kind
+from ingress.inbox.kept import BotResponse
 from ingress.inbox.outage_causes import Cause
 from ingress.line.outgoing_webhook import OutgoingWebhook
 from ingress.platform import clock, log
@@ -105,6 +106,9 @@ class RunningTurn:
             zone=self._request.grant.view.config.general.zone,
         )
         self._loop.call_soon_threadsafe(lambda: spawn(self._slot.process.writer.submit_with_retry(step)))
+
+    def note_response(self, status: int, body: bytes) -> None:
+        self._slot.bot_response = BotResponse(status, body)
 
     def on_cancel(self, hook: Callable[[], None]) -> None:
         with self._hooks_lock:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from ingress.delivery.notices import Result
+from ingress.inbox.kept import BotResponse
 from ingress.inbox.storage.writer import Step
 from ingress.process import Process
 
@@ -45,6 +46,7 @@ class Slot:
         self.process = slots.process
         self.seq = seq
         self.turn: RunningTurn | None = None
+        self.bot_response: BotResponse | None = None
         self.progress_notices: list[asyncio.Task[Result]] = []
         self._slots = slots
         slots.jobs.add(self)

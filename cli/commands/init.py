@@ -19,7 +19,15 @@ from ingress.platform.errors import Refused
 from ingress.platform.home import Home
 from ingress.platform.translations import ChatLanguage, Language, OperatorText, operator_language
 
-_FOR_CONFIG = {"language", "channel_token", "channel_secret", "plan", "port", "admin_port"}
+_FOR_CONFIG = {
+    "language",
+    "channel_token",
+    "channel_secret",
+    "plan",
+    "port",
+    "admin_port",
+    "keep_payload_days",
+}
 
 _EXISTS = OperatorText(
     "{what} exists already, and init never overwrites: nothing was changed; edit it instead"
@@ -81,6 +89,12 @@ def _one_of(*choices: str) -> click.Choice[str]:
 @click.option("--provider", type=_one_of(*get_args(Provider)), help="What answers.  [default: echo]")
 @click.option(
     "--forward-to", metavar="URL", help="The webhook of an existing LINE bot, to stand behind this."
+)
+@click.option(
+    "--keep-payload-days",
+    type=click.IntRange(0, 36500),
+    metavar="DAYS",
+    help="Keep events for replay.  [default: 0]",
 )
 @click.option("--command", metavar="LINE", help="For the command provider: the program and its arguments.")
 @click.option("--url", metavar="URL", help="For openai_compat: the server.")

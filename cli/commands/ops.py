@@ -5,12 +5,14 @@ from typing import Any
 
 import click
 
-from cli import ops_approval, ops_tables
+from cli import ops_approval, ops_replay, ops_tables
 from cli.common import existing_home, json_option, print_json
 from ingress.config.settings import Settings
 from ingress.inbox.lifecycle import PARKED, Status
+from ingress.inbox.replays import REPLAYABLE
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import actions, reports
+from ingress.operations.replay import Wanted
 from ingress.operations.resolve import DEFAULT_BATCH, MAX_BATCH, batch_filter
 
 _id = click.argument("ingress_id")
@@ -21,6 +23,14 @@ _confirm = click.option(
     is_flag=True,
     help="Accept that the user may be answered twice, or tools run twice.",
 )
+
+
+def _period(command: Callable[..., None]) -> Callable[..., None]:
+    times = "A time such as 2026-03-01T09:30, or an age such as 10m, 1h or 3d."
+    since = click.option("--since", metavar="TIME", help=f"Only events received since then. {times}")
+    until = click.option("--until", metavar="TIME", help="Only events received before then.")
+    account = click.option("--account", metavar="NAME", help="Only events of this account in config.toml.")
+    return since(until(account(command)))
 
 
 def _gated(command: Callable[..., None]) -> Callable[..., None]:
@@ -50,6 +60,7 @@ def channel_ingress() -> None:
     help="Only events in this state.",
 )
 @_reason
+@_period
 @click.option(
     "--before-seq", type=click.IntRange(0, 1 << 62), metavar="SEQ", help="The page before this seq."
 )
@@ -67,9 +78,17 @@ def list_events(as_json: bool, **filters: Any) -> None:
 
 @channel_ingress.command()
 @_id
+@click.option(
+    "--payload", is_flag=True, help="Print the event itself, and a bot's response. Needs an approval."
+)
+@click.option("--note", help="With --payload: why. It is shown to the Admin.")
+@click.option("--wait", is_flag=True, help="With --payload: wait for the Admin's decision.")
 @json_option
-def show(ingress_id: str, as_json: bool) -> None:
+def show(ingress_id: str, payload: bool, note: str | None, wait: bool, as_json: bool) -> None:
     """Show what happened to one event, and what can be done."""
+    if payload:
+        ops_replay.show_payload(ingress_id, note, wait, as_json)
+        return
     with Inbox(home := existing_home(), read_only=True) as inbox:
         report = reports.inspect(inbox, settings := Settings(home), ingress_id)
     if as_json:
@@ -124,6 +143,7 @@ def release(ingress_id: str, **options: Any) -> None:
     "--status", type=click.Choice([status.value for status in PARKED], case_sensitive=False), required=True
 )
 @_reason
+@_period
 @click.option("--limit", type=click.IntRange(1, MAX_BATCH), default=DEFAULT_BATCH, show_default=True)
 @click.option("--dry-run", is_flag=True, help="Only show which events it would take. Needs no note.")
 @_confirm
@@ -131,7 +151,8 @@ def release(ingress_id: str, **options: Any) -> None:
 def batch(action: str, status: str, reason: str | None, limit: int, dry_run: bool, **options: Any) -> None:
     """Resolve the oldest events of one state, under one approval."""
     language = (settings := Settings(existing_home())).language()
-    wanted = batch_filter(language, status, reason, limit)
+    period = {name: options.pop(name) for name in ("since", "until", "account")}
+    wanted = batch_filter(language, status, reason, limit)._replace(**period)
     if not dry_run:
         ops_approval.run(action, wanted, **options)
         return
@@ -142,3 +163,23 @@ def batch(action: str, status: str, reason: str | None, limit: int, dry_run: boo
         print_json(report)
     else:
         ops_tables.print_preview(language, action, report)
+
+
+@channel_ingress.command()
+@_period
+@click.option(
+    "--status",
+    type=click.Choice([status.value for status in REPLAYABLE], case_sensitive=False),
+    help="Only events in this state.",
+)
+@_reason
+@click.option("--dry-run", is_flag=True, help="Only say what it would do. Needs no note.")
+@_confirm
+@_gated
+def replay(dry_run: bool, **options: Any) -> None:
+    """Run kept events again, completed ones too. See keep_payload_days."""
+    wanted = Wanted(*(options.pop(name) for name in Wanted._fields))
+    if dry_run:
+        ops_replay.dry_run(wanted, options["as_json"])
+    else:
+        ops_replay.start(wanted, **options)

@@ -26,6 +26,7 @@ _SIZE = OperatorText("Inbox: {db:.1f} MB, WAL {wal:.1f} MB")
 _QUOTA = OperatorText("Push quota ({account}): {remaining} of {limit} left, at {at}")
 _NO_LIMIT = OperatorText("Push quota ({account}): no limit, {used} used")
 _COPY = OperatorText("Copy {name}: {delivered} delivered, {backlog} waiting, {missed} missed")
+_REPLAY = OperatorText("Replay: {done} of {events} event(s) handled")
 _APPROVALS = OperatorText("Pending approvals: {count}")
 _BLOCKED = OperatorText("Chats waiting for you: {count}")
 _NEXT = OperatorText("`duduclaw ops channel-ingress show <id>` says what happened, and what you can do.")
@@ -82,5 +83,7 @@ def _lines(language: Language, report: dict[str, Any]) -> Iterator[str]:
     for one in report["bots"]:
         yield bot_status.EXPLANATIONS[one["replies_through_proxy"]](language, employee=one["employee"])
     yield from edge_status.lines(language, report["edge"])
+    if report["replay"]:
+        yield _REPLAY(language, done=report["replay"]["done"], events=report["replay"]["events"])
     yield _APPROVALS(language, count=report["pending_approvals"])
     yield _BLOCKED(language, count=report["blocked_chats"])

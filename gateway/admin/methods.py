@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from gateway.admin import backup_methods
 from gateway.admin.executor import RequestContext
-from ingress.operations import approvals, reports, resolve
+from ingress.operations import approvals, payload_view, replay, reports, resolve
 from ingress.operations.actions import Order
 from ingress.operations.users import Role
 
@@ -36,7 +36,7 @@ def _decide(context: RequestContext, params: Params) -> object:
 METHODS = {
     "channel_ingress.list": Method(
         "admin",
-        ("status", "reason", "before_seq", "limit"),
+        ("status", "reason", "since", "until", "account", "before_seq", "limit"),
         lambda context, params: reports.list_events(context.inbox, context.settings, **params),
     ),
     "channel_ingress.inspect": Method(
@@ -49,6 +49,31 @@ METHODS = {
         ("ingress_id", "expected_revision", "expected_attempt", *Order._fields),
         lambda context, params: resolve.resolve(context.inbox, context.settings, context.user.email, params),
         RESOLUTION,
+    ),
+    "channel_ingress.payload": Method(
+        "admin",
+        ("ingress_id",),
+        lambda context, params: payload_view.show(
+            context.inbox, context.settings, context.user.email, params.get("ingress_id")
+        ),
+        payload_view.AUDITED_AS,
+    ),
+    "channel_ingress.replay": Method(
+        "admin",
+        (*replay.Wanted._fields, "dry_run", "asked_at", "note", "confirm_duplicate_risk"),
+        lambda context, params: replay.run(context.inbox, context.settings, context.user.email, params),
+        replay.AUDITED_AS,
+    ),
+    "channel_ingress.replays": Method(
+        "admin", (), lambda context, _: {"replays": replay.recent(context.inbox)}
+    ),
+    "channel_ingress.replay_cancel": Method(
+        "admin",
+        ("replay_id",),
+        lambda context, params: replay.cancel(
+            context.inbox, context.settings, context.user.email, params.get("replay_id")
+        ),
+        replay.AUDITED_AS,
     ),
     "approvals.list": Method(
         "manager", (), lambda context, _: {"approvals": approvals.pending(context.inbox, context.language)}

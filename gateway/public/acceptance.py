@@ -75,7 +75,13 @@ class Acceptance:
         if not events:
             return _ACCEPTED
         envelope = intake.Envelope(
-            destination, events, account.credential, received_at, account.name, view.intake.copies
+            destination,
+            events,
+            account.credential,
+            received_at,
+            account.name,
+            view.intake.copies,
+            view.intake.keep_payloads,
         )
         try:
             new = await self._store(envelope)

@@ -167,6 +167,8 @@ class Intake:
         entries: list[Any] = [first, *(more if isinstance(more, list) else [])]
         self.enabled = table(config, "channel_ingress").get("line_enabled") is not False
         self.default_agent = string(table(config, "general"), "default_agent").strip()
+        days = table(config, "channel_ingress").get("keep_payload_days")
+        self.keep_payloads = type(days) is int and days > 0
         self.copies = subscriptions(config)
         self._entries = [
             [string(entry, key).strip() for key in _KEYS] for entry in entries if isinstance(entry, dict)

@@ -83,6 +83,7 @@ class ChannelIngress:
     line_late_reply: Literal["push", "fail", "button"] = "push"
     line_workers: int = field(default=8, validator=between(1, MAX_WORKERS))
     retention_days: int = field(default=90, validator=between(1, 36500))
+    keep_payload_days: int = field(default=0, validator=between(0, 36500))
     stuck_alert_minutes: int = field(default=15, validator=between(0, 10**6))
     capacity_alert_mb: int = field(default=512, validator=between(0, 10**9))
     line_paused: bool = False

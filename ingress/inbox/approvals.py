@@ -21,10 +21,11 @@ class Approval(NamedTuple):
     decided_by: str | None
     updated_at: float
     open: bool
+    scope: str | None = None
 
 
 def add(inbox: Inbox, approval: Approval) -> None:
-    inbox.db.execute("INSERT INTO ingress_approvals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", approval)
+    inbox.db.execute("INSERT INTO ingress_approvals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", approval)
 
 
 def get(inbox: Inbox, approval_id: str) -> Approval | None:

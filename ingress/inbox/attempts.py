@@ -148,7 +148,7 @@ def _store_receipt(inbox: Inbox, event: Event, outcome: Outcome) -> None:
     result = (outcome.status, outcome.reason, outcome.detail, outcome.delivered_via, outcome.provider_receipt)
     inbox.db.execute(_INSERT, (*attempt, *result, progress))
     if outcome.status is Status.COMPLETED and outcome.delivered_via:
-        seconds = max(0, inbox.now - event.received_at)
+        seconds = max(0, inbox.now - event.waiting_since)
         inbox.tallies[f"delivered:{outcome.delivered_via}"] += 1
         inbox.tallies[f"answered_within:{ANSWER_BUCKETS[bisect.bisect_left(ANSWER_BUCKETS, seconds)]}"] += 1
         inbox.tallies["answer_seconds"] += seconds

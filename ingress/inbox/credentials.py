@@ -67,3 +67,10 @@ def has_signed_for(inbox: Inbox, account: Account, destination: str) -> bool:
         "SELECT 1 FROM ingress_events WHERE account = ? AND credential IN (?, ?) ORDER BY seq DESC LIMIT 1"
     )
     return inbox.db.execute(query, (destination, account.credential, account.pair)).get is not None
+
+
+def last_signed_for(inbox: Inbox, account: Account) -> str | None:
+    """The destination of the latest webhook that was verified with the account's secret."""
+    query = "SELECT account FROM ingress_events WHERE credential IN (?, ?) ORDER BY seq DESC LIMIT 1"
+    destination: str | None = inbox.db.execute(query, (account.credential, account.pair)).get
+    return destination

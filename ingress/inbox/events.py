@@ -7,7 +7,7 @@ from ingress.inbox.lifecycle import REASON_BY_CODE, STATUS_BY_CODE, Lane, Reason
 from ingress.inbox.storage.connection import Inbox
 
 # Who allowed a run after the first: an operator, or `safe_to_repeat` ("repeat").
-RunAction = Literal["retry", "rerun", "resend", "release", "repeat"]
+RunAction = Literal["retry", "rerun", "resend", "release", "replay", "repeat"]
 Button = Literal["sending", "shown"]
 
 
@@ -63,6 +63,11 @@ class Event(NamedTuple):
             and self.lane == "ordinary"
             and not self.queued
         )
+
+    @property
+    def waiting_since(self) -> float:
+        """Nobody has been waiting for a replayed event since it first arrived."""
+        return self.updated_at if self.run_action == "replay" else self.received_at
 
     @property
     def one_to_one(self) -> bool:

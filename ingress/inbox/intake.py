@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ingress.config.copies import Subscription
-from ingress.inbox import copies, unsend
+from ingress.inbox import copies, kept, unsend
 from ingress.inbox.events import COLUMNS, WIDTH, Event
 from ingress.inbox.payloads import Payload
 from ingress.inbox.storage.connection import Inbox
@@ -37,6 +37,7 @@ class Envelope(NamedTuple):
     received_at: float
     account_name: str = ""
     copies: Sequence[Subscription] = ()
+    keep_payloads: bool = False
 
 
 def accept(inbox: Inbox, envelope: Envelope) -> int:
@@ -54,6 +55,8 @@ def accept(inbox: Inbox, envelope: Envelope) -> int:
         new += 1
         db.execute(_INSERT_PAYLOAD, (payload, event.request))
         seq = db.last_insert_rowid()
+        if envelope.keep_payloads:
+            kept.add(inbox, seq, event)
         for subscription in envelope.copies:
             if subscription.covers(envelope.account_name, event.type):
                 copies.queue(inbox, subscription.receiver, seq, envelope.account_name, event)

@@ -76,7 +76,7 @@ TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
         Status.UNDELIVERED: "it ran, and no answer arrived",
         Status.UNCERTAIN: "nobody can tell what happened",
     },
-    Status.COMPLETED: {Status.DISPATCHING: "a forwarded bot replies after its 200"},
+    Status.COMPLETED: {Status.DISPATCHING: "a forwarded bot replies after its 200", Status.READY: "replay"},
     Status.MERGED: {Status.READY: "the shared turn never started", Status.CLOSED: "it was unsent"},
     Status.FAILED_BEFORE_DISPATCH: {
         Status.READY: "retry or release",

@@ -15,6 +15,7 @@ Row = dict[str, Any]
 
 # The partial index is only used by a query that repeats its condition.
 _BY_STATUS = "INDEXED BY events_status WHERE status != 'completed' AND"
+_IN_PERIOD = "received_at >= :since AND received_at < :until AND account = ifnull(:destination, account)"
 _FEW = 10_000
 _AMONG = "seq IN (SELECT value FROM json_each(?))"
 _KEPT = """
@@ -23,6 +24,17 @@ _KEPT = """
         AS answer,
     e.restored
 """
+
+
+class Period(NamedTuple):
+    """When events were received, and by which channel. The defaults leave none out."""
+
+    since: float = 0
+    until: float = 1 << 36
+    destination: str | None = None
+
+
+_ALWAYS = Period()
 
 
 class StoredEvent(NamedTuple):
@@ -43,17 +55,30 @@ def counts(inbox: Inbox) -> dict[str, int]:
 
 
 def page(
-    inbox: Inbox, status: str | None, reason: str | None, before_seq: int, limit: int
+    inbox: Inbox,
+    status: str | None,
+    reason: str | None,
+    before_seq: int,
+    limit: int,
+    period: Period = _ALWAYS,
 ) -> list[StoredEvent]:
     """Newest first."""
-    clauses = f"{_filter(inbox, status, reason)} AND seq < :before ORDER BY seq DESC LIMIT :limit"
-    return list(_held(inbox, clauses, status=status, reason=reason, before=before_seq, limit=limit))
+    clauses = f"{_filter(inbox, status, reason)} AND {_IN_PERIOD} AND seq < :before"
+    clauses += " ORDER BY seq DESC LIMIT :limit"
+    return list(
+        _held(
+            inbox, clauses, status=status, reason=reason, before=before_seq, limit=limit, **period._asdict()
+        )
+    )
 
 
-def parked(inbox: Inbox, status: str, reason: str | None, *, with_content: bool) -> Iterator[StoredEvent]:
+def parked(
+    inbox: Inbox, status: str, reason: str | None, period: Period, *, with_content: bool
+) -> Iterator[StoredEvent]:
     """Oldest first, and read only as far as the caller goes."""
     kept = "AND (payload OR answer IS NOT NULL)" if with_content else ""
-    return _held(inbox, f"{_filter(inbox, status, reason)} {kept} ORDER BY seq", status=status, reason=reason)
+    clauses = f"{_filter(inbox, status, reason)} AND {_IN_PERIOD} {kept} ORDER BY seq"
+    return _held(inbox, clauses, status=status, reason=reason, **period._asdict())
 
 
 def with_prefix(inbox: Inbox, prefix: str) -> list[StoredEvent]:
@@ -105,7 +130,8 @@ def stuck(inbox: Inbox, before: float) -> dict[str, tuple[int, str | None]]:
     """The chats in which a message has been waiting since `before`, with the seq and reason of their head."""
     query = """
         SELECT chat, seq, reason FROM ingress_events h INDEXED BY events_head WHERE head AND (
-            SELECT received_at FROM ingress_events INDEXED BY events_blocking
+            SELECT iif(run_action = 'replay', updated_at, received_at)
+            FROM ingress_events INDEXED BY events_blocking
             WHERE chat = h.chat AND blocking AND NOT running ORDER BY seq LIMIT 1) < ?
         ORDER BY +seq
     """

@@ -1,6 +1,6 @@
 """An inbox that came from a backup. The machine that it came from may have gone on with any of its events."""
 
-from ingress.inbox import approvals, attempts, decisions, edge_links, events, updates
+from ingress.inbox import approvals, attempts, decisions, edge_links, events, replays, updates
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import RUNNING, Reason, Status
@@ -21,6 +21,8 @@ def hold(inbox: Inbox, status: Status, after_seq: int) -> tuple[int, int | None]
 def void_the_rest(inbox: Inbox) -> None:
     approvals.void_unspent(inbox)
     edge_links.forget_epochs(inbox)
+    if replay := replays.running(inbox):
+        replays.end(inbox, replay, "cancelled")
     # Silently: the scheduler would tell each user, about a turn that may have ended well.
     decisions.void_orphans(inbox)
     # LINE may have shown any of them, so resending one needs the duplicate risk confirmed.

@@ -13,7 +13,11 @@ _TRAFFIC_SECONDS = 2 * DAY
 
 def expired_payloads(inbox: Inbox, limit: int) -> list[Event]:
     """The 24 hour rule, for payloads and saved answers. A running turn keeps its own until it ends."""
-    old = "CROSS JOIN ingress_events e USING (seq) WHERE received_at < ?1 AND NOT running"
+    # A replayed event that is waiting for its turn has its text for as long as keep_payload_days allows.
+    old = """
+        CROSS JOIN ingress_events e USING (seq) WHERE received_at < ?1 AND NOT running AND NOT (
+            status = 'ready' AND run_action IS 'replay' AND seq IN (SELECT seq FROM ingress_kept))
+    """
     # Only the front of each table is looked at: it is in the order of arrival.
     front = "(SELECT seq FROM {} ORDER BY seq LIMIT ?2 * 4)"
     query = " UNION ".join(
@@ -67,6 +71,7 @@ def tidy(inbox: Inbox, before: float) -> None:
         ("DELETE FROM ingress_unsent_runs WHERE expires_at < ?", inbox.now),
         ("DELETE FROM ingress_turns WHERE at < ?", inbox.now - 3600),
         ("DELETE FROM ingress_unsent WHERE erased AND at < ?", min(before, inbox.now - DAY)),
+        ("DELETE FROM ingress_replays WHERE finished_at < ?", before),
         ("DELETE FROM ingress_activity WHERE at < ?", before),
         # Minute 0 holds the totals of all that is too old to plot, so that counters never fall.
         (

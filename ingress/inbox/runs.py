@@ -3,9 +3,10 @@
 import uuid
 from typing import Literal, NamedTuple
 
-from ingress.inbox import answers, updates
+from ingress.inbox import answers, payloads, updates
 from ingress.inbox.events import Event, RunAction
 from ingress.inbox.lifecycle import Reason, Status
+from ingress.inbox.payloads import Payload
 from ingress.inbox.storage.connection import Inbox
 from ingress.inbox.updates import Columns
 
@@ -28,7 +29,7 @@ def close(inbox: Inbox, event: Event, consent: Consent) -> Event:
 
 def requeue(inbox: Inbox, event: Event, consent: Consent) -> Event:
     """Put a parked event back in its place in line, as a new run."""
-    if consent.action in ("rerun", "release"):
+    if consent.action in ("rerun", "release", "replay"):
         answers.drop(inbox, event.seq)
     elif answer := answers.get(inbox, event.seq):
         answers.put(inbox, answer._replace(in_flight=None, tries=0, lease=None, outcome=None))
@@ -47,6 +48,14 @@ def release(
     """Like `requeue`, under another snapshot. An answer that was made under the old one is erased."""
     event = updates.amend(inbox, event, credential=credential, agent=agent, called=called, snapshot=snapshot)
     return requeue(inbox, event, consent)
+
+
+def prepare_replay(inbox: Inbox, event: Event, payload: Payload) -> Event:
+    """Give a completed or parked event its kept text back. It is then put in line with `release`."""
+    payloads.put(inbox, event.seq, payload)
+    # Its reply token is never tried again, and an unsend has to find it by its message again.
+    message_id = payload.event.message_id or None
+    return updates.amend(inbox, event, lane="ordinary", deadline=0, message_id=message_id)
 
 
 def repeat(inbox: Inbox, event: Event, failure: Reason | None, *, spend: bool) -> Columns:

@@ -1,6 +1,6 @@
 """Erasing a message that its sender took back."""
 
-from ingress.inbox import answers, copies, events, merging, payloads, transitions, updates
+from ingress.inbox import answers, copies, events, kept, merging, payloads, transitions, updates
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import PARKED, RUNNING, Reason, Status
 from ingress.inbox.storage.connection import Inbox
@@ -11,6 +11,7 @@ def record(inbox: Inbox, chat: str, message_id: str) -> None:
         "INSERT OR IGNORE INTO ingress_unsent VALUES (?, ?, ?, 0)", (chat, message_id, inbox.now)
     )
     copies.erase_message(inbox, chat, message_id)
+    kept.erase_message(inbox, chat, message_id)
     # Several, if the message was edited.
     for found in events.select(inbox, "WHERE message_id = ? AND +chat = ?", message_id, chat):
         # Read again, since erasing one may release another.

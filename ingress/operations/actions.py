@@ -102,13 +102,18 @@ def order(
 ) -> Order:
     """From values that nobody has checked yet."""
     one_of(language, "action", action, ACTIONS)
-    if not (said := text(language, "note", note, MAX_NOTE)):
-        raise Refused(_NO_NOTE(language), "invalid_params")
+    said = required_note(language, note)
     receipt = text(language, "provider_receipt", provider_receipt, MAX_RECEIPT)
     wanted = ACTIONS[ACTIONS.index(action)]
     # Where there is no risk, none is recorded as confirmed.
     confirmed = confirm_duplicate_risk is True and wanted in ("rerun", "resend", "release")
     return Order(wanted, said, confirmed, receipt)
+
+
+def required_note(language: Language, note: object) -> str:
+    if not (said := text(language, "note", note, MAX_NOTE)):
+        raise Refused(_NO_NOTE(language), "invalid_params")
+    return said
 
 
 def one_of(language: Language, name: str, value: object, choices: tuple[str, ...]) -> str:
@@ -146,6 +151,7 @@ class Rules:
 
     def __init__(self, inbox: Inbox, settings: Settings) -> None:
         self.inbox = inbox
+        self.settings = settings
         self.language = settings.language()
         self._view: View = settings.latest()
 

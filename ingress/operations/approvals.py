@@ -17,9 +17,13 @@ from ingress.platform.errors import Refused
 from ingress.platform.translations import Language, OperatorText
 
 USABLE_SECONDS = 1800
+# The filters whose values need no label.
+_CODES = ("status", "reason")
 
 _ONE = OperatorText("The command line asks to {action} event {id}")
 _MANY = OperatorText("The command line asks to {action} {count} event(s): {which}")
+_REPLAY = OperatorText("The command line asks to replay {count} event(s): {which}")
+_PAYLOAD = OperatorText("The command line asks to read the message of event {id}")
 _UNKNOWN = OperatorText("there is no such request")
 _NOT_PENDING = OperatorText("that request is no longer pending: it is {status}")
 _BAD_VERDICT = OperatorText("approve must be true or false")
@@ -58,8 +62,15 @@ def decide(
 
 def card(approval: Approval, language: Language) -> dict[str, Any]:
     command, ids = orjson.loads(approval.command), [target.id for target in targets(approval)]
-    if batch := command["batch"]:
-        which = " / ".join(filter(None, (batch["status"], batch["reason"])))
+    scope = orjson.loads(approval.scope) if approval.scope else None
+    filters = {name: value for name, value in (command["batch"] or {}).items() if value and name != "limit"}
+    which = " / ".join(value if name in _CODES else f"--{name} {value}" for name, value in filters.items())
+    if command["action"] == "show_payload":
+        ids = [approval.subject]
+        summary = _PAYLOAD(language, id=short(approval.subject))
+    elif command["action"] == "replay":
+        summary = _REPLAY(language, count=size(approval), which=which)
+    elif filters:
         summary = _MANY(language, action=command["action"], count=len(ids), which=which)
     else:
         summary = _ONE(language, action=command["action"], id=short(ids[0]))
@@ -71,6 +82,7 @@ def card(approval: Approval, language: Language) -> dict[str, Any]:
             "summary": summary,
             **command,
             "ingress_ids": ids,
+            "scope": scope,
             **times,
         }
     )
@@ -79,6 +91,11 @@ def card(approval: Approval, language: Language) -> dict[str, Any]:
 
 def targets(approval: Approval) -> list[Target]:
     return [Target(**target) for target in orjson.loads(approval.targets)]
+
+
+def size(approval: Approval) -> int:
+    """How many events it is for."""
+    return int(orjson.loads(approval.scope)["total"]) if approval.scope else len(targets(approval))
 
 
 def lapse(inbox: Inbox, approval: Approval) -> Status | None:

@@ -46,6 +46,9 @@ HEADLINES = {
         "Account {account} has no channel token that works, so its messages and answers wait"
     ),
     "channel_ingress_settings": OperatorText("The settings need mending: {cause}"),
+    "channel_ingress_replay_finished": OperatorText(
+        "A replay has finished: {completed} of {count} event(s) completed"
+    ),
     "backup_failed": OperatorText("The scheduled backup failed: {cause}"),
     "relay_line_rejected": OperatorText(
         "A LINE webhook from the relay was not accepted, and LINE will not send it again"

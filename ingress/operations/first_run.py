@@ -36,6 +36,7 @@ class Choices:
     url: str = ""
     api_key: str = ""
     model: str = ""
+    keep_payload_days: int = 0
     notify_url: str = ""
     notify_chat_id: str = ""
 

@@ -15,7 +15,16 @@ from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import BLOCKING, Status, explain
 from ingress.inbox.lookup import Row, StoredEvent
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations import actions, changed_settings, copies, feed, resolve, runtime_health
+from ingress.operations import (
+    actions,
+    changed_settings,
+    copies,
+    feed,
+    filters,
+    replay,
+    resolve,
+    runtime_health,
+)
 from ingress.operations.actions import Order, Rules
 from ingress.operations.masking import masked
 from ingress.platform.digests import mask
@@ -38,6 +47,9 @@ def list_events(
     *,
     status: object = None,
     reason: object = None,
+    since: object = None,
+    until: object = None,
+    account: object = None,
     before_seq: object = None,
     limit: object = PAGE,
 ) -> Row:
@@ -52,6 +64,7 @@ def list_events(
             (actions.text(language, "reason", reason, 100) or "").lower() or None,
             _END if before_seq is None else actions.number(language, "before_seq", before_seq),
             size + 1,
+            filters.period(inbox, settings, since, until, account),
         )
         shown = found[:size]
         return {
@@ -108,11 +121,12 @@ def summary(inbox: Inbox, settings: Settings) -> Row:
         count, heads = lookup.blocked(inbox, _BLOCKED_SHOWN)
         return {
             "counts": lookup.counts(inbox),
-            "oldest_wait_seconds": max(0, inbox.now - oldest.received_at) if oldest else 0,
+            "oldest_wait_seconds": max(0, inbox.now - oldest.waiting_since) if oldest else 0,
             "oldest_waiting": oldest and _event(oldest),
             "blocked_chats": count,
             "blocked": [_event(one) | {"behind": lookup.in_line(inbox, one.chat, one.seq)} for one in heads],
             **sizes(inbox.home),
+            "replay": replay.progress(inbox),
             "copies": copies.health(inbox, settings),
             "runtimes_down": runtime_health.down(inbox, settings.language()),
             "quota": quotas.readings(inbox),

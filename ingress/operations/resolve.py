@@ -14,7 +14,7 @@ from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import PARKED, Reason
 from ingress.inbox.lookup import StoredEvent
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations import actions, audit
+from ingress.operations import actions, audit, filters
 from ingress.operations.actions import Order, Rules
 from ingress.platform import log
 from ingress.platform.digests import short
@@ -46,6 +46,15 @@ class Filter(NamedTuple):
     status: str
     reason: str | None
     limit: int
+    # These three are as they were typed, so an age such as "1h" is worked out at each selection.
+    since: str | None = None
+    until: str | None = None
+    account: str | None = None
+
+    def as_typed(self) -> dict[str, Any]:
+        """Without the optional filters that were not given."""
+        unused = {name for name in self._field_defaults if getattr(self, name) is None}
+        return {name: value for name, value in self._asdict().items() if name not in unused}
 
 
 class Selection(NamedTuple):
@@ -86,8 +95,9 @@ def select(rules: Rules, order: Order, wanted: Filter) -> Selection:
     chosen: list[StoredEvent] = []
     left: Counter[str] = Counter()
     messages = {}
+    period = filters.period(rules.inbox, rules.settings, wanted.since, wanted.until, wanted.account)
     for stored in lookup.parked(
-        rules.inbox, wanted.status, wanted.reason, with_content=order.action != "close"
+        rules.inbox, wanted.status, wanted.reason, period, with_content=order.action != "close"
     ):
         # These need nobody, and a resend would spend the quota that their button is there to save.
         if stored.event.reason is Reason.AWAITING_PICKUP and not wanted.reason:

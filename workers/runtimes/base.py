@@ -104,6 +104,9 @@ class Controls(Protocol):
     def spend(self, input_tokens: int, output_tokens: int, cents: float | None = None) -> None:
         """Count usage, also for a turn that fails. Without `cents`, the employee's prices apply."""
 
+    def note_response(self, status: int, body: bytes) -> None:
+        """What a forwarded bot answered, for `show --payload`."""
+
     def on_cancel(self, hook: Callable[[], None]) -> None:
         """Run `hook`, which must not block, when the turn is cancelled; at once if it already is."""
 

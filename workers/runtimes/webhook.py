@@ -1,5 +1,6 @@
 """The `webhook` runtime: the event, in an envelope signed as LINE signs it, posted to an existing bot."""
 
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 import requests
@@ -18,7 +19,15 @@ _MOVED = (301, 307, 308)
 def run(turn: Turn) -> str:
     assert turn.webhook
     runtime = turn.employee.settings.runtime
-    post(runtime, turn.webhook, turn.controls.secret, runtime.timeout_seconds, turn.controls.on_cancel)
+    controls = turn.controls
+    post(
+        runtime,
+        turn.webhook,
+        controls.secret,
+        runtime.timeout_seconds,
+        controls.on_cancel,
+        controls.note_response,
+    )
     # The bot replies by itself.
     return ""
 
@@ -29,15 +38,17 @@ def post(
     secret: Secrets,
     seconds: float,
     on_cancel: OnCancel | None = None,
+    on_response: Callable[[int, bytes], None] = lambda status, body: None,
 ) -> None:
     headers = webhook.headers | http.own_headers(runtime.headers, secret)
     with http.send(runtime.url, headers, webhook.body, seconds, on_cancel) as response:
         if response.status_code in _MOVED:
             raise RuntimeUnavailable(f"HTTP {response.status_code}: url has moved", cause=Cause.NOT_FOUND)
         if not (http.is_success(response) or _is_apps_script_result(response)):
+            on_response(response.status_code, http_errors.read_body(response))
             raise http_errors.of_bot(response)
         # A bot that breaks off its response may not have finished with the event.
-        http.read(response)
+        on_response(response.status_code, http.read(response))
 
 
 def _is_apps_script_result(response: requests.Response) -> bool:

@@ -3,9 +3,20 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gateway.admin.dashboard.pages import account, activity, approvals, event, files, inbox, overview, users
+from gateway.admin.dashboard.pages import (
+    account,
+    activity,
+    approvals,
+    event,
+    files,
+    inbox,
+    overview,
+    replay,
+    users,
+)
 from gateway.admin.dashboard.visit import Answer, Visit
 from gateway.admin.methods import DECISION, RESOLUTION
+from ingress.operations.replay import AUDITED_AS as REPLAY
 from ingress.operations.users import Role
 
 View = Callable[[Visit], Answer]
@@ -37,6 +48,10 @@ ROUTES = {
     "POST /inbox/apply": Route("admin", inbox.apply, inbox.preview, audited_as=RESOLUTION),
     "GET /events/{id}": Route("admin", event.show),
     "POST /events/{id}": Route("admin", event.act, event.show, audited_as=RESOLUTION),
+    "GET /replay": Route("admin", replay.show),
+    "POST /replay/preview": Route("admin", replay.preview, replay.show),
+    "POST /replay": Route("admin", replay.start, replay.show, audited_as=REPLAY),
+    "POST /replay/cancel": Route("admin", replay.cancel, replay.show, audited_as=REPLAY),
     "GET /users": Route("admin", users.show),
     "POST /users": Route("admin", users.change, users.show, hashes=True),
 }

@@ -35,6 +35,14 @@ ACTIONS = {
         OperatorText("Rerun"),
         OperatorText("Run the turn again. The user may be answered twice, and tools may act twice."),
     ),
+    "replay": (
+        OperatorText("Replay"),
+        OperatorText("Run these events again. Users may be answered twice, by Push, which uses quota."),
+    ),
+    "show_payload": (
+        OperatorText("Read"),
+        OperatorText("Whoever ran the command can then read this message and its sender's LINE id, once."),
+    ),
     "close": (
         OperatorText("Close"),
         OperatorText("Leave it unanswered and erase its text, for good."),
@@ -46,6 +54,7 @@ CONSENTS = {
     "rerun": OperatorText("Rerun allowed"),
     "resend": OperatorText("Resend allowed"),
     "release": OperatorText("Release allowed"),
+    "replay": OperatorText("Replay allowed"),
     "repeat": OperatorText("Repeated by itself"),
 }
 ROLES = {

@@ -4,6 +4,7 @@ import pytest
 
 from ingress.inbox import events
 from ingress.operations import actions, approvals, gate
+from ingress.operations.gated_commands import ResolveBatch, ResolveOne
 from ingress.operations.resolve import Filter
 from ingress.platform.errors import Refused
 from tests.operating import audited, force, park
@@ -20,7 +21,8 @@ class Terminal:
         order = actions.order("en", action, note, True, receipt)
         try:
             what = getattr(what, "id", what)
-            result = gate.attempt(self.inbox, self.settings, order, what, started_at or self.service.now())
+            command = (ResolveBatch if isinstance(what, Filter) else ResolveOne)(self.settings, order, what)
+            result = gate.attempt(self.inbox, "en", command, started_at or self.service.now())
         except Refused as error:
             return error.code
         return result.approval_id if isinstance(result, gate.Waiting) else result

@@ -8,7 +8,8 @@ def show(visit: Visit) -> Answer:
     context = visit.context
     cards = approvals.pending(context.inbox, context.language)
     for card in cards:
-        card["first"] = resolve.find(context.inbox, context.language, card["ingress_ids"][0]).event
+        if card["ingress_ids"]:
+            card["first"] = resolve.find(context.inbox, context.language, card["ingress_ids"][0]).event
     return Page("approvals", home="/approvals", cards=cards)
 
 

@@ -1,0 +1,75 @@
+"""`replay` and `show --payload`: the two gated commands that work on kept events."""
+
+import re
+from typing import Any
+
+import click
+import orjson
+
+from cli import ops_approval
+from cli.common import existing_home, local_time, print_json
+from ingress.config.settings import Settings
+from ingress.inbox.storage.connection import Inbox
+from ingress.operations import actions, payload_view, replay, resolve
+from ingress.operations.gated_commands import ShowPayload, StartReplay
+from ingress.operations.replay import Wanted
+from ingress.platform.translations import Language, OperatorText, term
+
+_WOULD = OperatorText(
+    "The replay would take {events} event(s), received from {since} to {until}. Nothing was requested."
+)
+_LEFT_OUT = OperatorText("Left out {count}: {why}")
+_STARTED = OperatorText("The replay of {events} event(s) has begun. `duduclaw status` shows how far it is.")
+
+
+def dry_run(wanted: Wanted, as_json: bool) -> None:
+    settings = Settings(existing_home())
+    with Inbox(settings.home, read_only=True) as inbox:
+        report = replay.preview(inbox, settings, replay.scope_of(inbox, settings, wanted))
+    if as_json:
+        print_json(report)
+    else:
+        _print_preview(settings.language(), report)
+
+
+def start(wanted: Wanted, note: str | None, confirm_duplicate_risk: bool, wait: bool, as_json: bool) -> None:
+    ops_approval.require_note(note)
+
+    def command(inbox: Inbox, settings: Settings) -> StartReplay:
+        said = replay.consent_note(settings.language(), note, confirm_duplicate_risk)
+        return StartReplay(settings, said, wanted, replay.scope_of(inbox, settings, wanted))
+
+    settings = Settings(existing_home())
+    started = ops_approval.pass_gate(settings, command, {"action": "replay"}, wait=wait, as_json=as_json)
+    if as_json:
+        print_json(started)
+    else:
+        click.echo(_STARTED(settings.language(), events=started["events"]))
+
+
+def show_payload(ingress_id: str, note: str | None, wait: bool, as_json: bool) -> None:
+    def command(_: Inbox, settings: Settings) -> ShowPayload:
+        said = actions.text(settings.language(), "note", note, actions.MAX_NOTE)
+        return ShowPayload(settings, said or "", ingress_id)
+
+    settings, named = (
+        Settings(existing_home()),
+        {"action": "show_payload", "ingress_id": resolve.as_id(ingress_id)},
+    )
+    allowed = ops_approval.pass_gate(settings, command, named, wait=wait, as_json=as_json)
+    with Inbox(settings.home, read_only=True) as inbox:
+        report = payload_view.show(inbox, settings, allowed["actor"], allowed["ingress_id"])
+    # JSON escapes the first block of control characters. A terminal obeys the second block too.
+    text = orjson.dumps(report, option=orjson.OPT_INDENT_2).decode()
+    click.echo(re.sub("[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text).encode())
+
+
+def _print_preview(language: Language, report: dict[str, Any]) -> None:
+    times = {name: local_time(report[name]) for name in ("since", "until")}
+    click.echo(_WOULD(language, events=report["events"], **times))
+    for status, count in report["by_status"].items():
+        click.echo(f"  {count} {term(language, status)}")
+    for why, count in report["skipped"].items():
+        click.echo(_LEFT_OUT(language, why=why, count=count))
+    for effect in report["effects"]:
+        click.echo(effect)
