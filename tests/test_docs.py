@@ -6,6 +6,7 @@ import attrs
 import pytest
 
 from ingress.config.access import Conversation
+from ingress.config.copies import Receiver
 from ingress.config.employee import AgentFile
 from ingress.config.service import AccountEntry, Config
 from tests.service import ROOT
@@ -25,8 +26,8 @@ def anchors(page):
 
 def test_the_reference_has_every_key():
     reference = (ROOT / "docs/settings.md").read_text()
-    every = {key for kind in (Config, AccountEntry, AgentFile, Conversation) for key in keys(kind)}
-    assert {key for key in every if f"`{key}`" not in reference} == {"accounts"}
+    every = {key for kind in (Config, AccountEntry, Receiver, AgentFile, Conversation) for key in keys(kind)}
+    assert {key for key in every if f"`{key}`" not in reference} == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tests.bench.disks import DISKS
-from tests.bench.measures import console, operating, outage, scale, speed
+from tests.bench.measures import console, gateway, operating, outage, scale, speed
 from tests.bench.peers.systems import Dbos, Flask, Huey
 from tests.bench.service import DefaultService, Service
 
@@ -34,6 +34,8 @@ MEASURES = {
     "bot": Measure(
         "Events a second to a forwarded bot", partial(operating.remote, "webhook"), max, ("ours",)
     ),
+    "replay": Measure("Live p99 during a replay, ms", gateway.replay, min, ("ours",)),
+    "copy": Measure("Throughput with one copy", gateway.copy, max, ("ours",)),
     "million": Measure("Throughput with a full inbox", scale.million, max, ("ours",)),
     "neighbour": Measure(
         "Reply p99 beside 50,000 stuck events, ms", outage.neighbour, min, ("ours",), ("local",)
@@ -71,6 +73,9 @@ TARGETS = (
     Target("idle", "median_ms", "ours", "<=", _both(1 / 3), relative=True),
     Target("maintenance", "ack_p99_ms", "ours", "<=", _both(100)),
     Target("crowd", "pushed", "ours", "<=", _both(0)),
+    Target("replay", "live_p99_ms", "ours", "<=", _both(1000)),
+    Target("replay", "growth_percent", "ours", "<=", _both(5)),
+    Target("copy", "share_with_lag", "ours", ">=", _both(2 / 3)),
     Target("million", "share_of_empty", "ours", ">=", _both(0.8)),
     Target("neighbour", "p99_ms", "ours", "<=", {"local": 1000}),
     Target("recovery", "first_answer_s", "ours", "<=", {"local": 2}),

@@ -31,6 +31,8 @@ class Fakes:
         # By message number: when it was answered.
         self.answered = {}
         self.pushed = set()
+        # The numbers of the events that a bot was sent again, and the ids of those that were copied.
+        self.replayed, self.copied = [], set()
         self.faults = []
         self.turns = 0
         self.turn_seconds = 5
@@ -89,11 +91,17 @@ class _Client(wire.Connection):
         elif path.endswith(b"/chat/completions"):
             self.fakes.turns += 1
             asyncio.get_running_loop().call_later(self.fakes.turn_seconds, self._complete, orjson.loads(body))
+        elif path == b"/copy":
+            self.fakes.copied.update(event["webhookEventId"] for event in orjson.loads(body)["events"])
+            self.transport.write(_SENT)
         elif path == b"/callback":
             # A bot on another machine, whose own reply to LINE costs this one nothing.
             (event,) = orjson.loads(body)["events"]
             reply = {"replyToken": event["replyToken"], "messages": [event["message"]]}
-            self.fakes.record(_AUTHORIZATION, reply)
+            if event["deliveryContext"]["isRedelivery"]:
+                self.fakes.replayed.append(traffic.number_of(event["replyToken"]))
+            else:
+                self.fakes.record(_AUTHORIZATION, reply)
             asyncio.get_running_loop().call_later(self.fakes.turn_seconds, self.transport.write, _SENT)
         elif path == b"/v2/bot/info" and _AUTHORIZATION not in head:
             self.transport.write(_OTHER_INFO)

@@ -16,6 +16,7 @@ class Service(System):
     """`settings` are keys of [channel_ingress]."""
 
     provider = "echo"
+    has_copy = False
 
     @staticmethod
     def candidates(measure):
@@ -40,6 +41,8 @@ class Service(System):
             },
             "channel_ingress": {**self.settings, "line_paused": self.paused},
         }
+        if self.has_copy:
+            config["channels"]["line"] = {"copies": [{"name": "bench", "url": f"{self.fakes.url}/copy"}]}
         employee = {"agent": {"name": "assistant", "role": "main"}, "runtime": {"provider": self.provider}}
         if self.provider == "openai_compat":
             employee["runtime"]["url"] = f"{self.fakes.url}/v1"
