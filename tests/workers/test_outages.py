@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 
 from ingress.line.signature import sign
 from tests.service import wait_for
@@ -123,16 +124,16 @@ def test_a_burst_does_not_follow_its_first_event_into_a_stopped_bot(service, lin
     with runtime(service, "webhook") as bot:
         bot.fault = lambda _: (502, {}, b"")
         service.start()
-        events, stopped_at = [line.text(line.user(), "hi") for _ in range(8)], service.now()
+        events, ticks = [line.text(line.user(), "hi") for _ in range(8)], [time.monotonic()]
 
-        def held_with_the_clocks_stopped():
+        def held_with_the_clock_stopped():
             # The others wait only a moment for the first one's response, and the machine may be slow.
-            service.advance_steady(back := stopped_at - service.now())
-            service.step_clock(back)
+            ticks.append(time.monotonic())
+            service.advance_steady(ticks[-2] - ticks[-1])
             return len(service.sql("SELECT 1 FROM ingress_events WHERE held_for IS NOT NULL")) == 7
 
         service.post(*events)
-        wait_for(held_with_the_clocks_stopped)
+        wait_for(held_with_the_clock_stopped)
     assert len(list(filter(said, bot.requests))) == 1
 
 
