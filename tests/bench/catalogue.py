@@ -5,11 +5,13 @@ from functools import partial
 from typing import NamedTuple
 
 from tests.bench.disks import DISKS
+from tests.bench.edge import Edge
 from tests.bench.measures import console, gateway, operating, outage, scale, speed
-from tests.bench.peers.systems import Dbos, Flask, Huey
+from tests.bench.peers.systems import Dbos, Flask, Huey, PgQueuer
 from tests.bench.service import DefaultService, Service
 
 SYSTEMS = {"ours": Service, "ours-default": DefaultService, "huey": Huey, "dbos": Dbos, "flask": Flask}
+SYSTEMS |= {"edge": Edge, "pgqueuer": PgQueuer}
 DURABLE_PEERS = ("huey", "dbos")
 
 
@@ -60,6 +62,9 @@ class Target(NamedTuple):
     bounds: dict[str, float]
     # The bound is on the ratio to the best durable peer, not on the figure itself.
     relative: bool = False
+    rivals: tuple[str, ...] = DURABLE_PEERS
+    # With `relative`, the bound is on the difference instead of the ratio.
+    difference: bool = False
 
 
 def _both(bound):
@@ -71,6 +76,8 @@ TARGETS = (
     Target("reply", "per_second", "ours", ">=", {"local": 2, "slow": 6}, relative=True),
     Target("reply", "per_second", "ours-default", ">=", _both(1), relative=True),
     Target("idle", "median_ms", "ours", "<=", _both(1 / 3), relative=True),
+    Target("accept", "per_second", "edge", ">=", _both(2), relative=True, rivals=("pgqueuer",)),
+    Target("idle", "median_ms", "edge", "<=", _both(20), relative=True, rivals=("ours",), difference=True),
     Target("maintenance", "ack_p99_ms", "ours", "<=", _both(100)),
     Target("crowd", "pushed", "ours", "<=", _both(0)),
     Target("replay", "live_p99_ms", "ours", "<=", _both(1000)),

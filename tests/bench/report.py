@@ -9,11 +9,12 @@ import psutil
 from rich.console import Console
 from rich.table import Table
 
-from tests.bench.catalogue import DURABLE_PEERS, MEASURES, TARGETS
+from tests.bench.catalogue import MEASURES, TARGETS
 from tests.bench.runner import describe, number
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le}
 _PACKAGES = {"duduclaw-ingress", "apsw", "gunicorn", "falcon", "huey", "dbos", "flask", "line-bot-sdk"}
+_PACKAGES |= {"pgqueuer", "asyncpg", "psycopg"}
 
 
 def machine():
@@ -36,7 +37,7 @@ def verdicts(results):
             "figure": target.figure,
             "system": target.system,
             "disk": disk,
-            "target": f"{target.comparison} {number(bound)}{' x' if target.relative else ''}",
+            "target": f"{target.comparison} {number(bound)}{_relation(target)}",
             **_judge(target, disk, found),
         }
         for target in TARGETS
@@ -45,8 +46,12 @@ def verdicts(results):
     ]
 
 
+def _relation(target):
+    return " above" if target.difference else " x" if target.relative else ""
+
+
 def _judge(target, disk, found):
-    rivals = DURABLE_PEERS if target.relative else ()
+    rivals = target.rivals if target.relative else ()
     ran = {
         name: result
         for name in (target.system, *rivals)
@@ -61,7 +66,7 @@ def _judge(target, disk, found):
         if not figures:
             return {"value": None, "peer": None, "verdict": "no peer was run"}
         peer = MEASURES[target.measure].best(figures, key=figures.get)
-        value /= figures[peer]
+        value = value - figures[peer] if target.difference else value / figures[peer]
     met = _COMPARISONS[target.comparison](value, target.bounds[disk])
     return {"value": value, "peer": peer, "verdict": "met" if met else "missed"}
 
@@ -74,7 +79,7 @@ def show(results, judged):
     targets = Table("Measure", "Figure", "Disk", "System", "Result", "Target", "Verdict")
     for row in judged:
         value = "" if row["value"] is None else number(row["value"])
-        outcome = f"{value} x {row['peer']}" if row["peer"] else value
+        outcome = f"{value} {row['target'].split()[-1]} {row['peer']}" if row["peer"] else value
         named = (row[column] for column in ("measure", "figure", "disk", "system"))
         targets.add_row(*named, outcome, row["target"], row["verdict"])
     Console(width=120, markup=False).print(medians, targets)

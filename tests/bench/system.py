@@ -84,6 +84,9 @@ class System:
         await self.fakes.wait(burst.numbers)
         return burst
 
+    def environment_of(self, command):
+        return self.environment
+
     def check_stored(self):
         if self.durable and sorted(self.stored()) != sorted(map(self.key, range(self.count))):
             raise Broken(f"{self.count} events were acknowledged, and are not each stored once")
@@ -117,7 +120,7 @@ class System:
                 options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "process_group": 0}
                 argv = [sys.executable, "-m", *map(str, command)]
                 self._processes.append(
-                    subprocess.Popen(argv, cwd=self.folder, env=self.environment, **options)
+                    subprocess.Popen(argv, cwd=self.folder, env=self.environment_of(command), **options)
                 )
 
     def _await_health(self):

@@ -1,6 +1,7 @@
 """The echo bot that the durable peers share. It runs in their processes, and uses the service's own
 signature check and LINE client, so that a difference in speed is one of queueing."""
 
+import inspect
 import os
 
 import falcon
@@ -21,27 +22,32 @@ def echo(event):
 
 def webhook(enqueue):
     """A Falcon application that calls `enqueue(event)` before its 200."""
+    asynchronous = inspect.iscoroutinefunction(enqueue)
 
-    def accept(request, body):
+    def verified(request, body):
         if not verify(traffic.SECRET, body, request.get_header("X-Line-Signature", default="")):
             raise falcon.HTTPUnauthorized
-        for event in orjson.loads(body)["events"]:
-            enqueue(event)
+        return orjson.loads(body)["events"]
 
     class Threaded:
         def on_get(self, request, response):
             pass
 
         def on_post(self, request, response):
-            accept(request, request.bounded_stream.read())
+            for event in verified(request, request.bounded_stream.read()):
+                enqueue(event)
 
     class Looped:
         async def on_get(self, request, response):
             pass
 
         async def on_post(self, request, response):
-            # Blocks the loop on purpose: SQLite has one writer, and a hop to a thread only adds cost.
-            accept(request, await request.stream.read())
+            for event in verified(request, await request.stream.read()):
+                if asynchronous:
+                    await enqueue(event)
+                else:
+                    # Blocks the loop on purpose: SQLite has one writer, and a hop to a thread only adds cost.
+                    enqueue(event)
 
     app, resource = (
         (falcon.asgi.App(), Looped()) if SETTINGS["server"] == "asgi" else (falcon.App(), Threaded())

@@ -2,10 +2,13 @@
 
 import os
 import re
+import subprocess
+import sys
 
 import orjson
 
 from tests.bench import traffic
+from tests.bench.database import WithPostgres
 from tests.bench.system import System
 
 
@@ -78,6 +81,31 @@ class Dbos(Peer):
 
     def stored(self):
         return self.query("peer.db", "SELECT workflow_uuid FROM workflow_status")
+
+
+class PgQueuer(WithPostgres, Peer):
+    module = "falcon_pgqueuer"
+
+    @staticmethod
+    def candidates(measure):
+        # More connections let PostgreSQL put more commits into one sync.
+        usual = {"server": "asgi", "pool": 16, "batch": 100}
+        changes = {"accept": [{}, {"pool": 64}, {"workers": 2}], "reply": [{}, {"batch": 10}], "idle": [{}]}
+        return [usual | change for change in changes[measure]]
+
+    def configure(self):
+        self.settings = self.settings | {"database": self.postgres.url()}
+        super().configure()
+        install = [sys.executable, "-m", "pgqueuer", "--pg-dsn", self.postgres.url(), "install"]
+        subprocess.run(install, env=self.environment, cwd=self.folder, check=True, capture_output=True)
+
+    def commands(self):
+        yield from super().commands()
+        if not self.paused:
+            yield (f"tests.bench.peers.{self.module}",)
+
+    def stored(self):
+        return [key for (key,) in self.postgres.sql("SELECT dedupe_key FROM pgqueuer")]
 
 
 class Flask(Peer):
