@@ -77,8 +77,8 @@ class LineProxy:
             # which also needs the reply token of an event that we gave to the bot.
             if request.path == _REPLY and (former := credentials.of_token(self._process.inbox, token)):
                 return former
-            if account := await self._own_tokens.account(view, token):
-                return account.credential
+            if credential := await self._own_tokens.credential(view, self._process.inbox, token):
+                return credential
         raise _Error(
             401, "Authentication failed: this is not a token of an account that duduclaw-ingress has"
         )

@@ -9,7 +9,7 @@ import requests
 
 from simulator.line import Fault
 from tests.service import wait_for
-from tests.workers.test_forwarding import bot, reply  # noqa: F401 (a fixture)
+from tests.workers.test_forwarding import behind_a_button, bot, reply  # noqa: F401 (a fixture)
 
 RATE_LIMITED = Fault(status=429, message="The API rate limit has been exceeded. Try again later.")
 
@@ -122,7 +122,9 @@ def test_a_reply_that_comes_after_the_unsend_is_dropped(service, line, user, tak
 
 def test_a_reply_saved_after_its_event_completed_is_erased_by_an_unsend(service, line, user, take):
     service.switch(line_late_reply="button")
-    event = handled(service, take, user, age=70)
+    event, respond = behind_a_button(service, take, user)
+    respond(200)
+    service.wait(event, "completed")
     say(service, event, "regretted")
     service.wait(event, "undelivered", "awaiting_pickup")
     service.post(line.unsend(event))

@@ -73,6 +73,20 @@ def reply(service, event, *messages):
     return call(service, "/v2/bot/message/reply", {"replyToken": event["replyToken"], "messages": messages})
 
 
+def behind_a_button(service, take, user):
+    """An event that the bot has held until its token bought a button, and the function that answers it."""
+    # There is a button only for a bot that has replied through us before.
+    earlier = service.say(service.line.user(), "earlier")
+    take()[1](200)
+    reply(service, earlier)
+    service.wait(earlier, "completed")
+    event = service.say(user, "hi")
+    _, respond = take()
+    service.advance(51)
+    wait_for(lambda: service.row(event)["button"] == "shown")
+    return event, respond
+
+
 def alerts(service):
     return [row["reason"] for row in service.sql("SELECT reason FROM ingress_alert_queue")]
 
@@ -223,20 +237,14 @@ def test_a_bot_that_answers_200_first_may_reply_long_after(service, line, user, 
 
 def test_a_bot_s_slow_reply_waits_behind_a_button(service, line, user, bot):
     service.switch(line_late_reply="button")
-    first = service.start().say(line.user(), "shows that the bot replies through us")
-    bot()[1](200)
-    reply(service, first)
-    line.sent.clear()
-    event = service.say(user, "hi")
-    _, respond = bot()
-    service.advance(51)
-    line.wait(lambda: line.sent)
+    event, respond = behind_a_button(service.start(), bot, user)
     assert reply(service, event).status_code == 200
     respond(200)
     service.wait(event, "undelivered", "awaiting_pickup")
     service.post(line.postback(user, PICKUP_DATA))
     service.wait(event, "completed")
-    assert ([sent.via for sent in line.sent], line.texts(user)[-1]) == (["reply", "reply"], "from the bot")
+    assert [sent.via for sent in line.sent if sent.to == user] == ["reply", "reply"]
+    assert line.texts(user)[-1] == "from the bot"
 
 
 def test_a_bot_is_told_what_line_finds_wrong_with_its_message(service, line, user, bot):
@@ -267,14 +275,14 @@ def test_a_malformed_reply_that_waits_for_pickup_keeps_no_other_waiting(service,
     service.start()
     waiting = []
     for text in ("x" * 5001, "sound"):
-        waiting.append(event := service.say(user, "hi", age=70))
-        _, respond = bot()
+        event, respond = behind_a_button(service, bot, user)
+        waiting.append(event)
         reply(service, event, {"type": "text", "text": text})
         respond(200)
         service.wait(event, "undelivered", "awaiting_pickup")
     service.post(line.postback(user, PICKUP_DATA))
     service.wait(waiting[1], "completed", timeout=5)
-    assert (service.row(waiting[0])["reason"], line.texts(user)) == ("reply_rejected", ["sound"])
+    assert (service.row(waiting[0])["reason"], line.texts(user)[2:]) == ("reply_rejected", ["sound"])
 
 
 def test_a_bot_that_hangs_up_on_its_reply_strands_nothing(service, line, user, bot):
