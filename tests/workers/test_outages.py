@@ -1,10 +1,12 @@
 """A runtime that is down holds its queue, says why, and answers on its return. A bad event fails alone."""
 
 import json
+import select
 import threading
 import time
 
 from ingress.line.signature import sign
+from tests.dashboard import Visitor
 from tests.service import wait_for
 from tests.workers.outage_peers import hurry, runtime, said, wait_for_cause, wait_until_held
 from tests.workers.runtimes.turns import serving
@@ -50,6 +52,7 @@ def test_the_operator_learns_the_cause_everywhere(service, user):
         assert 'duduclaw_runtime_down{agent="assistant",cause="no_credit"} 1.0' in metrics
         assert "Add credit" in service.cli("status").stdout
         assert "Add credit" in service.cli("doctor").stdout
+        assert "Add credit" in Visitor(service).get("/").text
 
         model.fault = lambda _: None
         service.advance_steady(5)
@@ -92,6 +95,25 @@ def test_a_model_that_hangs_is_held_long_before_its_timeout(service, user):
         service.wait(event, "completed")
         # The probe still fails, so it is the turn that ends the outage.
         wait_for(lambda: service.logged("runtime_up"))
+
+
+def test_a_probe_that_hangs_does_not_hold_up_the_next(service, user):
+    with runtime(service, "openai_compat") as model:
+        model.fault = lambda _: (503, {}, b"")
+        event = service.start().say(user, "hi")
+        wait_until_held(service, 1)
+        hanging, over = [], threading.Event()
+
+        def hang_once(request):
+            if not hanging:
+                hanging.append(request.connection)
+                over.wait(60)
+
+        model.fault = hang_once
+        hurry(service, lambda: status_of(service, event) == "completed")
+        # The service has not yet given up on that probe: its connection has no end to read.
+        assert select.select(hanging, [], [], 0)[0] == []
+        over.set()
 
 
 def test_a_stopped_bot_behind_a_gateway_gets_its_queue_when_it_is_back(service, line):

@@ -139,3 +139,11 @@ def test_denying_wins_in_any_letter_case():
 def test_a_mistyped_gate_stops_the_turn(rule):
     with pytest.raises(RuntimeUnavailable, match="denied_tools"):
         Tools(Capabilities(allowed_tools=("Bash",), denied_tools=(rule,)))
+
+
+@pytest.mark.parametrize("answers", [0, 1])
+def test_a_server_error_is_harmless_only_before_the_model_has_answered(api, turn_of, answers):
+    api.respond = lambda _: stream("hi") if len(api.requests) <= answers else (500, {}, b"")
+    with pytest.raises(TurnFailed) as caught:
+        claude.run(turn_of("call(); call(); sys.exit(1)"))
+    assert (caught.value.cause, caught.value.harmless) == ("server_error", not answers)
