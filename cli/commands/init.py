@@ -21,6 +21,7 @@ from ingress.platform.translations import ChatLanguage, Language, OperatorText, 
 
 _FOR_CONFIG = {
     "language",
+    "timezone",
     "channel_token",
     "channel_secret",
     "plan",
@@ -79,6 +80,7 @@ def _one_of(*choices: str) -> click.Choice[str]:
 @click.option(
     "--language", type=_one_of(*get_args(ChatLanguage)), help="Of notices and alerts.  [default: zh-TW]"
 )
+@click.option("--timezone", metavar="ZONE", help="Such as Asia/Taipei.  [default: by language]")
 @click.option("--channel-token", metavar="SECRET", help="LINE's channel access token.")
 @click.option("--channel-secret", metavar="SECRET", help="LINE's channel secret.")
 @click.option(

@@ -20,6 +20,9 @@ _STARTER = Path(__file__).with_name("starter")
 _TIMEOUT_SECONDS = {"webhook": 60, "openai_compat": 120}
 # The other runtimes may show a card, and the user has ten minutes to answer it.
 _TIMEOUT_WITH_CARDS_SECONDS = 900
+# A rented server is usually set to UTC, so the language is the better guess.
+_TIMEZONES = {"zh-TW": "Asia/Taipei", "ja": "Asia/Tokyo", "th": "Asia/Bangkok"}
+_MODELS = ("openai_compat", "claude")
 _NAME = OperatorText("Assistant")
 
 
@@ -29,6 +32,7 @@ class Choices:
     channel_token: str = ""
     channel_secret: str = ""
     plan: str = "large"
+    timezone: str = ""
     port: int = Gateway().port
     admin_port: int = Gateway().admin_port
     provider: str = "echo"
@@ -55,7 +59,7 @@ def draft(home: Home, choices: Choices) -> dict[Path, str]:
     if not has_employee(home):
         folder = home.agents / "assistant"
         files[folder / "agent.toml"] = _render("agent.toml", values, AgentFile)
-        if choices.provider in ("openai_compat", "claude"):
+        if choices.provider in _MODELS:
             files[folder / "SOUL.md"] = (
                 _STARTER / f"SOUL.{operator_language(choices.language)}.md"
             ).read_text("utf-8")
@@ -63,7 +67,9 @@ def draft(home: Home, choices: Choices) -> dict[Path, str]:
         # Routing then falls to the main one of those who are there.
         values["default_agent"] = ""
     if not has_config(home):
-        files[home.access] = (_STARTER / "access.toml").read_text("utf-8")
+        files[home.access] = Template((_STARTER / "access.toml").read_text("utf-8")).substitute(
+            mention_only=str(choices.provider in _MODELS).lower()
+        )
         files[home.config] = _render("config.toml", values, Config)
     return {path: text for path, text in files.items() if not os.path.lexists(path)}
 
@@ -89,6 +95,8 @@ def _values(choices: Choices) -> dict[str, object]:
         # Such a turn only waits on a socket.
         "slots": 32 if choices.provider in ("openai_compat", "webhook") else 1,
         "display_name": name,
+        "timezone": choices.timezone or _TIMEZONES.get(choices.language, ""),
+        "gather_seconds": 2 if choices.provider in _MODELS else 0,
         "trigger": f"@{name}",
         "command": command,
         "timeout_seconds": _TIMEOUT_SECONDS.get(choices.provider, _TIMEOUT_WITH_CARDS_SECONDS),

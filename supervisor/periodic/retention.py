@@ -11,6 +11,7 @@ from ingress.operations.backup import leftovers
 from ingress.platform import clock
 from ingress.platform.threads import run_in_thread
 from ingress.process import Process
+from workers.runtimes import workspace
 
 _BATCH = 100
 
@@ -48,6 +49,7 @@ async def apply_retention(process: Process) -> None:
 
 async def remove_leftovers(process: Process) -> None:
     await run_in_thread(leftovers.remove, process.home)
+    await run_in_thread(workspace.remove_abandoned, process.home)
 
 
 async def _retention_days(process: Process) -> int:

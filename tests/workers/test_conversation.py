@@ -312,3 +312,14 @@ def test_a_burst_is_one_turn_even_across_a_crash(service, line, user, server):
     service.wait(first, "completed")
     assert re.findall(r"\bm\d", last_said(server)) == [f"m{number}" for number in range(7)]
     assert (len(prompts(server)), line.sent[-1].reply_token) == (1, last["replyToken"])
+
+
+def test_the_file_of_a_program_does_not_outlive_a_crash(service, user):
+    service.scripted()
+    service.say(user, "hold:never")
+    wait_for(service.turns)
+    (file,) = service.home.run.glob("turns/*/turn.json")
+    service.kill()
+    assert file.exists()
+    service.start()
+    wait_for(lambda: not file.exists())

@@ -1,6 +1,5 @@
 """A private folder for one run's sockets and scratch files."""
 
-import functools
 import os
 import shutil
 import tempfile
@@ -16,7 +15,6 @@ def workspace(home: Home) -> Iterator[Path]:
     parent = home.run / "turns"
     home.run.mkdir(mode=0o700, exist_ok=True)
     parent.mkdir(mode=0o700, exist_ok=True)
-    _sweep(parent)
     folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=parent))
     try:
         yield folder
@@ -24,9 +22,16 @@ def workspace(home: Home) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-@functools.cache
-def _sweep(parent: Path) -> None:
-    """Once in a worker's life, remove what killed workers left."""
-    for folder in parent.iterdir():
-        if not Path("/proc", folder.name.partition("-")[0]).exists():
+def remove_abandoned(home: Home) -> None:
+    """What killed workers left may hold a customer's text."""
+    for folder in (home.run / "turns").glob("*"):
+        if not _is_alive(folder.name.partition("-")[0]):
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_alive(pid: str) -> bool:
+    try:
+        # A dead process is listed until it is reaped, but without its command line.
+        return bool(Path("/proc", pid, "cmdline").read_bytes())
+    except (FileNotFoundError, ProcessLookupError):
+        return False
