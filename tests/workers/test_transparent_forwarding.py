@@ -13,6 +13,8 @@ from ingress.line.signature import sign
 from ingress.line.webhook import parse_envelope
 from simulator.line import Fault
 from simulator.line.records import Account
+from tests import dashboard
+from tests.operating import approved
 from tests.workers.test_forwarding import call, reply
 
 ECHO = "https://script.googleusercontent.com/macros/echo?user_content_key=abc"
@@ -189,6 +191,18 @@ def test_a_late_event_is_reported_and_kept_whatever_the_bot_answers(service, lin
     reply(service, late[0])
     assert replies_through_us(service) is True
     service.wait(service.say(user, "needs no reply", age=300), "completed", None)
+
+
+def test_a_late_event_can_be_rerun_once_the_bot_replies_through_us(service, line, user, bot):
+    bot.start()
+    event = service.start().say(user, "hi", age=300)
+    service.wait(event, "undelivered", "forwarded_late")
+    flags = ("--note", "the bot has the line now", "--confirm-duplicate-risk")
+    approved(service, dashboard.admin(service), "rerun", service.id_of(event), *flags)
+    assert [bot.next_event()["deliveryContext"]["isRedelivery"] for _ in range(2)] == [False, True]
+    reply(service, event, HELLO)
+    assert [(sent.via, sent.texts) for sent in line.sent] == [("push", ["hello"])]
+    service.wait(event, "completed")
 
 
 def test_a_bot_that_replies_to_line_keeps_its_token_and_gets_no_button(service, line, user, bot):
