@@ -44,6 +44,6 @@ def private_app(context: ProcessContext) -> App:
     app.add_middleware(guards.Headers())
     app.add_route("/metrics", _Metrics(executors.metrics))
     rpc.mount(app, executors)
-    site.mount(app, executors)
+    site.mount(app, executors, context.settings)
     line_api.mount(app, process)
     return app

@@ -24,6 +24,7 @@ _STATUS = {
     "not_found": 404,
     "too_large": 413,
     "throttled": 429,
+    "internal_error": 503,
     **dict.fromkeys(("busy", "storage_unavailable", "inbox_unavailable", "settings_unreadable"), 503),
 }
 

@@ -1,16 +1,17 @@
 """Draws a page. Everything that a template prints is escaped."""
 
 import functools
+import secrets
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING
-from urllib.parse import urlencode
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import quote, urlencode
 
 import apsw
 
 from gateway.admin.dashboard import plots, words
-from gateway.admin.dashboard.visit import Page, Visit
+from gateway.admin.dashboard.visit import Fields, Page, Visit
 from gateway.admin.executor import RequestContext
 from ingress.inbox import approvals, lifecycle
 from ingress.operations import actions, passwords
@@ -25,31 +26,44 @@ if TYPE_CHECKING:
 _KEPT = ("status", "reason", "before", "range", "next")
 
 
-def page(visit: Visit, answer: Page, path: str | None, form_token: str, error: Refused | None) -> str:
-    """`path` is None when the page answers a form."""
+class Address(NamedTuple):
+    path: str
+    query: Fields
+    # Whether it is that of a form's answer.
+    kept: bool = False
+
+    def url(self, **changes: object) -> str:
+        query = {name: value for name, value in {**self.query, **changes}.items() if value}
+        return f"{quote(self.path)}?{urlencode(query, doseq=True)}".rstrip("?")
+
+
+def page(visit: Visit, answer: Page, address: Address, done: str, error: Refused | None) -> str:
     context = visit.context
     user = getattr(context, "user", None)
-    query = {name: visit.text(name) for name in _KEPT if visit.text(name)} if path else {}
-
-    def link(**changes: object) -> str:
-        """This page, with other parameters."""
-        kept = {name: value for name, value in (query | changes).items() if value}
-        return f"{path or answer.home}?{urlencode(kept)}".rstrip("?")
-
+    query = {name: [visit.text(name)] for name in _KEPT if visit.text(name)}
     return (
         _templates(context.language)
         .get_template(f"{answer.template}.html")
         .render(
             me=user,
             pending=_pending(context) if user and user.may("manager") else 0,
-            csrf=form_token,
+            csrf=visit.form_token,
+            once=secrets.token_hex(16),
             error=error,
-            done=words.DONE.get(visit.text("done")),
+            done=words.DONE.get(done or visit.text("done")),
             typed=visit.text,
-            link=link,
+            back=visit.back,
+            here=address.url,
+            # This page with other parameters. A form's answer leads to the page that the form was on.
+            link=Address(answer.home if address.kept else address.path, query).url,
             **answer.values,
         )
     )
+
+
+def failure(language: Language, error: Refused, back: str) -> str:
+    template = _templates(language).get_template("refused.html")
+    return template.render(me=None, error=error, here=None, back=lambda: back)
 
 
 def _pending(context: RequestContext) -> int:

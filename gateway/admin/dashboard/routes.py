@@ -1,6 +1,5 @@
 """Every page and form, with the least role that may use it."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from gateway.admin.dashboard.pages import (
@@ -14,12 +13,10 @@ from gateway.admin.dashboard.pages import (
     replay,
     users,
 )
-from gateway.admin.dashboard.visit import Answer, Visit
+from gateway.admin.dashboard.visit import View
 from gateway.admin.methods import DECISION, RESOLUTION
 from ingress.operations.replay import AUDITED_AS as REPLAY
 from ingress.operations.users import Role
-
-View = Callable[[Visit], Answer]
 
 
 class Route(NamedTuple):
@@ -29,6 +26,8 @@ class Route(NamedTuple):
     form: View | None = None
     hashes: bool = False
     audited_as: str | None = None
+    # For a form that changes nothing, such as a preview: its page is worked out again on each visit.
+    reads_only: bool = False
 
 
 ROUTES = {
@@ -44,7 +43,7 @@ ROUTES = {
     "GET /approvals": Route("manager", approvals.show),
     "POST /approvals": Route("admin", approvals.decide, approvals.show, audited_as=DECISION),
     "GET /inbox": Route("admin", inbox.show),
-    "POST /inbox/preview": Route("admin", inbox.preview, inbox.show),
+    "POST /inbox/preview": Route("admin", inbox.preview, inbox.show, reads_only=True),
     "POST /inbox/apply": Route("admin", inbox.apply, inbox.preview, audited_as=RESOLUTION),
     "GET /events/{id}": Route("admin", event.show),
     "POST /events/{id}": Route("admin", event.act, event.show, audited_as=RESOLUTION),

@@ -1,149 +1,137 @@
-"""How a request becomes a page: the session's cookie, the role, the form's token, and the answer."""
+"""How a request reaches its route. No form is answered with a page, and no browser with a raw error."""
 
-import hmac
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import Awaitable
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, get_args
-from urllib.parse import parse_qs, urlencode
+from typing import Any, get_args
+from urllib.parse import parse_qs, urlsplit
 
 import falcon.asgi
 
 from gateway.admin import guards
-from gateway.admin.dashboard import render
+from gateway.admin.dashboard import render, responses
+from gateway.admin.dashboard.handling import Opening, Posting
+from gateway.admin.dashboard.responses import LANGUAGE, SESSION, Html
 from gateway.admin.dashboard.routes import ROUTES, Route
-from gateway.admin.dashboard.visit import Answer, Attachment, Page, Redirect, Visit
-from gateway.admin.executor import Executors, RequestContext
+from gateway.admin.dashboard.submissions import KeptPage, Submissions
+from gateway.admin.dashboard.visit import Answer, Attachment, Fields, Redirect, Visit, local
+from gateway.admin.executor import Executors
 from gateway.http import App
-from ingress.operations.sign_in import TOKEN_SECONDS
-from ingress.platform.digests import digest
+from ingress.config.settings import Settings
+from ingress.platform import log
 from ingress.platform.errors import Refused
 from ingress.platform.threads import run_in_thread
 from ingress.platform.translations import Language, OperatorText
 
-_SESSION, _LANGUAGE = "duduclaw_session", "duduclaw_language"
+Request, Response = falcon.asgi.Request, falcon.asgi.Response
+
 _LANGUAGES: dict[str | None, Language] = {language: language for language in get_args(Language)}
 _YEAR = 365 * 86400
-_CHUNK_BYTES = 256 << 10
-_STALE_FORM = OperatorText("this form is not from your session: reload the page")
+_FAULT = OperatorText("something went wrong in the service: see its log")
+_NOT_KEPT = OperatorText("this page showed the answer to a form, and is no longer kept")
 
 
-class _Html(NamedTuple):
-    text: str
-    error: Refused | None
+class _Site:
+    def __init__(self, executors: Executors, settings: Settings) -> None:
+        self._executors, self._settings = executors, settings
+        self._submissions = Submissions()
+
+    async def get(self, route: Route, request: Request, response: Response, **named: str) -> None:
+        page = KeptPage(route.role, route.view, _fields(request.query_string, named))
+        await self._respond(request, response, self._open(request, page))
+
+    async def post(self, route: Route, request: Request, response: Response, **named: str) -> None:
+        await self._respond(request, response, self._submit(request, route, named))
+
+    async def on_get(self, request: Request, response: Response, key: str) -> None:
+        page = self._submissions.page(request.cookies.get(SESSION, ""), key)
+        opening = self._open(request, page or KeptPage("employee", _not_kept, {}), kept=True)
+        await self._respond(request, response, opening)
+
+    async def no_route(
+        self, request: Request, response: Response | None, error: Exception, *_: Any, **__: Any
+    ) -> None:
+        # A bot or a script uses this listener too, and gets the ordinary error.
+        if not response or "text/html" not in request.accept:
+            raise error
+        await self._respond(request, response, self._open(request, KeptPage(None, _not_found, {})))
+
+    async def _open(
+        self, request: Request, page: KeptPage, kept: bool = False
+    ) -> Html | Redirect | Attachment:
+        address = render.Address(request.path, parse_qs(request.query_string), kept)
+        opening = Opening(page, request.cookies.get(SESSION, ""), address, responses.done(request))
+        return await self._executors.operators.run(opening.answer, _language(request))
+
+    async def _submit(self, request: Request, route: Route, named: dict[str, str]) -> Redirect:
+        body = (await guards.posted(request)).decode(errors="replace")
+        posting = Posting(route, _fields(body, named), request.cookies.get(SESSION, ""), _came_from(request))
+        executor = self._executors.passwords if route.hashes else self._executors.operators
+
+        async def submit() -> Redirect:
+            answer = await executor.run(posting.answer, _language(request))
+            return answer if isinstance(answer, Redirect) else self._submissions.keep(posting.token, answer)
+
+        if "once" in posting.fields:
+            return await self._submissions.once(request.path, body, submit)
+        return await submit()
+
+    async def _respond(
+        self, request: Request, response: Response, answering: Awaitable[Html | Redirect | Attachment]
+    ) -> None:
+        if chosen := _LANGUAGES.get(request.get_param("lang")):
+            responses.set_cookie(request, response, LANGUAGE, chosen, _YEAR)
+        try:
+            answer = await answering
+        except Exception as error:
+            answer = await run_in_thread(self._failure, request, error)
+        responses.send(request, response, answer)
+
+    def _failure(self, request: Request, error: Exception) -> Html:
+        """Drawn without the databases, which may be the cause."""
+        language = _language(request) or self._settings.language()
+        if not isinstance(error, Refused):
+            log.failure("request_failed", error)
+            error = Refused(_FAULT(language), "internal_error")
+        return Html(render.failure(language, error, _came_from(request)), error)
 
 
 class _Resource:
-    def __init__(self, executors: Executors, routes: dict[str, Route]) -> None:
-        self._executors, self._routes = executors, routes
-        for method in routes:
-            setattr(self, f"on_{method.lower()}", self._respond)
-
-    async def _respond(
-        self, request: falcon.asgi.Request, response: falcon.asgi.Response, **named: str
-    ) -> None:
-        route, token = self._routes[request.method], request.cookies.get(_SESSION, "")
-        if language := _LANGUAGES.get(request.get_param("lang")):
-            _set_cookie(request, response, _LANGUAGE, language, _YEAR)
-        language = language or _LANGUAGES.get(request.cookies.get(_LANGUAGE))
-        executor = self._executors.passwords if route.hashes else self._executors.operators
-        try:
-            posting = request.method == "POST"
-            sent = (
-                (await guards.posted(request)).decode(errors="replace") if posting else request.query_string
-            )
-            work = _Work(route, sent, named, token, None if posting else request.path)
-            answer = await executor.run(work.answer, language)
-        except Refused as error:
-            # No thread may be free to draw a page.
-            guards.set_status(response, error)
-            response.content_type, response.text = falcon.MEDIA_TEXT, str(error)
-        else:
-            _send(request, response, answer)
+    """Falcon finds a path's methods among the attributes of an object."""
 
 
-class _Work(NamedTuple):
-    """The part that runs on a thread."""
-
-    route: Route
-    sent: str
-    named: dict[str, str]
-    token: str
-    # None for a form that was posted.
-    path: str | None
-
-    def answer(self, context: RequestContext) -> _Html | Redirect | Attachment:
-        fields = parse_qs(self.sent) | {name: [value] for name, value in self.named.items()}
-        visit, error = Visit(context, fields, self.token), None
-        try:
-            answer = self._admitted(visit)
-        except Refused as refusal:
-            if refusal.code == "unauthorized":
-                back = f"{self.path}?{self.sent}".rstrip("?") if self.path else "/"
-                return Redirect("/login" if back == "/" else f"/login?{urlencode({'next': back})}")
-            answer, error = self._again(visit, refusal), refusal
-        if not isinstance(answer, Page):
-            return answer
-        return _Html(render.page(visit, answer, self.path, _form_token(self.token), error), error)
-
-    def _admitted(self, visit: Visit) -> Answer:
-        context = visit.context
-        if self.route.role:
-            context.identify(self.token)
-            expected = _form_token(self.token).encode()
-            if not self.path and not hmac.compare_digest(visit.raw("csrf").encode(), expected):
-                raise Refused(_STALE_FORM(context.language), "cross_site")
-            context.require(self.route.role, self.route.audited_as)
-        return self.route.view(visit)
-
-    def _again(self, visit: Visit, refusal: Refused) -> Answer:
-        """The page that the form was on, to show the refusal above it."""
-        if self.route.form and refusal.code not in ("forbidden", "cross_site"):
-            with suppress(Refused):
-                return self.route.form(visit)
-        return Page("refused")
+def _fields(sent: str, named: dict[str, str]) -> Fields:
+    return parse_qs(sent) | {name: [value] for name, value in named.items()}
 
 
-def _form_token(token: str) -> str:
-    return digest("csrf", token)
+def _language(request: Request) -> Language | None:
+    return _LANGUAGES.get(request.get_param("lang")) or _LANGUAGES.get(request.cookies.get(LANGUAGE))
 
 
-def _send(
-    request: falcon.asgi.Request, response: falcon.asgi.Response, answer: _Html | Redirect | Attachment
-) -> None:
-    if isinstance(answer, _Html):
-        response.content_type, response.text = falcon.MEDIA_HTML, answer.text
-        if answer.error:
-            guards.set_status(response, answer.error)
-    elif isinstance(answer, Redirect):
-        response.status, response.location = 303, answer.to
-        if answer.token is not None:
-            _set_cookie(request, response, _SESSION, answer.token, TOKEN_SECONDS if answer.token else 0)
-    else:
-        # An employee wrote it, so it must never be shown as a page of ours.
-        response.content_type, response.downloadable_as = "application/octet-stream", answer.name
-        response.stream = _chunks(answer.file)
+def _came_from(request: Request) -> str:
+    try:
+        return local(urlsplit(request.referer or "")._replace(scheme="", netloc="").geturl())
+    except ValueError:
+        return "/"
 
 
-def _set_cookie(
-    request: falcon.asgi.Request, response: falcon.asgi.Response, name: str, value: str, seconds: int
-) -> None:
-    # Lax, so that a link to an event opens signed in.
-    secure = request.forwarded_scheme == "https"
-    response.set_cookie(name, value, max_age=seconds or -1, path="/", secure=secure, same_site="Lax")
+def _not_found(visit: Visit) -> Answer:
+    raise visit.not_found()
 
 
-async def _chunks(file: BinaryIO) -> AsyncIterator[bytes]:
-    with file:
-        while chunk := await run_in_thread(file.read, _CHUNK_BYTES):
-            yield chunk
+def _not_kept(visit: Visit) -> Answer:
+    raise Refused(_NOT_KEPT(visit.context.language), "not_found")
 
 
-def mount(app: App, executors: Executors) -> None:
-    paths: dict[str, dict[str, Route]] = {}
+def mount(app: App, executors: Executors, settings: Settings) -> None:
+    site = _Site(executors, settings)
+    resources: dict[str, _Resource] = {}
     for where, route in ROUTES.items():
         method, path = where.split()
-        paths.setdefault(path, {})[method] = route
-    for path, routes in paths.items():
-        app.add_route(path, _Resource(executors, routes))
+        responder = partial(site.post if method == "POST" else site.get, route)
+        setattr(resources.setdefault(path, _Resource()), f"on_{method.lower()}", responder)
+    for path, resource in resources.items():
+        app.add_route(path, resource)
+    app.add_route("/forms/{key}", site)
     app.add_static_route("/static", Path(__file__).with_name("static"))
+    app.add_error_handler((falcon.HTTPNotFound, falcon.HTTPMethodNotAllowed), site.no_route)

@@ -1,23 +1,32 @@
 """What a page is given, and the answers that it may give."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from typing import Any, BinaryIO, NamedTuple
 
 from gateway.admin.executor import RequestContext
 from ingress.operations import actions
+from ingress.platform.digests import digest
 from ingress.platform.errors import Refused
 from ingress.platform.translations import OperatorText
 
 NEWEST = 1 << 62
+Fields = Mapping[str, list[str]]
 
+# A path of ours: browsers read `//host` and `/\host` as another site.
+_LOCAL = re.compile(r"/(\w[\w/%.-]*)?(\?[\w/%?=&.+:~*-]*)?", re.ASCII)
 _NOT_FOUND = OperatorText("there is no such page")
 
 
 class Visit(NamedTuple):
     context: RequestContext
     # From the path, the form and the query.
-    fields: Mapping[str, list[str]]
+    fields: Fields
     token: str
+
+    @property
+    def form_token(self) -> str:
+        return digest("csrf", self.token)
 
     def raw(self, name: str) -> str:
         return self.fields.get(name, [""])[0]
@@ -41,6 +50,10 @@ class Visit(NamedTuple):
         texts = {name: self.text(name) for name in ("action", "note", "provider_receipt")}
         return {**texts, "confirm_duplicate_risk": bool(self.text("confirm_duplicate_risk"))}
 
+    def back(self, default: str = "/") -> str:
+        """Where the reader came from, with its filter. A form passes it on in the field `back`."""
+        return local(self.text("back"), default)
+
     def not_found(self) -> Refused:
         return Refused(_NOT_FOUND(self.context.language), "not_found")
 
@@ -55,6 +68,8 @@ class Redirect(NamedTuple):
     to: str
     # The session's new token; empty to end it.
     token: str | None = None
+    # A key of `words.DONE`. The next page says it, once.
+    done: str | None = None
 
 
 class Attachment(NamedTuple):
@@ -63,3 +78,8 @@ class Attachment(NamedTuple):
 
 
 Answer = Page | Redirect | Attachment
+View = Callable[[Visit], Answer]
+
+
+def local(address: str, default: str = "/") -> str:
+    return address if _LOCAL.fullmatch(address) else default

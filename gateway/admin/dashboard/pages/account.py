@@ -1,12 +1,7 @@
 """Signing in and out, and one's own password."""
 
-import re
-
-from gateway.admin.dashboard.visit import Answer, Page, Redirect, Visit
+from gateway.admin.dashboard.visit import Answer, Page, Redirect, Visit, local
 from ingress.operations import sign_in
-
-# A path of ours: browsers read `//host` and `/\host` as another site.
-_LOCAL = re.compile(r"/(\w[\w/%?=&.+-]*)?", re.ASCII)
 
 
 def login_form(visit: Visit) -> Answer:
@@ -15,7 +10,7 @@ def login_form(visit: Visit) -> Answer:
 
 def login(visit: Visit) -> Answer:
     token = sign_in.sign_in(visit.context.users, visit.text("email"), visit.raw("password"))
-    return Redirect(back if _LOCAL.fullmatch(back := visit.text("next")) else "/", token)
+    return Redirect(local(visit.text("next")), token)
 
 
 def logout(visit: Visit) -> Answer:
@@ -31,4 +26,4 @@ def change_password(visit: Visit) -> Answer:
     users, email = visit.context.users, visit.context.user.email
     sign_in.verify(users, email, visit.raw("current"))
     users.set_password(email, visit.raw("password"))
-    return Redirect("/login?done=password", "")
+    return Redirect("/login", "", done="password")

@@ -16,4 +16,4 @@ def show(visit: Visit) -> Answer:
 def decide(visit: Visit) -> Answer:
     context, approve = visit.context, visit.choice("verdict", ("approve", "deny")) == "approve"
     decided = approvals.decide(context.inbox, context.settings, context.user.email, visit.text("id"), approve)
-    return Redirect(f"/approvals?done={decided['status']}")
+    return Redirect("/approvals", done=decided["status"])

@@ -27,4 +27,4 @@ def act(visit: Visit) -> Answer:
     seen = {name: visit.number(name) for name in ("expected_revision", "expected_attempt")}
     params = {"ingress_id": visit.text("id"), **seen, **visit.order()}
     outcome = resolve.resolve(context.inbox, context.settings, context.user.email, params)
-    return Redirect(f"/events/{outcome['ingress_id']}?done=applied")
+    return Redirect(f"/events/{outcome['ingress_id']}", done="applied")

@@ -22,4 +22,4 @@ def change(visit: Visit) -> Answer:
         case "remove":
             users.remove(email)
     me = users.get(visit.context.user.email)
-    return Redirect("/users?done=saved" if me and me.may("admin") else "/")
+    return Redirect("/users" if me and me.may("admin") else "/", done="saved")

@@ -12,22 +12,43 @@ function showLocalTimes() {
   }
 }
 
+function isBeingUsed(main) {
+  const selection = getSelection();
+  const selected = !selection.isCollapsed && selection.containsNode(main, true);
+  return selected || document.activeElement.matches("main :is(input, textarea, select)");
+}
+
+// Keeps the keyboard's place and whatever the reader has unfolded.
+function replaceMain(main, fresh) {
+  const focused = main.contains(document.activeElement) && document.activeElement.getAttribute("href");
+  for (const { id } of main.querySelectorAll("details[id][open]")) {
+    fresh.querySelector(`#${CSS.escape(id)}`)?.setAttribute("open", "");
+  }
+  main.replaceWith(fresh);
+  if (focused) fresh.querySelector(`a[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+}
+
 // Only pages without a button are marked live: nothing may move under a finger that is about to approve.
 async function refresh() {
-  const busy = document.activeElement.closest("main") || String(getSelection());
-  if (document.hidden || busy || !document.querySelector("main[data-live]")) return;
+  const main = document.querySelector("main[data-live]");
+  if (document.hidden || !main) return;
+  const [paused, offline] = ["#paused", "#offline"].map((id) => document.querySelector(id));
+  paused.hidden = !isBeingUsed(main);
+  if (!paused.hidden) return;
   try {
-    const response = await fetch(location.href, { signal: AbortSignal.timeout(REFRESH_MS) });
+    const options = { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(REFRESH_MS) };
+    const response = await fetch(location.href, options);
     if (response.redirected) return location.reload();
     if (!response.ok) throw new Error(response.statusText);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    for (const part of ["main", "#approvals-link"]) {
-      document.querySelector(part)?.replaceWith(page.querySelector(part) ?? "");
+    replaceMain(main, page.querySelector("main"));
+    for (const link of document.querySelectorAll(".side nav a")) {
+      link.replaceChildren(...(page.getElementById(link.id) ?? link).childNodes);
     }
     showLocalTimes();
-    document.querySelector("#offline").hidden = true;
+    offline.hidden = true;
   } catch {
-    document.querySelector("#offline").hidden = false;
+    offline.hidden = false;
   }
 }
 
@@ -35,13 +56,21 @@ document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-all]")) {
     for (const box of target.form.querySelectorAll("input[name=event]")) box.checked = target.checked;
   }
-  if (target.matches("[data-submit]")) target.form.requestSubmit();
+});
+
+// The second half of a double click may land on the next page, on a button that its user has not seen.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button")) event.preventDefault();
 });
 
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
 });
+
+// Back may bring a page out of the browser's memory, as it was before the reader acted.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+document.addEventListener("visibilitychange", refresh);
 
 showLocalTimes();
 setInterval(refresh, REFRESH_MS);
