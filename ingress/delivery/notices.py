@@ -89,7 +89,7 @@ class Notices:
         """For an event whose account or employee may be gone by now, or have settings that cannot be read."""
         view, account, employee = self._settings.latest(), None, None
         with suppress(Unreadable):
-            account = view.accounts.with_credential(event.credential)
+            account = channels.account_of(view, self._writer.inbox, event)
             employee = view.employee(event.agent or "")
         try:
             return texts(view.wording(account, employee).say(notice))

@@ -61,10 +61,10 @@ def test_a_kill_while_sending_needs_no_second_turn(service, line, user, route):
     service.scripted()
     line.fail(route, Fault(hold=threading.Event()))
     event = service.start().say(user, "hi", age=0 if route == "reply" else 70)
-    line.wait(lambda: line.calls)
+    line.wait(lambda: any(call.endpoint == route for call in line.calls))
     service.kill()
     service.start().wait(event, "completed")
-    first, second = line.calls
+    first, second = (call for call in line.calls if call.endpoint != "info")
     assert first.raw == second.raw
     assert (line.texts(user), service.turns()) == (["re: hi"], ["hi"])
 
