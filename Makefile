@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN = .venv/bin
+MODELS ?= .venv/models
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
 .PHONY: demo test lint test-runtimes bench chaos chaos-failover translations diagram
@@ -22,8 +23,8 @@ translations: .venv/dev
 diagram: .venv/dev
 	$(BIN)/python -m tests.diagram
 
-test-runtimes: .venv/dev
-	$(BIN)/pytest -q -m runtimes
+test-runtimes: .venv/dev $(MODELS)/installed
+	MODELS=$(MODELS) $(BIN)/pytest -q -m runtimes
 
 bench: .venv/bench
 	$(BIN)/python -m tests.bench $(ARGS)
@@ -48,6 +49,15 @@ $(BIN)/pip:
 
 .venv/bench: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev,bench]'
+	@touch $@
+
+# Two small models and their servers. PyTorch is large, so it has an environment of its own.
+$(MODELS)/installed: tests/workers/runtimes/real_models.txt
+	$(PYTHON) -m venv $(MODELS)
+	$(MODELS)/bin/pip install --quiet --disable-pip-version-check -r $<
+	for model in openai/whisper-tiny HuggingFaceTB/SmolLM2-135M-Instruct; do \
+		$(MODELS)/bin/hf download $$model --local-dir $(MODELS)/$$model \
+			--include '*.json' --include '*.txt' --include model.safetensors || exit; done
 	@touch $@
 
 # LINE's Node.js SDK and Bottender, for the tests of a forwarded bot. Without npm they are skipped.

@@ -1,15 +1,9 @@
 """Model runtimes behind the real process tree."""
 
-import os
 import re
-import shutil
-import socket
-import subprocess
 import threading
-from contextlib import suppress
 
 import pytest
-import requests
 
 from tests.service import wait_for
 from tests.workers.runtimes.messages_api import bash, install_claude_code, scripted, tool_results
@@ -69,47 +63,6 @@ def test_new_and_unsend_erase_the_history_even_under_a_running_turn(service, lin
         service.ask(user, "/new")
         assert service.ask(user, "fourth") == "1 seen"
         wait_for(lambda: not service.stored("first-secret"))
-
-
-@pytest.fixture
-def llama(tmp_path):
-    program, model = (
-        shutil.which(os.environ.get("LLAMA_SERVER", "llama-server")),
-        os.environ.get("LLAMA_MODEL"),
-    )
-    if not (program and model):
-        pytest.fail(
-            "needs llama-server (on PATH, or LLAMA_SERVER) and LLAMA_MODEL, a .gguf file", pytrace=False
-        )
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    url = f"http://127.0.0.1:{port}"
-    options = f"--host 127.0.0.1 --port {port} --ctx-size 1024 --n-predict 40 --temp 0 --threads 1".split()
-    http = requests.Session()
-    http.trust_env = False
-
-    def ready():
-        assert server.poll() is None
-        with suppress(requests.ConnectionError):
-            return http.get(f"{url}/health", timeout=10).ok
-
-    with http, subprocess.Popen([program, "--model", model, *options], env={"HOME": str(tmp_path)}) as server:
-        try:
-            wait_for(ready, 120)
-            yield url
-        finally:
-            server.kill()
-
-
-@pytest.mark.runtimes
-@pytest.mark.timeout(600)
-def test_a_real_model_answers_and_remembers(service, line, user, llama):
-    service.employee(runtime={"provider": "openai_compat", "url": llama})
-    service.write("agents/assistant/SOUL.md", "You are a shop's assistant. Answer in one short sentence.")
-    service.start()
-    assert service.ask(user, "Hello! My cat is called Biscuit.")
-    assert "Biscuit" in service.ask(user, "What is my cat called?")
-    assert "Biscuit" not in service.ask(line.user(), "What is my cat called?")
 
 
 @pytest.mark.runtimes
