@@ -81,14 +81,21 @@ def _without_side_effects(settings: AgentFile, home: Home, employee_id: str) -> 
     runtime = settings.runtime
     if runtime.provider == "webhook":
         runtime = Runtime(provider="command", command=("echo", _NOT_FORWARDED))
-    if runtime.api_key.startswith(_SECRET_FILE):
-        file = home.root / runtime.api_key.removeprefix(_SECRET_FILE)
-        runtime = attrs.evolve(runtime, api_key=f"{_SECRET_FILE}{file}") if file.exists() else runtime
     folder = home.agents / employee_id
     command = tuple(str(folder / word) if word.startswith("../") else word for word in runtime.command)
     return attrs.evolve(
         settings,
         agent=attrs.evolve(settings.agent, preset=""),
-        runtime=attrs.evolve(runtime, command=command),
+        runtime=attrs.evolve(runtime, command=command, api_key=_in_home(home, runtime.api_key)),
+        transcription=attrs.evolve(
+            settings.transcription, api_key=_in_home(home, settings.transcription.api_key)
+        ),
         proactive=Proactive(),
     )
+
+
+def _in_home(home: Home, secret: str) -> str:
+    """A secret's file is looked for in the home, and the copy has another home."""
+    if secret.startswith(_SECRET_FILE) and (file := home.root / secret.removeprefix(_SECRET_FILE)).exists():
+        return f"{_SECRET_FILE}{file}"
+    return secret

@@ -1,15 +1,17 @@
 """What a turn's messages mean: from LINE's message and postback objects to the conversation's own record."""
 
 import asyncio
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import orjson
 
 from ingress.config.calls import mention_span
+from ingress.conversations import attachments
 from ingress.conversations.message import Message
-from ingress.inbox import answers, message_ids
+from ingress.inbox import answers, message_ids, unsend
+from ingress.inbox.storage.connection import Inbox
 from ingress.line import profiles
 from ingress.line.webhook import LineEvent, string, table
 from ingress.platform import clock
@@ -73,7 +75,26 @@ async def build(slot: Slot, request: Request, text: str, fetched: Mapping[str, F
             )
         )
     undelivered = answers.undelivered(inbox, event.chat) if employee.is_model else ()
-    return Incoming(messages, parts, not event.one_to_one, view.config.general.zone, undelivered)
+    return Incoming(
+        messages,
+        parts,
+        not event.one_to_one,
+        view.config.general.zone,
+        undelivered,
+        _quoted_photos(inbox, request),
+    )
+
+
+def _quoted_photos(inbox: Inbox, request: Request) -> dict[str, Callable[[], tuple[bytes, str] | None]]:
+    """A photo cannot mention us. So in a group, people ask about one by quoting it."""
+    event, (view, account, _, employee, _) = request.event, request.grant
+    if event.one_to_one or not employee.can_read("image"):
+        return {}
+    return {
+        digest(quoted): partial(attachments.fetch_image, view.client(account), quoted)
+        for part in request.payload.parts
+        if (quoted := string(part.message, "quotedMessageId")) and not unsend.is_unsent(inbox, event, quoted)
+    }
 
 
 def _details(part: LineEvent) -> dict[str, Any]:

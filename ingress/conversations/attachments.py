@@ -53,9 +53,7 @@ def fetch(client: Client, event: LineEvent, employee_folder: Path, chat: str) ->
             raise TokenRefused
         if (status := response.status_code) != 200:
             raise NotFetched(f"HTTP {status}", passing=200 < status < 300 or status == 429 or status >= 500)
-        media_type = (
-            response.headers.get("Content-Type", "application/octet-stream").partition(";")[0].strip()
-        )
+        media_type = _media_type(response)
         suffix = Path(string(event.message, "fileName")).suffix
         name = event.message_id + (
             suffix if _SUFFIX.fullmatch(suffix) else mimetypes.guess_extension(media_type) or ""
@@ -74,6 +72,19 @@ def fetch(client: Client, event: LineEvent, employee_folder: Path, chat: str) ->
                     os.unlink(name, dir_fd=folder)
                 raise
     return employee_folder / "attachments" / chat / name, media_type
+
+
+def fetch_image(client: Client, message_id: str) -> tuple[bytes, str] | None:
+    """Into memory only, with its media type. None if the message is no image, or LINE does not give it."""
+    if _MESSAGE_ID.fullmatch(message_id):
+        with suppress(transport.NotSent, transport.Interrupted), client.content(message_id) as response:
+            if response.status_code == 200 and (media_type := _media_type(response)).startswith("image/"):
+                return transport.read(response, MAX_BYTES), media_type
+    return None
+
+
+def _media_type(response: requests.Response) -> str:
+    return response.headers.get("Content-Type", "application/octet-stream").partition(";")[0].strip()
 
 
 def _whole(response: requests.Response, size: int | None) -> Iterator[bytes]:

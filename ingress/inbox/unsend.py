@@ -18,9 +18,10 @@ def record(inbox: Inbox, chat: str, message_id: str) -> None:
         erase(inbox, events.get(inbox, found.seq) or found)
 
 
-def is_unsent(inbox: Inbox, event: Event) -> bool:
+def is_unsent(inbox: Inbox, event: Event, message_id: str | None = None) -> bool:
+    """Of the event's own message, or of another in its chat."""
     query = "SELECT 1 FROM ingress_unsent WHERE chat = ? AND message_id = ?"
-    return inbox.db.execute(query, (event.chat, event.message_id)).get is not None
+    return inbox.db.execute(query, (event.chat, message_id or event.message_id)).get is not None
 
 
 def erase(inbox: Inbox, event: Event) -> None:

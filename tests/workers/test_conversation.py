@@ -189,6 +189,23 @@ def test_in_a_group_a_quote_of_us_addresses_us_and_chatter_is_not_kept(service, 
     wait_for(lambda: not service.stored("-gossip"))
 
 
+def test_a_group_photo_is_fetched_only_when_a_question_to_us_quotes_it(service, line, user, server):
+    group = line.group(user)
+    sent = done(service, line.media(user, "image", photo(GREEN), group))
+
+    def ask():
+        question = mentioning(line, user, "what is this?", group)
+        question["message"]["quotedMessageId"] = sent["message"]["id"]
+        done(service, question)
+        return colours(*prompts(server)[-1])
+
+    assert not [call for call in line.calls if sent["message"]["id"] in call.path]
+    assert ask() == [GREEN]
+    assert not list(service.home.agents.glob(f"*/attachments/{service.row(sent)['chat']}/*"))
+    done(service, line.unsend(sent))
+    assert ask() == []
+
+
 def test_an_edit_shows_both_texts_is_no_command_and_an_older_one_is_ignored(service, line, user, server):
     order = done(service, mentioning(line, user, "訂 2 個", line.group(user)))
     done(service, line.edit(order, "訂 12 個"))

@@ -4,12 +4,12 @@ A runtime is a function from a `Turn` to the answer's text. It runs on a thread 
 block. The worker enforces the timeout: it runs the `on_cancel` hooks and ignores a late result.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import tzinfo
 from pathlib import Path
 from typing import Protocol
 
-from attrs import frozen
+from attrs import field, frozen
 
 from ingress.config.employee import Employee
 from ingress.config.messages import Wording
@@ -79,6 +79,8 @@ class Incoming:
     zone: tzinfo | None = None
     # The chat's events whose answers never reached it.
     undelivered: Collection[str] = ()
+    # By `Message.quotes`: asks LINE for a quoted message that we never kept, in case it is a photo.
+    quoted_photos: Mapping[str, Callable[[], tuple[bytes, str] | None]] = field(factory=dict)
 
 
 @frozen

@@ -132,7 +132,7 @@ class _Writer:
         if message.quotes:
             source = self._seen.get(message.quotes) or self._look_up(message.quotes)
             if source is None or source == message:
-                what = "a message that you cannot see"
+                what = self._unknown_quote(message)
             else:
                 what = f"{self._content(source, with_photos)} {quoted(source.text) if source.text else ''}"
                 what = f"{what.strip()}, from {self._speaker(source)}"
@@ -147,10 +147,22 @@ class _Writer:
         if message.kind == "audio" and message.text:
             words += ", transcribed by a machine"
         if message.media_type in photos.MEDIA_TYPES:
-            photo = self._photo(message) if with_photos else None
-            self._photos += [photo] if photo else []
-            words += f" (image {len(self._photos)} of this message)" if photo else " (not shown)"
+            words += self._show(self._photo(message) if with_photos else None)
         return f"{words} {labels.data(message.details)}" if message.details else words
+
+    def _unknown_quote(self, message: Message) -> str:
+        incoming = self._turn.incoming
+        fetch = incoming.quoted_photos.get(message.quotes or "") if message in incoming.messages else None
+        if found := fetch and fetch():
+            return "a photo" + self._show(photos.prepare(*found))
+        return "a message that you cannot see"
+
+    def _show(self, photo: Photo | None) -> str:
+        """Returns the words by which the model can tell which image it is."""
+        if photo is None:
+            return " (not shown)"
+        self._photos.append(photo)
+        return f" (image {len(self._photos)} of this message)"
 
     def _photo(self, message: Message) -> Photo | None:
         turn = self._turn
