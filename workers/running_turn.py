@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from ingress.config.schema import Unreadable
-from ingress.inbox import halts, usage
+from ingress.inbox import edge_links, halts, usage
 from ingress.inbox.decisions import Kind
 from ingress.inbox.kept import BotResponse
 from ingress.inbox.outage_causes import Cause
@@ -73,6 +73,8 @@ class RunningTurn:
             runtime_watch.probe_if_silent(self._slot.process, self._request)
         if seconds > employee.settings.runtime.timeout_seconds:
             self._cancel(TurnFailed("timed out", Cause.NOT_RESPONDING))
+        elif edge_links.was_dropped(self._slot.process.inbox, event):
+            self.interrupt("a lease has passed to another host", repeatable=False)
         elif employee.is_forwarded:
             return
         elif halts.is_halted(self._slot.process.inbox, event.chat):

@@ -140,13 +140,21 @@ class Database:
 def _time_limit(connection: psycopg.AsyncConnection[Any]) -> Iterator[None]:
     """Break the connection when the time is up. Cancelling the statement would need the server's help."""
 
+    expired = False
+
     def disconnect() -> None:
+        nonlocal expired
+        expired = True
         with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(connection.fileno())) as own:
             own.shutdown(socket.SHUT_RDWR)
 
     timer = asyncio.get_running_loop().call_later(TIMEOUT_SECONDS, disconnect)
     try:
         yield
+    except psycopg.Error:
+        if expired:
+            raise Unreachable("PostgreSQL did not answer in time") from None
+        raise
     finally:
         timer.cancel()
 

@@ -22,7 +22,9 @@ _TRIGGERS = {
     "edge_inserted": ("INSERT ON ingress_events", "INSERT INTO ingress_edge_links (seq) VALUES (NEW.seq)"),
     "edge_moved": (
         "UPDATE OF revision, deadline, queued ON ingress_events",
-        f"{_NOTE} VALUES (NEW.seq, NEW.id)",
+        # An event that was finished before [edge] was set has no row yet, and may be replayed.
+        "INSERT INTO ingress_edge_links (seq) SELECT NEW.seq WHERE NOT EXISTS ("
+        f"SELECT 1 FROM ingress_edge_links WHERE seq = NEW.seq); {_NOTE} VALUES (NEW.seq, NEW.id)",
     ),
     "edge_answer_saved": ("INSERT ON ingress_answers", _NOTE_ANSWER),
     "edge_answer_changed": ("UPDATE ON ingress_answers", _NOTE_ANSWER),
@@ -93,6 +95,11 @@ def set_aside(inbox: Inbox, event: Event) -> bool:
         return False
     updates.move(inbox, event, Status.READY, Reason.EDGE_UNAVAILABLE, held_for=_HELD)
     return True
+
+
+def was_dropped(inbox: Inbox, event: Event) -> bool:
+    """Whether another host has taken over the event of a running turn."""
+    return is_enabled(inbox.home) and events.get(inbox, event.seq) is None
 
 
 def arrived_at(inbox: Inbox, event: Event) -> float:

@@ -50,6 +50,8 @@ def adopt(inbox: Inbox, event: Event, record: Record) -> None:
         return
     columns: Columns = {name: state[name] for name in _EVENT_COLUMNS}  # type: ignore[assignment]
     event = updates.amend(inbox, event, **columns)
+    # The age of a later run is counted from this.
+    inbox.db.execute("UPDATE ingress_events SET updated_at = ? WHERE seq = ?", (inbox.now, event.seq))
     status, reason = STATUS_BY_CODE[state["status"]], REASON_BY_CODE.get(state["reason"])
     if status in PARKED:
         # A parked answer stays on its host, so a reason that promises one no longer fits.
@@ -63,6 +65,27 @@ def adopt(inbox: Inbox, event: Event, record: Record) -> None:
 
 def adopt_erased(inbox: Inbox, row: Any) -> None:
     """Store an event whose text the edge no longer has, so that it ends where an operator can see it."""
+    event = _store_without_text(inbox, row)
+    state = row.record or {"status": Status.READY}
+    if row.erased in ("unsent", "forgotten"):
+        updates.move(inbox, event, Status.CLOSED, Reason.UNSENT)
+    elif state.get("run_action") == "replay":
+        # It was finished once, and its text is only on the lost host. Its chat need not wait for it.
+        updates.move(inbox, event, Status.UNDELIVERED, Reason.HOST_LOST)
+    elif state["status"] in PARKED:
+        adopt(inbox, event, Record(state))
+    elif state["status"] in (Status.DISPATCHING, Status.MERGED):
+        updates.move(inbox, event, Status.UNCERTAIN, Reason.HOST_LOST)
+    else:
+        updates.move(inbox, event, Status.QUARANTINED, Reason.PAYLOAD_RETENTION_EXPIRED)
+
+
+def adopt_damaged(inbox: Inbox, row: Any) -> None:
+    status = Status.UNCERTAIN if row.record else Status.FAILED_BEFORE_DISPATCH
+    updates.move(inbox, _store_without_text(inbox, row), status, Reason.EVENT_DAMAGED)
+
+
+def _store_without_text(inbox: Inbox, row: Any) -> Event:
     inbox.db.execute(
         "INSERT INTO ingress_events (id, account, conversation, sender, chat, kind, received_at, updated_at,"
         " deadline, credential) VALUES (?, '', '', '', ?, ?, ?, ?, 0, ?)",
@@ -70,15 +93,7 @@ def adopt_erased(inbox: Inbox, row: Any) -> None:
     )
     event = find(inbox, row.id)
     assert event
-    state = row.record or {"status": Status.READY}
-    if row.erased in ("unsent", "forgotten"):
-        updates.move(inbox, event, Status.CLOSED, Reason.UNSENT)
-    elif state["status"] in PARKED:
-        adopt(inbox, event, Record(state))
-    elif state["status"] in (Status.DISPATCHING, Status.MERGED):
-        updates.move(inbox, event, Status.UNCERTAIN, Reason.HOST_LOST)
-    else:
-        updates.move(inbox, event, Status.QUARANTINED, Reason.PAYLOAD_RETENTION_EXPIRED)
+    return event
 
 
 def _is_restored(inbox: Inbox, event: Event) -> bool:

@@ -11,6 +11,8 @@ _BARS = {
     "ours-default": ("duduclaw, defaults", "#6cc48f"),
     "huey": ("Falcon + SqliteHuey", "#66707d"),
     "dbos": ("DBOS on SQLite", "#66707d"),
+    "edge": ("duduclaw, behind an edge", "#2b8fb3"),
+    "pgqueuer": ("Falcon + PgQueuer", "#66707d"),
     "flask": ("Flask (not durable)", "#ccd1d7"),
 }
 _DISKS = {"local": "local disk", "slow": "2 ms added to each fsync"}

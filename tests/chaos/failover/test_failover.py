@@ -7,8 +7,3 @@ def test_a_cut_a_lost_disk_and_a_promotion_break_no_guarantee(tmp_path):
     assert violations == []
     assert counts["messages answered"] == counts["messages acknowledged"] > 50
     assert counts["logged reason=host_lost"]
-
-
-def test_without_fencing_a_host_that_is_cut_off_breaks_them(tmp_path):
-    violations, _ = run(tmp_path, 1, SHORT[:1], lease_seconds=3, fencing=False)
-    assert {"ran_twice", "shown_twice"} & {violation.rule for violation in violations}

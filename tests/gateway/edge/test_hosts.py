@@ -92,7 +92,8 @@ def test_a_standby_takes_over_and_the_frozen_host_does_nothing_stale(site, line)
     assert second.turns() == [] and second.row(behind)["status"] == "ready"
 
     held.set()
-    first.open_gate("a"), first.open_gate("b", "repeater")
+    # One of its turns ends as it wakes. The other would go on for ever, and is stopped.
+    first.open_gate("a")
     first.signal_all(signal.SIGCONT)
     wait_for(lambda: len(first.logged("lease_lost")) == 3)
     assert not first.serving and not any(map(first.row, (*merged, behind, parked, again, in_flight)))
