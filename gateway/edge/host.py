@@ -45,6 +45,7 @@ class Host:
         # This host's accounts, from credential to name.
         self._names: dict[str, str] = {}
         self._copies: Sequence[Subscription] = ()
+        self._keep_payloads = False
         self._leases: dict[str, leases.Lease] = {}
         # The epochs of the leases that are held.
         self._epochs: dict[str, int] = {}
@@ -106,7 +107,7 @@ class Host:
 
     def _commit(self, inbox: Inbox, rows: list[Any], serve: bool) -> None:
         edge_links.forget_changes(inbox, self._recorded)
-        transfers.take(inbox, rows, self._names, self._copies)
+        transfers.take(inbox, rows, self._names, self._copies, self._keep_payloads)
         if serve:
             edge_links.serve(inbox, self._epochs)
 
@@ -137,6 +138,7 @@ class Host:
         try:
             view = self._process.settings.settled()
             reading, self._copies = view.accounts.recent(), view.intake.copies
+            self._keep_payloads = view.intake.keep_payloads
             names = {account.credential: account.name for account in reading.usable}
             unsure = bool(reading.mistakes)
         except Unreadable:

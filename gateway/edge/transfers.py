@@ -70,7 +70,13 @@ def settle_uploads(
         edge_links.link(inbox, event, credential)
 
 
-def take(inbox: Inbox, rows: Sequence[Any], names: Mapping[str, str], copies: Sequence[Subscription]) -> None:
+def take(
+    inbox: Inbox,
+    rows: Sequence[Any],
+    names: Mapping[str, str],
+    copies: Sequence[Subscription],
+    keep_payloads: bool,
+) -> None:
     """Commit events from the edge to the inbox, in the edge's order."""
     for row in rows:
         if (own := edge_records.find(inbox, row.id)) and _is_outdated(inbox, own, row):
@@ -78,7 +84,7 @@ def take(inbox: Inbox, rows: Sequence[Any], names: Mapping[str, str], copies: Se
             own = None
         if not own:
             # A host that has had the event before has queued its copies too.
-            _store(inbox, row, names[row.credential], () if row.record else copies)
+            _store(inbox, row, names[row.credential], () if row.record else copies, keep_payloads)
         event = edge_records.find(inbox, row.id)
         assert event
         edge_links.link(inbox, event, row.credential)
@@ -92,14 +98,19 @@ def _is_outdated(inbox: Inbox, own: Event, row: Any) -> bool:
     return row.epoch > 0 or (not own.snapshot and edge_links.is_overtaken(inbox, own))
 
 
-def _store(inbox: Inbox, row: Any, account_name: str, copies: Sequence[Subscription]) -> None:
+def _store(
+    inbox: Inbox, row: Any, account_name: str, copies: Sequence[Subscription], keep_payloads: bool
+) -> None:
     if row.content is None:
         edge_records.adopt_erased(inbox, row)
         return
     destination, line_event = edge_events.unpack(row.content)
     stored = [(line_event, line_event.dump())]
     intake.accept(
-        inbox, intake.Envelope(destination, stored, row.credential, row.received_at, account_name, copies)
+        inbox,
+        intake.Envelope(
+            destination, stored, row.credential, row.received_at, account_name, copies, keep_payloads
+        ),
     )
     if row.record and (event := edge_records.find(inbox, row.id)):
         edge_records.adopt(inbox, event, Record(row.record, row.answer))

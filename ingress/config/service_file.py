@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from ingress.config import schema
 from ingress.config.accounts import Intake
+from ingress.config.copies import subscriptions
 from ingress.config.salvage import salvage
 from ingress.config.schema import Table, Unreadable
 from ingress.config.service import AccountEntry, Config
@@ -48,8 +49,11 @@ def _with_mistakes(written: Table) -> ConfigFile:
             if mistake := _mistake(entry, AccountEntry, f"channels.line.accounts[{index}]"):
                 of_accounts[index + 1] = mistake
         del line["accounts"]
+    intake = Intake(salvaged, of_accounts)
+    # Salvaging drops every copy for a mistake in one, and a copy that is not queued now is lost.
+    intake.copies = subscriptions(written)
     return ConfigFile(
-        Intake(salvaged, of_accounts),
+        intake,
         schema.structure(NAME, salvaged, Config),
         _mistake(written, Config),
         len(table(salvaged, "channels")) == len(table(written, "channels")),

@@ -12,6 +12,8 @@ from ingress.operations import actions
 from ingress.platform.errors import Refused
 from ingress.platform.translations import OperatorText
 
+# A smaller number is a mistake, such as a count of minutes, and not a time in seconds since the epoch.
+EARLIEST = 1_000_000_000
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 _BAD_TIME = OperatorText("{name} must be a time such as 2026-03-01T09:30, or an age such as 10m, 1h or 3d")
@@ -33,7 +35,7 @@ def period(inbox: Inbox, settings: Settings, since: object, until: object, accou
 
 def moment(inbox: Inbox, settings: Settings, name: str, value: object) -> float:
     # The RPC gives times as seconds since the epoch, so it takes them too.
-    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < Period().until:
+    if isinstance(value, int | float) and EARLIEST <= value < Period().until:
         return value
     if isinstance(value, str):
         if age := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])", value.strip().lower()):

@@ -32,6 +32,7 @@ _REFUSALS = {
     "replay_running": OperatorText("another replay is running: wait for it, or cancel it in the dashboard"),
     "not_running": OperatorText("that replay is not running"),
 }
+_BAD_DRY_RUN = OperatorText("dry_run must be true or false")
 _BOT_PUSHES = OperatorText(
     "{count} event(s) go to a bot, with reply tokens that have expired. A reply that the bot sends straight "
     "to LINE fails. One that it sends through the proxy goes by Push, which uses quota."
@@ -65,7 +66,7 @@ def scope_of(inbox: Inbox, settings: Settings, wanted: Wanted) -> Scope:
         period = filters.period(inbox, settings, wanted.since, wanted.until, wanted.account)
         scope = Scope(
             # While the service is stopped, nobody deletes what has expired.
-            since=max(period.since, inbox.now - days * DAY),
+            since=max(period.since, inbox.now - days * DAY, filters.EARLIEST),
             until=min(period.until, inbox.now),
             destination=period.destination,
             status=None
@@ -133,8 +134,9 @@ def run(inbox: Inbox, settings: Settings, admin: str, params: Mapping[str, objec
     With `asked_at` from a dry run, it takes no event that has arrived or changed since then.
     """
     language, wanted = settings.language(), Wanted(*map(params.get, Wanted._fields))
-    # Anything but a plain false is taken as a dry run, which is the safe reading.
-    if params.get("dry_run", False) is not False:
+    if not isinstance(dry_run := params.get("dry_run", False), bool):
+        raise Refused(_BAD_DRY_RUN(language), "invalid_params")
+    if dry_run:
         scope = scope_of(inbox, settings, wanted)
         return preview(inbox, settings, scope) | {"asked_at": scope.asked_at}
     try:
@@ -155,6 +157,7 @@ def run(inbox: Inbox, settings: Settings, admin: str, params: Mapping[str, objec
 
 
 def cancel(inbox: Inbox, settings: Settings, admin: str, replay_id: object) -> dict[str, Any]:
+    replay_id = actions.text(settings.language(), "replay_id", replay_id, 100)
     with inbox.transaction():
         replay = replays.running(inbox)
         if replay is None or replay.id != replay_id:

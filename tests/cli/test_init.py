@@ -4,7 +4,9 @@ import shutil
 import subprocess
 
 import pytest
+from click.testing import CliRunner
 
+from cli import init_questions
 from ingress.config.settings import Settings
 from ingress.operations.users import Users
 from tests import dashboard
@@ -118,3 +120,13 @@ def test_on_a_terminal_it_asks(service):
     assert "LINE" in (service.home.agents / "assistant/SOUL.md").read_text()
     with Users(service.home) as users:
         assert users.has_admin()
+
+
+def test_forwarding_asks_how_long_to_keep_payloads(service):
+    given = dict(language="en", channel_token="", channel_secret="", plan="large", notify_url="")
+    given |= {"provider": "webhook", "url": "http://127.0.0.1:8000/"}
+    with CliRunner().isolation(input="a week\n7\n"):
+        init_questions.ask_settings(service.home, given)
+    assert given["keep_payload_days"] == 7
+    assert service.cli("init", "--forward-to", given["url"], "--keep-payload-days", 7).returncode == 0
+    assert written(service)[0].channel_ingress.keep_payload_days == 7

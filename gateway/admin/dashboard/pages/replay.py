@@ -1,6 +1,9 @@
 """Replaying events. A replay starts only from its preview, and takes nothing newer than that."""
 
+from contextlib import suppress
+
 from gateway.admin.dashboard.visit import Answer, Page, Redirect, Visit
+from ingress.config.schema import Unreadable
 from ingress.inbox.replays import REPLAYABLE
 from ingress.operations import replay
 from ingress.operations.replay import Wanted
@@ -37,13 +40,17 @@ def _filters(visit: Visit) -> dict[str, object]:
 
 
 def _page(visit: Visit, preview: object) -> Page:
-    view = visit.context.settings.latest()
+    view, days, accounts = visit.context.settings.latest(), None, []
+    # A running replay can be seen and cancelled even while config.toml cannot be read.
+    with suppress(Unreadable):
+        days = view.config.channel_ingress.keep_payload_days
+        accounts = [account.name for account in view.accounts.usable]
     return Page(
         "replay",
         home="/replay",
         preview=preview,
         replays=replay.recent(visit.context.inbox),
-        days=view.config.channel_ingress.keep_payload_days,
-        accounts=[account.name for account in view.accounts.usable],
+        days=days,
+        accounts=accounts,
         statuses=REPLAYABLE,
     )
