@@ -6,7 +6,6 @@ new events, and then answers the processes that were waiting at the fence.
 
 import asyncio
 import signal
-from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any
 
 from gateway.edge import transfers
 from gateway.edge.expiry import keep_expiring
-from ingress.config.copies import Subscription
+from ingress.config.accounts import Intake
 from ingress.config.schema import Unreadable
 from ingress.delivery import edge_fence
 from ingress.edge import events as edge_events
@@ -44,8 +43,7 @@ class Host:
         self._holder = leases.Holder(self._database)
         # This host's accounts, from credential to name.
         self._names: dict[str, str] = {}
-        self._copies: Sequence[Subscription] = ()
-        self._keep_payloads = False
+        self._intake = Intake({})
         self._leases: dict[str, leases.Lease] = {}
         # The epochs of the leases that are held.
         self._epochs: dict[str, int] = {}
@@ -107,7 +105,7 @@ class Host:
 
     def _commit(self, inbox: Inbox, rows: list[Any], serve: bool) -> None:
         edge_links.forget_changes(inbox, self._recorded)
-        transfers.take(inbox, rows, self._names, self._copies, self._keep_payloads)
+        transfers.take(inbox, rows, self._names, self._intake)
         if serve:
             edge_links.serve(inbox, self._epochs)
 
@@ -137,8 +135,7 @@ class Host:
         """An account whose settings cannot be read just now keeps its lease."""
         try:
             view = self._process.settings.settled()
-            reading, self._copies = view.accounts.recent(), view.intake.copies
-            self._keep_payloads = view.intake.keep_payloads
+            reading, self._intake = view.accounts.recent(), view.intake
             names = {account.credential: account.name for account in reading.usable}
             unsure = bool(reading.mistakes)
         except Unreadable:

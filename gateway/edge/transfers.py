@@ -3,12 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ingress.config.copies import Subscription
+from ingress.config.accounts import Intake
 from ingress.edge import events as edge_events
 from ingress.edge.leases import Lease
 from ingress.inbox import edge_links, edge_records, events, intake, merging, payloads
 from ingress.inbox.edge_records import Record
 from ingress.inbox.events import Event
+from ingress.inbox.lifecycle import IllegalMove
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.digests import event_id, mask, short
 
@@ -70,21 +71,19 @@ def settle_uploads(
         edge_links.link(inbox, event, credential)
 
 
-def take(
-    inbox: Inbox,
-    rows: Sequence[Any],
-    names: Mapping[str, str],
-    copies: Sequence[Subscription],
-    keep_payloads: bool,
-) -> None:
+def take(inbox: Inbox, rows: Sequence[Any], names: Mapping[str, str], settings: Intake) -> None:
     """Commit events from the edge to the inbox, in the edge's order."""
     for row in rows:
         if (own := edge_records.find(inbox, row.id)) and _is_outdated(inbox, own, row):
             edge_links.drop(inbox, own)
             own = None
         if not own:
-            # A host that has had the event before has queued its copies too.
-            _store(inbox, row, names[row.credential], () if row.record else copies, keep_payloads)
+            try:
+                with inbox.savepoint():
+                    _store(inbox, row, names[row.credential], settings)
+            except (ValueError, LookupError, TypeError, AttributeError, IllegalMove):
+                # One row that cannot be read must not keep every later one at the edge.
+                edge_records.adopt_damaged(inbox, row)
         event = edge_records.find(inbox, row.id)
         assert event
         edge_links.link(inbox, event, row.credential)
@@ -98,19 +97,22 @@ def _is_outdated(inbox: Inbox, own: Event, row: Any) -> bool:
     return row.epoch > 0 or (not own.snapshot and edge_links.is_overtaken(inbox, own))
 
 
-def _store(
-    inbox: Inbox, row: Any, account_name: str, copies: Sequence[Subscription], keep_payloads: bool
-) -> None:
+def _store(inbox: Inbox, row: Any, account_name: str, settings: Intake) -> None:
     if row.content is None:
         edge_records.adopt_erased(inbox, row)
         return
     destination, line_event = edge_events.unpack(row.content)
-    stored = [(line_event, line_event.dump())]
-    intake.accept(
-        inbox,
-        intake.Envelope(
-            destination, stored, row.credential, row.received_at, account_name, copies, keep_payloads
-        ),
+    envelope = intake.Envelope(
+        destination,
+        [(line_event, line_event.dump())],
+        row.credential,
+        row.received_at,
+        account_name,
+        # A host that has had the event before has queued its copies too.
+        () if row.record else settings.copies,
+        settings.keep_payloads,
     )
-    if row.record and (event := edge_records.find(inbox, row.id)):
-        edge_records.adopt(inbox, event, Record(row.record, row.answer))
+    intake.accept(inbox, envelope)
+    if not (event := edge_records.find(inbox, row.id)):
+        raise ValueError("the content is another event's")
+    edge_records.adopt(inbox, event, Record(row.record, row.answer))

@@ -9,6 +9,7 @@ from ingress.config.settings import Settings
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import resolve as operations
 from simulator.line import Fault
+from tests import dashboard
 from tests.service import wait_for
 
 
@@ -131,3 +132,23 @@ def test_hosts_with_different_accounts_share_a_database_and_a_restart_keeps_the_
     first.kill()
     first.start().wait(edge.say(user, "ours"), "completed")
     assert first.attempts(parked) and first.turns() == ["fail", "ours"]
+
+
+def test_a_backup_on_the_standby_gives_way_to_the_edge(site, line, user):
+    edge, first, second = site.edge().start(), site.host(), site.host()
+    first.start().switch(line_paused=True)
+    early = edge.say(user, "early")
+    first.wait_for_snapshot(wait_for(lambda: first.row(early) and early))
+    archive = first.json("export", "--out", first.folder / "backup.tar.gz")["path"]
+    first.switch(line_paused=False)
+    wait_for(lambda: site.status(early) == "finished")
+    first.kill()
+
+    later = edge.say(user, "later")
+    assert second.cli("restore", archive).returncode == 0
+    second.switch(line_paused=False)
+    # The backup has the first event as waiting, which without the edge would hold up this chat.
+    second.start().wait(later, "completed")
+    assert line.texts(user) == ["re: early", "re: later"] and not second.row(early)
+    visitor = dashboard.Visitor(second)
+    wait_for(lambda: "served by this host" in visitor.get("/").text)
