@@ -123,7 +123,7 @@ def test_on_a_terminal_it_asks(service):
 
 
 def test_forwarding_asks_how_long_to_keep_payloads(service):
-    given = dict(language="en", channel_token="", channel_secret="", plan="large", notify_url="")
+    given = {"language": "en", "channel_token": "", "channel_secret": "", "plan": "large", "notify_url": ""}
     given |= {"provider": "webhook", "url": "http://127.0.0.1:8000/"}
     with CliRunner().isolation(input="a week\n7\n"):
         init_questions.ask_settings(service.home, given)
