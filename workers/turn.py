@@ -11,7 +11,7 @@ from ingress.inbox.events import Stale
 from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.routing import intent
-from workers import failures, incoming
+from workers import failures, incoming, outgoing
 from workers.incoming import Fetched
 from workers.jobs import Request, RunResult
 from workers.running_turn import RunningTurn
@@ -31,10 +31,11 @@ async def run(slot: Slot, request: Request, text: str, fetched: Mapping[str, Fet
         if not (is_final(outcome) and (sorry := apology(request, outcome))):
             return RunResult(outcome=outcome)
         return RunResult(request.answer(sorry, failure_reason=outcome.reason), outcome)
-    if delivered_files.MARK in said:
-        said = await _publish_files(slot, request, said)
-    if said.strip():
-        return RunResult(request.answer(said))
+    marked = outgoing.read(request, said)
+    if delivered_files.MARK in marked.text:
+        marked = marked._replace(text=await _publish_files(slot, request, marked.text))
+    if answer := outgoing.answer(request, marked):
+        return RunResult(answer)
     # The token is not needed for this event, so it can carry the chat's waiting answers.
     await slot.process.notices.reply(request.event, request.payload.reply_token, [])
     return RunResult(outcome=Outcome(Status.COMPLETED, Reason.EMPTY_ANSWER))

@@ -1,5 +1,6 @@
 """The keys of agent.toml, and the AI employee that they describe."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -63,6 +64,11 @@ class Runtime:
             raise ValueError('headers are only for provider "openai_compat" or "webhook"')
 
 
+def _https_folders(_: object, __: object, prefixes: tuple[str, ...]) -> None:
+    if not all(re.fullmatch(r"https://[^\s/@?#*]+(/[^\s*]*)?", prefix) for prefix in prefixes):
+        raise ValueError('image_prefixes must be addresses such as "https://shop.example/photos/"')
+
+
 @frozen
 class Model:
     preferred: str = ""
@@ -71,6 +77,7 @@ class Model:
     vision: bool = False
     history_turns: int = field(default=20, validator=between(0, 1000))
     speaker_names: bool = False
+    image_prefixes: tuple[str, ...] = field(default=(), validator=_https_folders)
 
     @property
     def has_prices(self) -> bool:

@@ -54,8 +54,7 @@ class Notices:
         singly = False
         while True:
             pending = await self._take_pending(event.chat, PER_REQUEST - len(messages), singly=singly)
-            carried = [message for pending_answer in pending for message in pending_answer.messages]
-            if not (everything := [*carried, *messages] or otherwise):
+            if not (everything := pickup.ahead_of(pending, messages) or otherwise):
                 return "withheld"
             sent = await self._reply(client, event, token, everything)
             sent_ids.keep(self._writer, sent, event, pending)

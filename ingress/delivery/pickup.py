@@ -14,7 +14,7 @@ from ingress.inbox.events import Event, Stale
 from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.payloads import Damaged
 from ingress.inbox.storage.connection import Inbox
-from ingress.line.messages import Message
+from ingress.line.messages import Message, with_buttons_last
 
 
 class PendingAnswer(NamedTuple):
@@ -23,6 +23,8 @@ class PendingAnswer(NamedTuple):
     messages: list[Message]
     # Why it was waiting, which it goes back to if it is not sent.
     waited_as: Reason | None
+    # A forwarded bot's reply is never reworded.
+    is_forwarded: bool
 
 
 def take_pending(
@@ -35,7 +37,7 @@ def take_pending(
         if not (room and answer) or (singly and pending):
             break
         try:
-            check_before_sending(view, inbox, event)
+            employee = check_before_sending(view, inbox, event).employee
             messages = answer.body["messages"][answer.sent : answer.sent + room]
         except Damaged:
             answers.drop(inbox, event.seq)
@@ -49,13 +51,22 @@ def take_pending(
         room -= len(messages)
         answers.put(inbox, answer._replace(in_flight="pickup"))
         taken = attempts.begin(inbox, event, Status.DISPATCHING, lease, queued=False)
-        pending.append(PendingAnswer(taken, answer, messages, event.reason))
+        pending.append(PendingAnswer(taken, answer, messages, event.reason, employee.is_forwarded))
     return pending
+
+
+def ahead_of(pending: list[PendingAnswer], own: list[Message]) -> list[Message]:
+    """The messages of one Reply: the pending answers, and then `own`."""
+    return (
+        with_buttons_last([*(message for one in pending for message in one.messages), *own])
+        if pending
+        else own
+    )
 
 
 def record_sent(inbox: Inbox, pending: list[PendingAnswer], sent: Sent, *, at_fault: bool = False) -> None:
     """`at_fault` if LINE's refusal can only be theirs."""
-    for event, answer, messages, waited_as in pending:
+    for event, answer, messages, waited_as, is_forwarded in pending:
         if sent.kind == "accepted":
             answer = answer._replace(sent=answer.sent + len(messages))
             if answer.sent == len(answer.body["messages"]):
@@ -67,6 +78,8 @@ def record_sent(inbox: Inbox, pending: list[PendingAnswer], sent: Sent, *, at_fa
         elif sent.doubt:
             answer = answer._replace(in_flight="pickup")
             outcome = Outcome(Status.UNCERTAIN, Reason.REPLY_DELIVERY_UNCERTAIN, sent.detail)
+        elif sent.malformed and not is_forwarded and (plainer := answer.plainer()):
+            answer, outcome = plainer, Outcome(Status.UNDELIVERED, waited_as, sent.detail)
         elif at_fault:
             outcome = Outcome(Status.UNDELIVERED, Reason.REPLY_REJECTED, sent.detail, None, sent.receipt)
         else:

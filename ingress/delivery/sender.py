@@ -19,7 +19,8 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.inbox.storage.writer import Writer
 from ingress.line.api import Client
 from ingress.line.messages import PER_REQUEST, Message
-from ingress.platform.digests import digest
+from ingress.platform import log
+from ingress.platform.digests import digest, short
 from ingress.platform.threads import run_in_thread
 from ingress.routing import channels
 
@@ -107,6 +108,7 @@ class Sender:
         try:
             _, account, _, employee, _ = check_before_sending(view, inbox, event)
             self._quotes_matter |= employee.is_model
+            self._is_forwarded = employee.is_forwarded
             if channels.token_fault(inbox, account, event.account):
                 raise Withheld(Reason.CHANNEL_TOKEN_UNUSABLE)
             client, self._account = view.client(account), account
@@ -147,7 +149,7 @@ class Sender:
         if isinstance(self._plan, Withheld):
             return self._parked(self._plan.reason, self._plan.detail)
         (client, route, pending), own = self._plan, self._next_messages
-        body = self._body | {"messages": [*(message for one in pending for message in one.messages), *own]}
+        body = self._body | {"messages": pickup.ahead_of(pending, own)}
         if route == "push" and not await self._may_push(client):
             return self._parked(Reason.CHANNEL_TOKEN_UNUSABLE)
         if not await edge_fence.permits(self._writer.inbox, self._event):
@@ -206,6 +208,11 @@ class Sender:
         if sent.kind == "rejected" and had_pending:
             # The fault may be in one of the pending answers. A refused request leaves the token unused.
             self._add_pending = False
+            return None
+        # A forwarded bot is told of the refusal, and chooses for itself what to send instead.
+        if sent.malformed and not (in_flight or self._is_forwarded) and (plainer := answer.plainer()):
+            log.warning("answer_made_plainer", ingress_id=short(self._event.id))
+            self._answer, self._body = plainer._replace(tries=0), plainer.body
             return None
         if answer.tries < _MAX_TRIES.get(sent.kind, 0):
             outcome = Outcome(

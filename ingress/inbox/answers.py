@@ -10,6 +10,7 @@ from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import REASON_BY_CODE, Reason, Status
 from ingress.inbox.payloads import Damaged
 from ingress.inbox.storage.connection import Inbox
+from ingress.line import rich_messages
 
 # "pickup" is a Reply with another event's token.
 Route = Literal["reply", "push", "pickup"]
@@ -51,6 +52,12 @@ class Answer(NamedTuple):
         except (orjson.JSONDecodeError, KeyError, TypeError):
             pass
         raise Damaged
+
+    def plainer(self) -> "Answer | None":
+        """What to try after LINE has refused its next messages, unless they are plain text already."""
+        if not (messages := rich_messages.plainer(self.body["messages"], self.sent)):
+            return None
+        return self._replace(content=orjson.dumps(self.body | {"messages": messages}))
 
 
 def get(inbox: Inbox, seq: int) -> Answer | None:

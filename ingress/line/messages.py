@@ -7,7 +7,7 @@ Message = dict[str, Any]
 
 TEXT_UNITS = 5000
 PER_REQUEST = 5
-_LABEL_UNITS = 20
+LABEL_UNITS = 20
 _CARD_UNITS = 160
 _ASCII_WORD = string.ascii_letters + string.digits + string.punctuation
 
@@ -24,19 +24,28 @@ def with_buttons(text: str, buttons: dict[str, str], *, spoken: bool = False) ->
     """
     messages = texts(text)
     actions = [
-        {"type": "message", "label": shorten(label, _LABEL_UNITS), "text": data}
+        {"type": "message", "label": shorten(label, LABEL_UNITS), "text": data}
         if spoken
-        else {"type": "postback", "label": shorten(label, _LABEL_UNITS), "data": data, "displayText": label}
+        else {"type": "postback", "label": shorten(label, LABEL_UNITS), "data": data, "displayText": label}
         for label, data in buttons.items()
     ]
     messages[-1]["quickReply"] = {"items": [{"type": "action", "action": action} for action in actions]}
     return messages
 
 
+def with_buttons_last(messages: list[Message]) -> list[Message]:
+    """LINE shows only the last message's quick replies, so the latest ones are moved there."""
+    latest = next((one for one in reversed(messages) if "quickReply" in one), None)
+    if latest is None or latest is messages[-1]:
+        return messages
+    *earlier, last = [{key: value for key, value in one.items() if key != "quickReply"} for one in messages]
+    return [*earlier, last | {"quickReply": latest["quickReply"]}]
+
+
 def button_card(text: str, label: str, data: str) -> Message:
     """A short notice whose button stays in the chat. A quick reply vanishes when anyone posts."""
     text = shorten(text, _CARD_UNITS)
-    action = {"type": "postback", "label": shorten(label, _LABEL_UNITS), "data": data}
+    action = {"type": "postback", "label": shorten(label, LABEL_UNITS), "data": data}
     return {
         "type": "template",
         "altText": text,

@@ -1,25 +1,25 @@
 """What the model runtimes share: the system prompt, the history, and an answer made fit for LINE."""
 
 import functools
-import os
 import threading
 from collections.abc import Callable
 
 import apsw
 
 from ingress.config.employee import Employee
+from ingress.conversations import markers
 from ingress.conversations.history import History
 from ingress.conversations.message import Message
 from ingress.platform import clock, log
 from ingress.platform.digests import short
 from ingress.platform.errors import Refused
-from workers.runtimes import labels, prompt, reasoning
+from workers.runtimes import labels, pictures, prompt, reasoning
 from workers.runtimes.base import MAX_ANSWER_BYTES, RuntimeUnavailable, Turn, TurnFailed
 from workers.runtimes.markdown import flatten
+from workers.runtimes.persona import persona
 from workers.runtimes.prompt import Exchange, Said
 
 HISTORY_CHARACTERS = 32_000
-MAX_PERSONA_BYTES = 1 << 20
 
 # Such an answer is never sent. It may end in the middle of a price, or be reasoning that has no mark yet.
 CUT_OFF = "the answer was cut off at the model's token limit"
@@ -39,7 +39,9 @@ def converse(turn: Turn, complete: Callable[[Turn, list[Exchange], Said], str]) 
     public = reasoning.remove(written)
     if written and not public:
         raise TurnFailed("the model gave only reasoning, and no answer")
-    answer = flatten(labels.remove(public))
+    # Flattening takes the marks off code and pictures, so the markers are read before it.
+    marked = markers.parse(labels.remove(public), turn.text, pictures.judge(turn.employee))
+    answer = markers.write(marked._replace(text=flatten(marked.text)))
     if keep and answer and not cancelled.is_set():
         _remember(turn, answer, keep)
     return answer
@@ -47,25 +49,7 @@ def converse(turn: Turn, complete: Callable[[Turn, list[Exchange], Said], str]) 
 
 def system_prompt(employee: Employee, *of_runtime: str) -> str:
     """Providers cache the beginning of a request, so nothing here may change from turn to turn."""
-    return "\n\n".join(filter(None, [persona(employee), *of_runtime, labels.GUIDE]))
-
-
-def persona(employee: Employee) -> str:
-    """SOUL.md, or nothing. It is read for every turn, so that an edit needs no restart."""
-    # A sandboxed employee must never get the service to read a file for it.
-    no_link = os.O_NOFOLLOW if employee.sandboxed else 0
-    try:
-        with os.fdopen(os.open(employee.folder / "SOUL.md", os.O_RDONLY | no_link), "rb") as file:
-            data = file.read(MAX_PERSONA_BYTES + 1)
-        if len(data) > MAX_PERSONA_BYTES:
-            raise RuntimeUnavailable(f"SOUL.md is over {MAX_PERSONA_BYTES} bytes")
-        return data.decode("utf-8-sig").replace("\r\n", "\n").strip()
-    except FileNotFoundError:
-        return ""
-    except OSError as error:
-        raise RuntimeUnavailable(f"SOUL.md cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise RuntimeUnavailable("SOUL.md is not UTF-8 text; save it again as UTF-8") from None
+    return "\n\n".join(filter(None, [persona(employee), *of_runtime, pictures.guide(employee), labels.GUIDE]))
 
 
 def tokens(usage: object, *names: str) -> int:

@@ -14,6 +14,7 @@ from ingress.inbox.outages import Problem
 from ingress.line import outgoing_webhook
 from workers.runtimes import http, http_errors, openai_servers, webhook
 from workers.runtimes.base import RuntimeUnavailable, Secrets, TurnFailed
+from workers.runtimes.persona import persona
 
 _MESSAGES = [{"role": "user", "content": "ping"}]
 # Some models refuse the first of these, and older servers ignore the second.
@@ -80,13 +81,13 @@ def _bot(employee: Employee, secret: Secrets, channel: Channel, seconds: float) 
 
 def _program_or_model(employee: Employee, secret: Secrets, seconds: float) -> None:
     # Imported here, so that a process which only probes bots stays small.
-    from workers.runtimes import child, model, openai_compat
+    from workers.runtimes import child, openai_compat
 
     runtime = employee.settings.runtime
     if runtime.provider == "command":
         child.find_program(employee, runtime.command[0])
         return
-    model.persona(employee)
+    persona(employee)
     if runtime.provider == "claude":
         _claude(employee, secret, seconds)
     else:
