@@ -117,7 +117,8 @@ def test_a_timeout_aborts_the_request_to_a_model_that_drips(service, user):
     with listening(network.dripping(b"HTTP/1.1 200 OK\r\n\r\n")) as model:
         service.employee(runtime={"provider": "openai_compat", "url": model.url(), "timeout_seconds": 2})
         service.start()
-        service.wait(service.say(user, "hi"), "undelivered", "turn_failed")
+        # The probe gets no answer either, so this is an outage and the message waits.
+        service.wait(service.say(user, "hi"), "ready", "runtime_unavailable")
         wait_for(lambda: model.ended, 10)
 
 
