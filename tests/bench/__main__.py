@@ -12,7 +12,8 @@ from tests.bench.catalogue import MEASURES, SYSTEMS
 from tests.bench.disks import DISKS
 
 _FULL = runner.Plan(rounds=3, seconds=5, stored_events=1_000_000, soak_minutes=20, trials=True)
-_QUICK = runner.Plan(rounds=1, seconds=1, stored_events=50_000, soak_minutes=0.5, trials=False)
+_SHORT = _FULL._replace(rounds=1, seconds=2)
+_QUICK = runner.Plan(rounds=1, seconds=1, stored_events=50_000, soak_minutes=0.5, trials=False, crowd=500)
 
 
 def _names(flag, choices, text):
@@ -29,6 +30,11 @@ def _names(flag, choices, text):
 @_names("--disk", DISKS, "This disk alone")
 @click.option("--rounds", type=click.IntRange(1), help=f"Runs behind each median (default {_FULL.rounds}).")
 @click.option(
+    "--short",
+    is_flag=True,
+    help="About ten minutes: full sizes, one round, and the slow disk only for the measures with peers.",
+)
+@click.option(
     "--quick", is_flag=True, help="One short round, a small inbox, and no trial of peers' settings."
 )
 @click.option(
@@ -43,18 +49,18 @@ def _names(flag, choices, text):
     show_default=True,
     help="Folder for results.json and results.svg. The systems keep their data on its disk.",
 )
-def main(only, systems, disk, rounds, quick, minutes, out):
+def main(only, systems, disk, rounds, short, quick, minutes, out):
     """Measure the service and its peers in turn, on the same signed traffic and the same fake LINE.
 
     Exits with 1 if a system lost, repeated or refused an event. A missed target is only reported.
     """
-    plan = _QUICK if quick else _FULL
+    plan = _QUICK if quick else _SHORT if short else _FULL
     plan = plan._replace(rounds=rounds or plan.rounds, soak_minutes=minutes or plan.soak_minutes)
     runs = [
         (name, each_disk, chosen)
         for name in only or [name for name in MEASURES if name != "soak" or minutes]
         for each_disk in MEASURES[name].disks
-        if each_disk in (disk or DISKS)
+        if each_disk in (disk or (["local"] if short and not MEASURES[name].has_peers else DISKS))
         if (chosen := [system for system in MEASURES[name].systems if system in (systems or SYSTEMS)])
     ]
     if not runs:

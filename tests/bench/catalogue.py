@@ -7,12 +7,22 @@ from typing import NamedTuple
 from tests.bench.disks import DISKS
 from tests.bench.edge import Edge
 from tests.bench.measures import console, gateway, operating, outage, scale, speed
-from tests.bench.peers.systems import Dbos, Flask, Huey, PgQueuer
-from tests.bench.service import DefaultService, Service
+from tests.bench.peers.systems import Flask, Huey, PgQueuer, ValkeyStream
+from tests.bench.service import DefaultService, InitService, Release, Service
 
-SYSTEMS = {"ours": Service, "ours-default": DefaultService, "huey": Huey, "dbos": Dbos, "flask": Flask}
-SYSTEMS |= {"edge": Edge, "pgqueuer": PgQueuer}
-DURABLE_PEERS = ("huey", "dbos")
+SYSTEMS = {
+    "ours": Service,
+    "ours-default": DefaultService,
+    "ours-init": InitService,
+    "release": Release,
+    "edge": Edge,
+    "valkey": ValkeyStream,
+    "pgqueuer": PgQueuer,
+    "huey": Huey,
+    "flask": Flask,
+}
+READY_MADE = ("huey", "pgqueuer")
+PEERS = ("valkey", *READY_MADE, "flask")
 
 
 class Measure(NamedTuple):
@@ -20,18 +30,25 @@ class Measure(NamedTuple):
     run: Callable
     # Picks the better of two scores.
     best: Callable
-    systems: tuple[str, ...] = tuple(SYSTEMS)
+    systems: tuple[str, ...]
     disks: tuple[str, ...] = DISKS
+
+    @property
+    def has_peers(self):
+        return not set(self.systems).isdisjoint(PEERS)
 
 
 MEASURES = {
-    "accept": Measure("Accepted webhooks a second", speed.accept, max),
-    "reply": Measure("Webhook to reply, events a second", speed.reply, max),
-    "idle": Measure("Idle webhook to reply, median ms", speed.idle, min),
+    "accept": Measure("Accepted webhooks a second", speed.accept, max, ("ours", "edge", *PEERS)),
+    "reply": Measure("Webhook to reply, events a second", speed.reply, max, ("ours", "ours-default", *PEERS)),
+    "idle": Measure("Idle webhook to reply, median ms", speed.idle, min, ("ours", "edge")),
     "maintenance": Measure("Ack p99 during retention and backup, ms", scale.maintenance, min, ("ours",)),
-    "crowd": Measure("1,000 users, 5 s turns", operating.crowd, min, ("ours",)),
+    "crowd": Measure("5,000 users at once, 5 s turns", operating.crowd, min, ("ours-init",)),
     "model": Measure(
-        "Answers a second, openai_compat", partial(operating.remote, "openai_compat"), max, ("ours",)
+        "Answers a second, openai_compat",
+        partial(operating.remote, "openai_compat"),
+        max,
+        ("ours", "release"),
     ),
     "bot": Measure(
         "Events a second to a forwarded bot", partial(operating.remote, "webhook"), max, ("ours",)
@@ -60,9 +77,9 @@ class Target(NamedTuple):
     comparison: str
     # By disk.
     bounds: dict[str, float]
-    # The bound is on the ratio to the best durable peer, not on the figure itself.
+    # The bound is on the ratio to the best of `rivals`, not on the figure itself.
     relative: bool = False
-    rivals: tuple[str, ...] = DURABLE_PEERS
+    rivals: tuple[str, ...] = READY_MADE
     # With `relative`, the bound is on the difference instead of the ratio.
     difference: bool = False
 
@@ -72,14 +89,19 @@ def _both(bound):
 
 
 TARGETS = (
-    Target("accept", "per_second", "ours", ">=", {"local": 3, "slow": 10}, relative=True),
-    Target("reply", "per_second", "ours", ">=", {"local": 2, "slow": 6}, relative=True),
-    Target("reply", "per_second", "ours-default", ">=", _both(1), relative=True),
-    Target("idle", "median_ms", "ours", "<=", _both(1 / 3), relative=True),
+    Target(
+        "accept", "per_second", "ours", ">=", {"local": 0.7, "slow": 1.2}, relative=True, rivals=("valkey",)
+    ),
+    Target("accept", "per_second", "ours", ">=", {"slow": 10}, relative=True),
+    Target("reply", "per_second", "ours", ">=", {"local": 2, "slow": 8}, relative=True),
     Target("accept", "per_second", "edge", ">=", _both(2), relative=True, rivals=("pgqueuer",)),
     Target("idle", "median_ms", "edge", "<=", _both(20), relative=True, rivals=("ours",), difference=True),
     Target("maintenance", "ack_p99_ms", "ours", "<=", _both(100)),
-    Target("crowd", "pushed", "ours", "<=", _both(0)),
+    Target("crowd", "pushed", "ours-init", "<=", _both(0)),
+    Target("crowd", "peak_pss_mb", "ours-init", "<=", _both(600)),
+    Target("crowd", "threads_left", "ours-init", "<=", _both(0)),
+    Target("crowd", "descriptors_left", "ours-init", "<=", _both(operating.KEPT_DESCRIPTORS)),
+    Target("model", "per_second", "ours", ">=", _both(0.8), relative=True, rivals=("release",)),
     Target("replay", "live_p99_ms", "ours", "<=", _both(1000)),
     Target("replay", "growth_percent", "ours", "<=", _both(5)),
     Target("copy", "share_with_lag", "ours", ">=", _both(2 / 3)),
@@ -88,7 +110,7 @@ TARGETS = (
     Target("recovery", "first_answer_s", "ours", "<=", {"local": 2}),
     Target("operator", "slowest_request_ms", "ours", "<=", {"local": 100}),
     Target("operator", "list_command_ms", "ours", "<=", {"local": 400}),
-    Target("footprint", "pss_mb", "ours-default", "<=", {"local": 200}),
+    Target("footprint", "pss_mb", "ours-default", "<=", {"local": 135}),
     Target("footprint", "cpu_percent", "ours-default", "<=", {"local": 1}),
     # "No growth", less the noise of the allocator and of pages shared with other programs.
     Target("soak", "growth_percent", "ours-default", "<=", {"local": 1}),

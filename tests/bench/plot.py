@@ -10,9 +10,9 @@ _BARS = {
     "ours": ("duduclaw, 8 × 32 slots", "#067a3a"),
     "ours-default": ("duduclaw, defaults", "#6cc48f"),
     "huey": ("Falcon + SqliteHuey", "#66707d"),
-    "dbos": ("DBOS on SQLite", "#66707d"),
-    "edge": ("duduclaw, behind an edge", "#2b8fb3"),
     "pgqueuer": ("Falcon + PgQueuer", "#66707d"),
+    "valkey": ("Valkey stream, by hand", "#66707d"),
+    "edge": ("duduclaw, behind an edge", "#2b8fb3"),
     "flask": ("Flask (not durable)", "#ccd1d7"),
 }
 _DISKS = {"local": "local disk", "slow": "2 ms added to each fsync"}
@@ -20,7 +20,7 @@ _DISKS = {"local": "local disk", "slow": "2 ms added to each fsync"}
 
 def draw(results, path):
     """False if no measure with peers has a score."""
-    shown = [row for row in results if "medians" in row and len(MEASURES[row["measure"]].systems) > 1]
+    shown = [row for row in results if "medians" in row and MEASURES[row["measure"]].has_peers]
     if not shown:
         return False
     measures, disks = (list(dict.fromkeys(row[key] for row in shown)) for key in ("measure", "disk"))

@@ -1,4 +1,4 @@
-"""The results against the targets, as data and as tables."""
+"""The results against the targets, as data and as a table."""
 
 import operator
 import os
@@ -12,9 +12,10 @@ from rich.table import Table
 from tests.bench.catalogue import MEASURES, TARGETS
 from tests.bench.runner import describe, number
 
+_IDENTITY = ("measure", "disk", "system")
 _COMPARISONS = {">=": operator.ge, "<=": operator.le}
-_PACKAGES = {"duduclaw-ingress", "apsw", "gunicorn", "falcon", "huey", "dbos", "flask", "line-bot-sdk"}
-_PACKAGES |= {"pgqueuer", "asyncpg", "psycopg"}
+_PACKAGES = {"duduclaw-ingress", "apsw", "gunicorn", "falcon", "huey", "flask", "line-bot-sdk"}
+_PACKAGES |= {"pgqueuer", "asyncpg", "psycopg", "valkey", "aiohttp", "uvicorn"}
 
 
 def machine():
@@ -72,14 +73,15 @@ def _judge(target, disk, found):
 
 
 def show(results, judged):
-    medians = Table("Measure", "Disk", "System", "Medians")
+    table = Table("Measure", "Disk", "System", "Medians", "Targets")
     for result in results:
+        names = [result[column] for column in _IDENTITY]
         figures = describe(result["medians"]) if "medians" in result else f"BROKEN: {result['error']}"
-        medians.add_row(result["measure"], result["disk"], result["system"], figures)
-    targets = Table("Measure", "Figure", "Disk", "System", "Result", "Target", "Verdict")
-    for row in judged:
-        value = "" if row["value"] is None else number(row["value"])
-        outcome = f"{value} {row['target'].split()[-1]} {row['peer']}" if row["peer"] else value
-        named = (row[column] for column in ("measure", "figure", "disk", "system"))
-        targets.add_row(*named, outcome, row["target"], row["verdict"])
-    Console(width=120, markup=False).print(medians, targets)
+        own = [_sentence(row) for row in judged if [row[column] for column in _IDENTITY] == names]
+        table.add_row(*names, figures, "\n".join(own))
+    Console(width=180, markup=False).print(table)
+
+
+def _sentence(row):
+    value = "?" if row["value"] is None else number(row["value"])
+    return f"{row['verdict']}: {row['figure']} {value}, wanted {row['target']} {row['peer'] or ''}"

@@ -6,10 +6,13 @@ import sys
 
 import tomlkit
 
+from ingress.operations import first_run
+from ingress.platform.home import Home
 from tests.bench import Broken, traffic
-from tests.bench.system import System, free_port
+from tests.bench.system import CHECKOUT, System, free_port
 
 INBOX = "channel_ingress.db"
+RELEASE = "47d9e0a"
 
 
 class Service(System):
@@ -74,3 +77,38 @@ class DefaultService(Service):
     @staticmethod
     def candidates(measure):
         return [{}]
+
+
+class InitService(DefaultService):
+    """With the files that `duduclaw init` writes for a model. Only LINE's address is changed."""
+
+    def configure(self):
+        self.environment["DUDUCLAW_HOME"] = str(self.folder)
+        home, self.admin_port = Home(self.folder), free_port()
+        choices = first_run.Choices(
+            channel_token=traffic.TOKEN,
+            channel_secret=traffic.SECRET,
+            port=self.port,
+            admin_port=self.admin_port,
+            provider="openai_compat",
+            url=f"{self.fakes.url}/v1",
+            model="bench",
+        )
+        files = first_run.draft(home, choices)
+        config = tomlkit.parse(files[home.config])
+        config["channels"].update(line_api_url=self.fakes.url, line_data_url=self.fakes.url)
+        first_run.write(files | {home.config: tomlkit.dumps(config)})
+
+
+class Release(Service):
+    """The last release, taken from this repository's history."""
+
+    def configure(self):
+        super().configure()
+        if not (source := self.scratch / RELEASE).exists():
+            archive = subprocess.run(["git", "archive", RELEASE], cwd=CHECKOUT, capture_output=True)
+            if archive.returncode:
+                raise Broken(f"this checkout's history does not have the release {RELEASE}")
+            source.mkdir()
+            subprocess.run(["tar", "-x"], cwd=source, input=archive.stdout, check=True)
+        self.environment["PYTHONPATH"] = str(source)

@@ -19,7 +19,7 @@ import psutil
 from tests.bench import Broken, disks, load
 from tests.bench.fakes import Fakes
 
-_CHECKOUT = Path(__file__).parents[2]
+CHECKOUT = Path(__file__).parents[2]
 _START_SECONDS = 120
 _STOP_SECONDS = 30
 
@@ -47,7 +47,7 @@ class System:
             "PATH": os.defpath,
             "HOME": str(self.folder),
             "LANG": "C.UTF-8",
-            "PYTHONPATH": str(_CHECKOUT),
+            "PYTHONPATH": str(CHECKOUT),
             **disks.environment(self.disk, self.scratch),
         }
         try:
@@ -105,23 +105,32 @@ class System:
     def pss_mb(self):
         return sum(process.memory_full_info().pss for process in self.tree()) / 1e6
 
-    async def idle_cpu_percent(self, seconds):
-        def spent():
-            # Its own time and that of the children it has reaped.
-            return sum(sum(process.cpu_times()[:4]) for process in self.tree())
+    def threads_and_descriptors(self):
+        tree = self.tree()
+        return sum(each.num_threads() for each in tree), sum(each.num_fds() for each in tree)
 
-        before = spent()
+    def cpu_seconds(self):
+        # Its own time and that of the children it has reaped.
+        return sum(sum(process.cpu_times()[:4]) for process in self.tree())
+
+    async def idle_cpu_percent(self, seconds):
+        before = self.cpu_seconds()
         await asyncio.sleep(seconds)
-        return (spent() - before) / seconds * 100
+        return (self.cpu_seconds() - before) / seconds * 100
+
+    def start_store(self):
+        """For a system whose store is a program that must be running first."""
+
+    def launch(self, argv, environment):
+        with (self.folder / "log").open("ab") as log:
+            options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "process_group": 0}
+            process = subprocess.Popen(list(map(str, argv)), cwd=self.folder, env=environment, **options)
+        self._processes.append(process)
 
     def _start(self):
-        with (self.folder / "log").open("ab") as log:
-            for command in self.commands():
-                options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "process_group": 0}
-                argv = [sys.executable, "-m", *map(str, command)]
-                self._processes.append(
-                    subprocess.Popen(argv, cwd=self.folder, env=self.environment_of(command), **options)
-                )
+        self.start_store()
+        for command in self.commands():
+            self.launch([sys.executable, "-m", *command], self.environment_of(command))
 
     def _await_health(self):
         deadline = time.monotonic() + _START_SECONDS

@@ -115,13 +115,13 @@ def judge(measure, figure, **rounds):
     return row["value"], row["peer"], row["verdict"]
 
 
-def test_a_ratio_is_of_medians_against_the_best_durable_peer():
-    rates = {"huey": [100], "dbos": [200], "flask": [9000]}
-    assert judge("accept", "per_second", ours=[1, 600, 700], **rates) == (3, "dbos", "met")
-    assert judge("accept", "per_second", ours=[500], **rates) == (2.5, "dbos", "missed")
-    assert judge("idle", "median_ms", ours=[2], huey=[4], dbos=[8], flask=[1]) == (0.5, "huey", "missed")
+def test_a_ratio_is_of_medians_against_the_best_of_its_rivals():
+    rates = {"huey": [100], "pgqueuer": [200], "valkey": [1000], "flask": [9000]}
+    assert judge("reply", "per_second", ours=[1, 600, 700], **rates) == (3, "pgqueuer", "met")
+    assert judge("reply", "per_second", ours=[300], **rates) == (1.5, "pgqueuer", "missed")
+    assert judge("accept", "per_second", ours=[500], **rates) == (0.5, "valkey", "missed")
 
 
 def test_one_broken_round_voids_the_ratio():
-    assert judge("accept", "per_second", ours=[900, None, 900], huey=[100])[2] == "broken"
-    assert judge("accept", "per_second", ours=[900], huey=[None], dbos=[100])[2] == "broken"
+    assert judge("reply", "per_second", ours=[900, None, 900], huey=[100])[2] == "broken"
+    assert judge("reply", "per_second", ours=[900], huey=[None], pgqueuer=[100])[2] == "broken"

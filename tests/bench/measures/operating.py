@@ -8,26 +8,51 @@ from tests.bench import Broken
 from tests.bench.load import CONNECTIONS
 from tests.bench.measures.speed import p99, replies
 
-_CROWD = 1000
 _SOAK_PER_SECOND = 20
+_CROWD_CONNECTIONS = 1000
+# Longer than an idle thread or connection is kept.
+_SETTLE_SECONDS = 40
+# Each of the eight workers opens the conversations' database, its WAL and a lock at its first turn.
+KEPT_DESCRIPTORS = 8 * 4
 
 
 async def crowd(service, plan):
     """Everyone writes at once. The service itself falls back on Push when a reply token has run out."""
-    service.provider = "openai_compat"
     async with service.running():
-        burst = await service.exchange(_CROWD, connections=_CROWD, cold=True)
-    fakes = service.fakes
-    if fakes.turns != _CROWD:
-        raise Broken(f"{_CROWD} events made {fakes.turns} turns")
+        fakes, sizes = service.fakes, []
+        await asyncio.sleep(1)
+        idle = service.threads_and_descriptors()
+        answering = asyncio.create_task(
+            service.exchange(plan.crowd, connections=_CROWD_CONNECTIONS, cold=True)
+        )
+        while not answering.done():
+            sizes.append(await asyncio.to_thread(service.pss_mb))
+            await asyncio.wait([answering], timeout=1)
+        burst = await answering
+        threads, descriptors = await _left_over(service, idle)
+    if fakes.turns != service.count:
+        raise Broken(f"{service.count} events made {fakes.turns} turns")
     last = max(burst.delays_ms(fakes.answered)) / 1000
     if last > 60 and not fakes.pushed:
         raise Broken("it replied with a token that LINE would have refused as expired")
     return {
         "pushed": len(fakes.pushed),
+        "peak_pss_mb": max(sizes),
         "last_answer_s": last,
         "ack_p99_ms": p99(burst.delays_ms(burst.acknowledged)),
+        "threads_left": threads,
+        "descriptors_left": descriptors,
     }
+
+
+async def _left_over(service, idle):
+    """How many more threads and descriptors than `idle` the service keeps once it has had time to settle."""
+    give_up_at = perf_counter() + _SETTLE_SECONDS
+    while True:
+        extra = [now - before for now, before in zip(service.threads_and_descriptors(), idle, strict=True)]
+        if (extra[0] <= 0 and extra[1] <= KEPT_DESCRIPTORS) or perf_counter() > give_up_at:
+            return extra
+        await asyncio.sleep(0.5)
 
 
 async def remote(provider, service, plan):
@@ -44,7 +69,7 @@ async def footprint(service, plan):
         await service.exchange(4 * CONNECTIONS)
         await asyncio.sleep(2)
         # Long enough to take in the scheduler's periodic tasks.
-        cpu = await service.idle_cpu_percent(plan.seconds * 6)
+        cpu = await service.idle_cpu_percent(max(10, plan.seconds * 6))
         return {"pss_mb": service.pss_mb(), "cpu_percent": cpu, "processes": len(service.tree())}
 
 

@@ -1,9 +1,11 @@
-"""The echo bot that the durable peers share. It runs in their processes, and uses the service's own
-signature check and LINE client, so that a difference in speed is one of queueing."""
+"""The echo bot that the durable peers share. It runs in their processes, with the fastest client for each:
+the service's own on threads, and aiohttp on an event loop."""
 
+import functools
 import inspect
 import os
 
+import aiohttp
 import falcon
 import falcon.asgi
 import orjson
@@ -16,8 +18,24 @@ SETTINGS = orjson.loads(os.environ["BENCH_PEER"])
 _line = Client(SETTINGS["line_url"], SETTINGS["line_url"], traffic.TOKEN)
 
 
+def _messages(event):
+    return {"messages": [{"type": "text", "text": event["message"]["text"]}]}
+
+
 def echo(event):
-    _line.reply(event["replyToken"], {"messages": [{"type": "text", "text": event["message"]["text"]}]})
+    _line.reply(event["replyToken"], _messages(event))
+
+
+@functools.cache
+def _session():
+    headers = {"Authorization": f"Bearer {traffic.TOKEN}", "Content-Type": "application/json"}
+    return aiohttp.ClientSession(SETTINGS["line_url"], headers=headers, cookie_jar=aiohttp.DummyCookieJar())
+
+
+async def echo_on_loop(event):
+    body = orjson.dumps({"replyToken": event["replyToken"], **_messages(event)})
+    async with _session().post("/v2/bot/message/reply", data=body, raise_for_status=True) as response:
+        await response.read()
 
 
 def webhook(enqueue):

@@ -1,4 +1,4 @@
-"""Falcon + SqliteHuey with fsync=True: the leanest durable stack. No dedup, and no order in a chat."""
+"""Falcon + SqliteHuey with fsync=True: the simplest durable stack. No dedup, and no order in a chat."""
 
 from huey import SqliteHuey
 

@@ -35,7 +35,7 @@ async def consume():
 
     @manager.entrypoint("echo")
     async def echo(job):
-        await asyncio.to_thread(bot.echo, orjson.loads(job.payload))
+        await bot.echo_on_loop(orjson.loads(job.payload))
 
     await manager.run(batch_size=bot.SETTINGS["batch"])
 

@@ -1,15 +1,21 @@
 """How each peer is started, and the settings among which a trial picks its best."""
 
+import contextlib
 import os
 import re
+import shutil
+import socket
 import subprocess
 import sys
+import time
 
 import orjson
 
-from tests.bench import traffic
+from tests.bench import Broken, traffic
 from tests.bench.database import WithPostgres
-from tests.bench.system import System
+from tests.bench.system import System, free_port
+
+_WORKERS = {"asgi": "tests.bench.peers.worker.Worker", "gthread": "gthread"}
 
 
 class Peer(System):
@@ -23,7 +29,7 @@ class Peer(System):
         settings = self.settings
         yield (
             *("gunicorn", f"tests.bench.peers.{self.module}:app", "--bind", f"127.0.0.1:{self.port}"),
-            *("--worker-class", settings["server"], "--workers", settings.get("workers", 1)),
+            *("--worker-class", _WORKERS[settings["server"]], "--workers", settings.get("workers", 1)),
             *("--threads", settings.get("threads", 1), "--keep-alive", 180, "--timeout", 180),
             *("--graceful-timeout", 1, "--no-control-socket"),
             # Spreads connections evenly. On one shared socket, a single worker often takes nearly all.
@@ -36,12 +42,11 @@ class Huey(Peer):
 
     @staticmethod
     def candidates(measure):
-        # Falcon on gunicorn's ASGI worker accepts about twice as fast as on its threads.
+        # Falcon on uvicorn accepts about twice as fast as on gunicorn's threads.
         usual = {"server": "asgi", "consumer": "thread", "slots": 4, "poll": 0.01}
         changes = {
-            "accept": [{}, {"workers": 2}, {"server": "gthread", "threads": 4}],
-            "reply": [{"slots": 1}, {}, {"consumer": "process"}],
-            "idle": [{"poll": 0.001}, {"poll": 0.001, "slots": 1}, {}],
+            "accept": [{}, {"workers": 2}],
+            "reply": [{"slots": 1}, {}],
         }
         return [usual | change for change in changes[measure]]
 
@@ -65,22 +70,48 @@ class Huey(Peer):
         return [re.search(rb"01BENCH\d{19}", task)[0].decode() for task in tasks]
 
 
-class Dbos(Peer):
-    module = "falcon_dbos"
+class ValkeyStream(Peer):
+    module = "falcon_valkey"
 
     @staticmethod
     def candidates(measure):
-        # Under load, a slow poll claims in large batches. When idle, being woken beats any poll.
-        usual = {"server": "asgi", "pool": 1, "slots": 256, "poll": 0.05, "wake": False}
-        changes = {
-            "accept": [{}, {"workers": 2}],
-            "reply": [{}, {"pool": 4}, {"slots": 1024, "workers": 2}],
-            "idle": [{"wake": True, "poll": 1}],
-        }
+        usual = {"server": "asgi", "batch": 256}
+        changes = {"accept": [{}, {"workers": 2}], "reply": [{}, {"batch": 64}]}
         return [usual | change for change in changes[measure]]
 
+    def configure(self):
+        self._program = shutil.which("valkey-server")
+        if not self._program:
+            raise Broken("valkey-server is not on PATH: install it, or leave this peer out with --systems")
+        self.settings = self.settings | {"valkey_port": free_port()}
+        super().configure()
+
+    def start_store(self):
+        options = ("--bind", "127.0.0.1", "--port", self.settings["valkey_port"], "--dir", self.folder)
+        # Rewriting the log is left off, which spares this peer a cost that a real one would have.
+        durability = ("--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", 0)
+        self.launch([self._program, *options, *durability, "--save", ""], self.environment)
+        address, give_up_at = ("127.0.0.1", self.settings["valkey_port"]), time.monotonic() + 30
+        while time.monotonic() < give_up_at:
+            with contextlib.suppress(OSError), socket.create_connection(address):
+                return
+            time.sleep(0.02)
+        raise Broken("valkey-server did not start")
+
+    def commands(self):
+        yield from super().commands()
+        if not self.paused:
+            yield (f"tests.bench.peers.{self.module}",)
+
     def stored(self):
-        return self.query("peer.db", "SELECT workflow_uuid FROM workflow_status")
+        with self._client() as client:
+            return [orjson.loads(fields[b"event"])["webhookEventId"] for _, fields in client.xrange("events")]
+
+    def _client(self):
+        # Imported here, because the benchmark's own tests run without the peers' libraries.
+        import valkey
+
+        return valkey.Valkey(host="127.0.0.1", port=self.settings["valkey_port"])
 
 
 class PgQueuer(WithPostgres, Peer):
@@ -88,9 +119,8 @@ class PgQueuer(WithPostgres, Peer):
 
     @staticmethod
     def candidates(measure):
-        # More connections let PostgreSQL put more commits into one sync.
         usual = {"server": "asgi", "pool": 16, "batch": 100}
-        changes = {"accept": [{}, {"pool": 64}, {"workers": 2}], "reply": [{}, {"batch": 10}], "idle": [{}]}
+        changes = {"accept": [{}, {"workers": 2}], "reply": [{}, {"batch": 500}]}
         return [usual | change for change in changes[measure]]
 
     def configure(self):
