@@ -1,16 +1,18 @@
 """What `init` asks on a terminal."""
 
+from functools import partial
 from typing import Any, get_args
 
 import click
 
 from cli.commands.user import read_password
+from cli.init_options import PRICE
 from ingress.config.employee import Provider
 from ingress.operations import first_run
 from ingress.operations.users import Users
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
-from ingress.platform.translations import ChatLanguage, OperatorText, operator_language
+from ingress.platform.translations import ChatLanguage, Language, OperatorText, operator_language
 
 _QUESTIONS = {
     "language": OperatorText("語言 / Language"),
@@ -31,49 +33,61 @@ _QUESTIONS = {
 _KEEP_PAYLOADS = OperatorText(
     "For how many days are messages kept, so that you can replay them after a bug in your bot? 0 keeps none"
 )
+_VISION = OperatorText("Can this model read photos?")
+_PRICES = {
+    "input_cents_per_million": OperatorText(
+        "Its price in cents for a million input tokens ($0.15 is 15). A budget needs it"
+    ),
+    "output_cents_per_million": OperatorText("And for a million output tokens"),
+}
 _EMAIL = OperatorText("The first Admin's e-mail address (Enter to skip)")
 
 
 def ask_settings(home: Home, given: dict[str, Any]) -> None:
     """Fill in `given`, for the files that the home lacks."""
 
-    def ask(name: str, *choices: str, optional: bool = False, secret: bool = False) -> Any:
-        while name not in given:
-            answer = click.prompt(
-                _QUESTIONS[name](operator_language(given.get("language", "zh-TW"))),
-                default=choices[0] if choices else "" if optional else None,
-                type=click.Choice(choices, case_sensitive=False) if choices else str,
-                hide_input=secret,
-                show_default=bool(choices),
-            ).strip()
-            if name.endswith("url") and not answer.startswith(("http://", "https://", "secret://")):
-                click.echo("http://... / https://...")
-            else:
-                given[name] = answer
-        return given[name]
-
+    ask = partial(_ask, given)
     if not first_run.has_config(home):
         ask("language", *get_args(ChatLanguage))
-        ask("channel_token", optional=True, secret=True)
-        ask("channel_secret", optional=True, secret=True)
+        ask_channel(given)
         ask("plan", "small", "large")
     if first_run.has_employee(home):
         return
-    provider = ask("provider", *get_args(Provider))
-    if provider == "command":
-        ask("command")
-    if provider in ("openai_compat", "webhook"):
-        ask("url")
+    provider = ask_employee(given)
     if provider == "webhook" and "keep_payload_days" not in given and not first_run.has_config(home):
-        question = _KEEP_PAYLOADS(operator_language(given.get("language", "zh-TW")))
+        question = _KEEP_PAYLOADS(_language(given))
         given["keep_payload_days"] = click.prompt(question, default=0, type=click.IntRange(0, 36500))
-    if provider in ("openai_compat", "claude"):
-        ask("model", optional=True)
-        ask("api_key", optional=True, secret=True)
     if given.keys().isdisjoint(("notify_url", "notify_chat_id")):
         ask("alerts", "log", "webhook", "line")
         if detail := {"webhook": "notify_url", "line": "notify_chat_id"}.get(given.pop("alerts")):
             ask(detail)
+
+
+def ask_channel(given: dict[str, Any]) -> None:
+    """In the order of the Console's tabs: Basic settings, and then Messaging API."""
+    _ask(given, "channel_secret", optional=True, secret=True)
+    _ask(given, "channel_token", optional=True, secret=True)
+
+
+def ask_employee(given: dict[str, Any]) -> str:
+    """Returns the provider."""
+    ask = partial(_ask, given)
+    provider: str = ask("provider", *get_args(Provider))
+    if provider == "command":
+        ask("command")
+    if provider in ("openai_compat", "webhook"):
+        ask("url")
+    if provider in ("openai_compat", "claude"):
+        ask("model", optional=True)
+        ask("api_key", optional=True, secret=True)
+    # Claude always reads photos, and reports its own cost.
+    if provider == "openai_compat":
+        if "vision" not in given:
+            given["vision"] = click.confirm(_VISION(_language(given)), default=False)
+        for name, question in _PRICES.items():
+            if name not in given:
+                given[name] = click.prompt(question(_language(given)), default=0, type=PRICE)
+    return provider
 
 
 def ask_admin(users: Users, email: str | None) -> str | None:
@@ -88,3 +102,25 @@ def ask_admin(users: Users, email: str | None) -> str | None:
             click.echo(error)
             email = None if error.code == "invalid_email" else email
     return None
+
+
+def _ask(
+    given: dict[str, Any], name: str, *choices: str, optional: bool = False, secret: bool = False
+) -> Any:
+    while name not in given:
+        answer = click.prompt(
+            _QUESTIONS[name](_language(given)),
+            default=choices[0] if choices else "" if optional else None,
+            type=click.Choice(choices, case_sensitive=False) if choices else str,
+            hide_input=secret,
+            show_default=bool(choices),
+        ).strip()
+        if name.endswith("url") and not answer.startswith(("http://", "https://", "secret://")):
+            click.echo("http://... / https://...")
+        else:
+            given[name] = answer
+    return given[name]
+
+
+def _language(given: dict[str, Any]) -> Language:
+    return operator_language(given.get("language", "zh-TW"))

@@ -1,4 +1,4 @@
-"""One simulated LINE user at a terminal. The prompt comes back when the answer has come, or a card has."""
+"""A simulated LINE chat at a terminal. The prompt comes back when the answer has come, or a card has."""
 
 import re
 import sys
@@ -16,6 +16,7 @@ from ingress.platform import clock
 from ingress.platform.errors import Refused
 from simulator.line.records import Event as LineEvent
 from simulator.scratch_service import ScratchService
+from simulator.terminal_input import Speakers
 
 _CARD = re.compile(r"^(回答|answer|確認|approve) ([0-9a-f-]{36})\b", re.MULTILINE)
 # A model's answer is text, never an order to the terminal.
@@ -28,10 +29,12 @@ _NOTICE_SECONDS = 1
 class Chat:
     def __init__(self, service: ScratchService) -> None:
         self._service, self._line = service, service.line
-        self.user = self._line.user()
+        self._speakers = Speakers(self._line)
+        self.user = self._speakers.first
         self._printed = 0
-        # Label and postback data of the latest buttons.
-        self._buttons: list[tuple[str, str]] = []
+        # The actions of the latest buttons. LINE hides quick replies as soon as anyone writes.
+        self._buttons: list[dict[str, Any]] = []
+        self._buttons_stay = False
         self._request_id, self._is_question = "", False
         # Reply tokens by ingress id, of the events that have not ended.
         self._open: dict[str, str] = {}
@@ -39,22 +42,34 @@ class Chat:
 
     def converse(self) -> bool:
         """Until the input ends. Returns whether every message was answered."""
-        for typed in _lines():
-            event = self._event(typed)
-            self._open[ingress_id := self._service.post(event)] = event["replyToken"]
-            self._follow(ingress_id)
+        for typed in _lines(self._speakers):
+            try:
+                events = self._events(typed)
+            except Refused as error:
+                click.echo(error, err=True)
+                self._all_answered &= typed.strip() == ":help"
+                continue
+            for event in events:
+                self._open[ingress_id := self._service.post(event)] = event["replyToken"]
+            if events:
+                self._follow(ingress_id)
         if self._open:
             _note("the input ended while a card was waiting for you")
         return self._all_answered and not self._open
 
-    def _event(self, typed: str) -> LineEvent:
-        for number, (label, data) in enumerate(self._buttons, 1):
-            if typed.strip().casefold() in (str(number), label.casefold()):
-                self._buttons = []
-                return self._line.postback(self.user, data)
+    def _events(self, typed: str) -> list[LineEvent]:
+        # A label comes before a number, since the choices may be numbers themselves.
+        buttons = {str(number): action for number, action in enumerate(self._buttons, 1)}
+        buttons |= {action["label"].casefold(): action for action in self._buttons}
+        if action := buttons.get(typed.strip().casefold()):
+            self._buttons = []
+            return [self._speakers.press(action)]
         if self._is_question and self._card_waits() and self._request_id not in typed:
-            typed = f"answer {self._request_id} {typed}"
-        return self._line.text(self.user, typed)
+            return [self._speakers.text(f"answer {self._request_id} {typed}")]
+        events = self._speakers.events(typed)
+        if events and not (self._buttons_stay or self._card_waits()):
+            self._buttons = []
+        return events
 
     def _follow(self, latest: str) -> None:
         while True:
@@ -99,10 +114,10 @@ class Chat:
 
     def _print(self) -> None:
         if self._request_id and not self._card_waits():
-            self._buttons = [button for button in self._buttons if self._request_id not in button[1]]
+            self._buttons = [button for button in self._buttons if self._request_id not in str(button)]
         for sent in self._line.sent[self._printed :]:
             self._printed += 1
-            for text in sent.texts:
+            for text in map(_describe, sent.messages):
                 click.echo(_CONTROLS.sub("", text))
                 for word, request_id in _CARD.findall(text)[-1:]:
                     self._request_id, self._is_question = request_id, word in ("回答", "answer")
@@ -110,19 +125,32 @@ class Chat:
                         _note("just type your answer")
             if buttons := [button for message in sent.messages for button in _buttons(message)]:
                 self._buttons = buttons
-                click.echo("  ".join(f"[{n}] {label}" for n, (label, _) in enumerate(buttons, 1)))
+                self._buttons_stay = any("template" in message for message in sent.messages)
+                labels = "  ".join(f"[{n}] {action['label']}" for n, action in enumerate(buttons, 1))
+                click.echo(_CONTROLS.sub("", labels))
 
 
-def _buttons(message: dict[str, Any]) -> list[tuple[str, str]]:
+def _describe(message: dict[str, Any]) -> str:
+    """A message's text, or a line that stands for it."""
+    if text := message.get("template", message).get("text"):
+        return str(text)
+    kind = "picture" if message["type"] == "image" else message["type"]
+    about = message.get("altText") or message.get("originalContentUrl") or message.get("address")
+    return f"[{kind}: {about}]" if about else f"[{kind}]"
+
+
+def _buttons(message: dict[str, Any]) -> list[dict[str, Any]]:
+    """The actions that send something to the account. A link does not."""
     quick = [item["action"] for item in message.get("quickReply", {}).get("items", [])]
-    return [(one["label"], one["data"]) for one in (*quick, *message.get("template", {}).get("actions", []))]
+    actions = (*quick, *message.get("template", {}).get("actions", []))
+    return [action for action in actions if action["type"] in ("message", "postback")]
 
 
-def _lines() -> Iterator[str]:
+def _lines(speakers: Speakers) -> Iterator[str]:
     sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")  # type: ignore[union-attr]
     with suppress(EOFError):
         while True:
-            if (typed := input("you> " if sys.stdin.isatty() else "").rstrip("\r")).strip():
+            if (typed := input(f"{speakers.name}> " if sys.stdin.isatty() else "").rstrip("\r")).strip():
                 yield typed
 
 

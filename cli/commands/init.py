@@ -5,10 +5,9 @@ from typing import Any, get_args
 
 import click
 
-from cli import init_questions
+from cli import init_options, init_questions
 from cli.commands.user import password_option, read_password
 from cli.common import refuse_employee
-from ingress.config.employee import Provider
 from ingress.config.schema import Unreadable
 from ingress.config.service import Config
 from ingress.config.settings import Settings
@@ -34,7 +33,6 @@ _EXISTS = OperatorText(
     "{what} exists already, and init never overwrites: nothing was changed; edit it instead"
 )
 _HAS_ADMIN = OperatorText("there is an Admin already: nothing was changed; manage users in the dashboard")
-_WROTE = OperatorText("Wrote {path}")
 _KEPT = OperatorText("The settings files exist already, and were kept.")
 _ADMIN = OperatorText("Created the Admin {email}")
 _NEXT = OperatorText("What is left to do:")
@@ -72,36 +70,28 @@ _SDK_LINES = """
      Bottender:  channels: {{ line: {{ origin: "{url}", sync: true }} }}"""
 
 
-def _one_of(*choices: str) -> click.Choice[str]:
-    return click.Choice(choices, case_sensitive=False)
-
-
 @click.command()
 @click.option(
-    "--language", type=_one_of(*get_args(ChatLanguage)), help="Of notices and alerts.  [default: zh-TW]"
+    "--language",
+    type=init_options.one_of(*get_args(ChatLanguage)),
+    help="Of notices and alerts.  [default: zh-TW]",
 )
 @click.option("--timezone", metavar="ZONE", help="Such as Asia/Taipei.  [default: by language]")
-@click.option("--channel-token", metavar="SECRET", help="LINE's channel access token.")
-@click.option("--channel-secret", metavar="SECRET", help="LINE's channel secret.")
+@init_options.of_channel
 @click.option(
-    "--plan", type=_one_of("small", "large"), help="small: late answers use a button, and no quota."
+    "--plan",
+    type=init_options.one_of("small", "large"),
+    help="small: late answers use a button, and no quota.",
 )
 @click.option("--port", type=click.IntRange(0, 65535), metavar="PORT", help="Of the public listener.")
 @click.option("--admin-port", type=click.IntRange(0, 65535), metavar="PORT", help="Of the private listener.")
-@click.option("--provider", type=_one_of(*get_args(Provider)), help="What answers.  [default: echo]")
-@click.option(
-    "--forward-to", metavar="URL", help="The webhook of an existing LINE bot, to stand behind this."
-)
+@init_options.of_employee
 @click.option(
     "--keep-payload-days",
     type=click.IntRange(0, 36500),
     metavar="DAYS",
     help="Keep events for replay.  [default: 0]",
 )
-@click.option("--command", metavar="LINE", help="For the command provider: the program and its arguments.")
-@click.option("--url", metavar="URL", help="For openai_compat: the server.")
-@click.option("--model", help="For a model provider.")
-@click.option("--api-key", metavar="SECRET", help="For a model provider.")
 @click.option("--notify-url", metavar="URL", help="Post alerts to this address.")
 @click.option("--notify-chat-id", metavar="ID", help="Push alerts to this LINE user or group.")
 @click.option("--admin-email", metavar="EMAIL", help="Create the first Admin.")
@@ -114,7 +104,7 @@ def init(admin_email: str | None, password_stdin: bool, no_input: bool, **flags:
     """
     refuse_employee()
     home, asking = Home.find(), sys.stdin.isatty() and not (no_input or password_stdin)
-    given = _given(flags)
+    given = init_options.given(flags)
     if (password_stdin and not admin_email) or (admin_email and not (password_stdin or asking)):
         raise click.UsageError("without a terminal, --admin-email and --password-stdin go together")
     language = Settings(home).language()
@@ -125,7 +115,8 @@ def init(admin_email: str | None, password_stdin: bool, no_input: bool, **flags:
         init_questions.ask_settings(home, given)
     choices = Choices(**given)
     language = operator_language(choices.language)
-    _check(choices)
+    init_options.check(choices)
+    init_options.unswap(Settings(home), choices, language)
     files = first_run.draft(home, choices)
     with Users(home, language) as users:
         if users.has_admin() and admin_email:
@@ -136,23 +127,12 @@ def init(admin_email: str | None, password_stdin: bool, no_input: bool, **flags:
         elif admin_email:
             users.add(admin_email, read_password(True))
         first_run.write(files)
-        said = [_WROTE(language, path=path) for path in files] or [_KEPT(language)]
+        said = [init_options.WROTE(language, path=path) for path in files] or [_KEPT(language)]
         click.echo("\n".join(said + ([_ADMIN(language, email=admin_email)] if admin_email else [])))
         click.echo(f"\n{_NEXT(language)}")
         for number, step in enumerate(_steps(Settings(home), choices, users.has_admin()), 1):
             click.echo(f"  {number}. {step}")
-
-
-def _given(flags: dict[str, Any]) -> dict[str, Any]:
-    given = {name: value.strip() if isinstance(value, str) else value for name, value in flags.items()}
-    given = {name: value for name, value in given.items() if value is not None}
-    if "forward_to" in given:
-        if given.setdefault("provider", "webhook") != "webhook" or "url" in given:
-            raise click.UsageError("--forward-to takes the place of --provider and --url")
-        given["url"] = given.pop("forward_to")
-    if "command" in given:
-        given.setdefault("provider", "command")
-    return given
+    init_options.invite_to_try(home.agents / "assistant", choices, language)
 
 
 def _refuse_overwriting(home: Home, language: Language, given: dict[str, Any]) -> None:
@@ -160,20 +140,6 @@ def _refuse_overwriting(home: Home, language: Language, given: dict[str, Any]) -
         raise Refused(_EXISTS(language, what=home.config), "exists")
     if first_run.has_employee(home) and given.keys() - _FOR_CONFIG:
         raise Refused(_EXISTS(language, what=home.agents), "exists")
-
-
-def _check(choices: Choices) -> None:
-    needed = {"command": "command", "openai_compat": "url", "webhook": "url"}.get(choices.provider)
-    if needed and not getattr(choices, needed):
-        raise click.UsageError(f"the {choices.provider} provider needs --{needed}")
-    if choices.provider == "echo" and (choices.url or choices.model or choices.api_key):
-        raise click.UsageError("--url, --model and --api-key need --provider")
-    if choices.notify_url and choices.notify_chat_id:
-        raise click.UsageError("alerts go to one place: give --notify-url or --notify-chat-id")
-    if choices.notify_url and not notify.ADDRESS.match(choices.notify_url):
-        raise click.UsageError("--notify-url must be an address such as https://, tgram:// or mailto://")
-    if choices.port == choices.admin_port != 0:
-        raise click.UsageError("--port and --admin-port must differ")
 
 
 def _steps(settings: Settings, choices: Choices, has_admin: bool) -> Iterator[str]:

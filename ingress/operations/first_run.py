@@ -10,7 +10,9 @@ import tomlkit
 
 from ingress.config import schema
 from ingress.config.employee import AgentFile
+from ingress.config.schema import Unreadable
 from ingress.config.service import Config, Gateway
+from ingress.config.settings import Settings
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home, write_private
 from ingress.platform.translations import ChatLanguage, OperatorText, operator_language
@@ -40,6 +42,9 @@ class Choices:
     url: str = ""
     api_key: str = ""
     model: str = ""
+    vision: bool = False
+    input_cents_per_million: float = 0
+    output_cents_per_million: float = 0
     keep_payload_days: int = 0
     notify_url: str = ""
     notify_chat_id: str = ""
@@ -55,14 +60,9 @@ def has_employee(home: Home) -> bool:
 
 def draft(home: Home, choices: Choices) -> dict[Path, str]:
     """The files that the home lacks, checked as the service will check them."""
-    values, files = _values(choices), {}
+    values, files = _values(choices), dict[Path, str]()
     if not has_employee(home):
-        folder = home.agents / "assistant"
-        files[folder / "agent.toml"] = _render("agent.toml", values, AgentFile)
-        if choices.provider in _MODELS:
-            files[folder / "SOUL.md"] = (
-                _STARTER / f"SOUL.{operator_language(choices.language)}.md"
-            ).read_text("utf-8")
+        files |= draft_employee(home, "assistant", choices, is_main=True)
     else:
         # Routing then falls to the main one of those who are there.
         values["default_agent"] = ""
@@ -72,6 +72,25 @@ def draft(home: Home, choices: Choices) -> dict[Path, str]:
         )
         files[home.config] = _render("config.toml", values, Config)
     return {path: text for path, text in files.items() if not os.path.lexists(path)}
+
+
+def draft_employee(home: Home, name: str, choices: Choices, *, is_main: bool) -> dict[Path, str]:
+    values, folder = _values(choices) | {"name": name, "role": "main" if is_main else ""}, home.agents / name
+    if not is_main:
+        values |= {"display_name": name, "trigger": f"@{name}"}
+    files = {folder / "agent.toml": _render("agent.toml", values, AgentFile)}
+    if choices.provider in _MODELS:
+        persona = _STARTER / f"SOUL.{operator_language(choices.language)}.md"
+        files[folder / "SOUL.md"] = persona.read_text("utf-8")
+    return files
+
+
+def resolved(settings: Settings, secret: str) -> str:
+    """Empty if it cannot be read from here: it may name a variable that only the service has."""
+    try:
+        return settings.secret(secret)
+    except Unreadable:
+        return ""
 
 
 def write(files: dict[Path, str]) -> None:

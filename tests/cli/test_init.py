@@ -89,9 +89,16 @@ def test_on_a_terminal_it_asks(service):
         service.command("init"), env=service.environment, start_new_session=True, **streams
     )
     dialogue = [
-        *(("Language", "en"), ("access token", "the-token"), ("channel secret", "the-secret"), ("plan", "")),
+        *(("Language", "en"), ("channel secret", "the-secret"), ("access token", "the-token"), ("plan", "")),
         *(("What answers", "openai_compat"), ("URL", "nonsense"), ("URL", "http://127.0.0.1:8080/v1")),
-        *(("Model", "tiny"), ("API key", ""), ("alerts", "webhook"), ("URL", "secret://env/PAGER")),
+        *(
+            ("Model", "tiny"),
+            ("API key", ""),
+            ("photos", "y"),
+            ("input tokens", "cheap"),
+            ("input tokens", "15"),
+        ),
+        *(("output tokens", "60"), ("alerts", "webhook"), ("URL", "secret://env/PAGER")),
         *(("e-mail", "a@example.com"), ("Password", "short"), ("Repeat", "short")),
         *(("Password", dashboard.PASSWORD), ("Repeat", dashboard.PASSWORD), ("left to do", "")),
     ]
@@ -117,6 +124,8 @@ def test_on_a_terminal_it_asks(service):
     )
     assert (employee.runtime.safe_to_repeat, employee.model.preferred) == (True, "tiny")
     assert employee.proactive.notify_channel == "webhook"
+    model = employee.model
+    assert (model.vision, model.input_cents_per_million, model.output_cents_per_million) == (True, 15, 60)
     assert "LINE" in (service.home.agents / "assistant/SOUL.md").read_text()
     with Users(service.home) as users:
         assert users.has_admin()

@@ -7,8 +7,9 @@ import pytest
 from tests.workers.runtimes.messages_api import stream
 from tests.workers.runtimes.test_claude import PRELUDE
 from tests.workers.runtimes.turns import completion, make_turn, serving
-from workers.runtimes import check, claude, labels, openai_compat
+from workers.runtimes import check, claude, openai_compat
 from workers.runtimes.base import Attachment, TurnFailed
+from workers.runtimes.model import system_prompt
 
 BUDGET = {"daily_cap_cents": 100}
 
@@ -57,7 +58,7 @@ def test_usage_that_is_not_reported_is_estimated(server, turn_of, usage):
     server.respond = lambda _: (200, {}, {"choices": [{"message": message}], "usage": usage})
     openai_compat.run(turn := turn_of())
     [(read, written, _)] = turn.controls.spent
-    assert 300 <= read - len(labels.GUIDE) // 3 < 360 and 500 <= written < 550
+    assert 300 <= read - len(system_prompt(turn.employee)) // 3 < 360 and 500 <= written < 550
 
 
 def test_a_picture_is_not_estimated_by_its_bytes(turn_of, tmp_path):

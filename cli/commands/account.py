@@ -1,0 +1,58 @@
+import sys
+from typing import Any, get_args
+
+import click
+
+from cli import init_options, init_questions
+from cli.common import existing_home, refuse_employee
+from ingress.config.settings import Settings
+from ingress.operations import new_account
+from ingress.operations.first_run import Choices
+from ingress.platform.translations import ChatLanguage, OperatorText
+
+_CONSOLE = OperatorText(
+    "In the LINE Developers Console, give this channel the same webhook URL as your first one, and turn on "
+    "Webhook redelivery. Then check with `duduclaw doctor`."
+)
+
+
+@click.group()
+def account() -> None:
+    """Further LINE official accounts."""
+
+
+@account.command()
+@click.argument("name")
+@init_options.of_channel
+@click.option("--channel-id", metavar="ID", help="In place of a token: the service issues its own.")
+@click.option(
+    "--language",
+    type=init_options.one_of(*get_args(ChatLanguage)),
+    help="Of this account's notices.  [default: default_language]",
+)
+@init_options.of_employee
+@click.option("--no-input", is_flag=True, help="Ask nothing, even on a terminal.")
+def add(name: str, channel_id: str | None, language: str | None, no_input: bool, **flags: Any) -> None:
+    """Add the account NAME to config.toml, and make an employee of that name to answer it.
+
+    On a terminal it asks for what the flags leave open. Other users can see a command's flags, so give a
+    SECRET as secret://env/NAME or secret://file/PATH.
+    """
+    refuse_employee()
+    settings = Settings(existing_home())
+    new_account.check_name(settings, name)
+    spoken = settings.language()
+    given = init_options.given(flags) | {"language": spoken}
+    if channel_id := (channel_id or "").strip():
+        given.setdefault("channel_token", "")
+    if sys.stdin.isatty() and not no_input:
+        init_questions.ask_channel(given)
+        init_questions.ask_employee(given)
+    given["language"] = language or settings.latest().config.general.default_language
+    choices = Choices(**given)
+    init_options.check(choices)
+    init_options.unswap(settings, choices, spoken)
+    for path in new_account.add(settings, name, choices, channel_id, language or ""):
+        click.echo(init_options.WROTE(spoken, path=path))
+    click.echo(f"\n{_CONSOLE(spoken)}")
+    init_options.invite_to_try(settings.home.agents / name, choices, spoken, f" --employee {name}")

@@ -1,0 +1,110 @@
+"""What `init` and `account add` share: the flags of a channel and of an employee, and their checks."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from ingress.config.employee import Provider
+from ingress.config.settings import Settings
+from ingress.operations import first_run, notify
+from ingress.operations.first_run import Choices
+from ingress.platform.translations import Language, OperatorText
+
+Command = Callable[..., None]
+
+PRICE = click.FloatRange(0, 10**9)
+WROTE = OperatorText("Wrote {path}")
+_SWAPPED = OperatorText(
+    "The channel secret and the access token were swapped: the secret is the short one, of 32 characters. "
+    "Each is now in its right place."
+)
+_PERSONA = OperatorText("Write what your assistant should know in {path}")
+_SIMULATE = OperatorText("Chat with it now, without LINE: {command}")
+_CHANNEL_SECRET = re.compile(r"[0-9a-f]{32}", re.IGNORECASE)
+_CHANNEL_TOKEN = re.compile(r"\S{40,}")
+
+
+def one_of(*choices: str) -> click.Choice[str]:
+    return click.Choice(choices, case_sensitive=False)
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+of_channel = _together(
+    click.option("--channel-secret", metavar="SECRET", help="LINE's channel secret."),
+    click.option("--channel-token", metavar="SECRET", help="LINE's channel access token."),
+)
+of_employee = _together(
+    click.option("--provider", type=one_of(*get_args(Provider)), help="What answers.  [default: echo]"),
+    click.option(
+        "--forward-to", metavar="URL", help="The webhook of an existing LINE bot, to stand behind this."
+    ),
+    click.option(
+        "--command", metavar="LINE", help="For the command provider: the program and its arguments."
+    ),
+    click.option("--url", metavar="URL", help="For openai_compat: the server."),
+    click.option("--model", help="For a model provider."),
+    click.option("--api-key", metavar="SECRET", help="For a model provider."),
+    click.option(
+        "--vision/--no-vision", default=None, help="For openai_compat: whether the model reads photos."
+    ),
+    click.option("--input-cents-per-million", type=PRICE, metavar="CENTS", help="The price of input tokens."),
+    click.option(
+        "--output-cents-per-million", type=PRICE, metavar="CENTS", help="The price of output tokens."
+    ),
+)
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    values = {name: value.strip() if isinstance(value, str) else value for name, value in flags.items()}
+    values = {name: value for name, value in values.items() if value is not None}
+    if "forward_to" in values:
+        if values.setdefault("provider", "webhook") != "webhook" or "url" in values:
+            raise click.UsageError("--forward-to takes the place of --provider and --url")
+        values["url"] = values.pop("forward_to")
+    if "command" in values:
+        values.setdefault("provider", "command")
+    return values
+
+
+def check(choices: Choices) -> None:
+    needed = {"command": "command", "openai_compat": "url", "webhook": "url"}.get(choices.provider)
+    if needed and not getattr(choices, needed):
+        raise click.UsageError(f"the {choices.provider} provider needs --{needed}")
+    if choices.provider == "echo" and (choices.url or choices.model or choices.api_key):
+        raise click.UsageError("--url, --model and --api-key need --provider")
+    if choices.notify_url and choices.notify_chat_id:
+        raise click.UsageError("alerts go to one place: give --notify-url or --notify-chat-id")
+    if choices.notify_url and not notify.ADDRESS.match(choices.notify_url):
+        raise click.UsageError("--notify-url must be an address such as https://, tgram:// or mailto://")
+    if choices.port == choices.admin_port != 0:
+        raise click.UsageError("--port and --admin-port must differ")
+
+
+def unswap(settings: Settings, choices: Choices, language: Language) -> None:
+    """The two are pasted unseen, and LINE's only sign of a swap would be a refused webhook."""
+    as_secret = first_run.resolved(settings, choices.channel_secret)
+    as_token = first_run.resolved(settings, choices.channel_token)
+    if _CHANNEL_SECRET.fullmatch(as_token) and _CHANNEL_TOKEN.fullmatch(as_secret):
+        choices.channel_secret, choices.channel_token = choices.channel_token, choices.channel_secret
+        click.echo(_SWAPPED(language))
+
+
+def invite_to_try(folder: Path, choices: Choices, language: Language, option: str = "") -> None:
+    # `simulate` does not call a forwarded bot.
+    if choices.provider == "webhook":
+        return
+    click.echo()
+    if (persona := folder / "SOUL.md").exists():
+        click.echo(_PERSONA(language, path=persona))
+    click.echo(_SIMULATE(language, command=f"duduclaw simulate{option}"))
