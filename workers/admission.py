@@ -12,6 +12,7 @@ from ingress.inbox import (
     claims,
     edge_links,
     halts,
+    handovers,
     holds,
     merging,
     outages,
@@ -25,19 +26,22 @@ from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.payloads import Payload
 from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
+from ingress.line.webhook import FROM_STAFF
 from ingress.routing import intent
 from ingress.routing.intent import Intent
 from ingress.routing.snapshot import CallLost, Changed, Paused, revalidate
-from workers import account_holds, backoff, bursts, decision_lane, limits
+from workers import account_holds, backoff, bursts, decision_lane, handover, limits, transcript
 from workers.jobs import (
     AttachmentJob,
     CallLostNotice,
     CommandJob,
     ForwardJob,
+    FromStaffJob,
     Job,
     Request,
     SavedAnswerJob,
     TurnJob,
+    WithStaffJob,
 )
 
 _GROUP_NOTICE_SECONDS = 600
@@ -52,6 +56,8 @@ def admit(inbox: Inbox, view: View, lease: int, seq: int) -> Job | None:
         return None
     if hold := account_holds.hold_for(inbox, view, event):
         transitions.hold(inbox, event, hold)
+        return None
+    if answer and handover.drop_saved_answer(inbox, event, answer):
         return None
     # The snapshot of a saved answer is checked when it is sent. An operator's resend is also checked here.
     if answer and (event.run_action != "resend" or answer.tries):
@@ -107,11 +113,15 @@ def _admit_request(inbox: Inbox, lease: int, request: Request) -> Job | None:
 
     if event.lane == "decision":
         return decision_lane.apply(inbox, request, wanted)
+    if event.kind == FROM_STAFF:
+        return FromStaffJob(attempts.begin(inbox, event, Status.CLAIMED, lease), payload, grant)
     if not grant.paired and command not in ("pair", "whoami", "welcome"):
         transitions.complete(inbox, event, Reason.PAIRING_REQUIRED)
         speaker = f"{event.chat}:{event.sender}"
         tell = event.one_to_one or throttles.allow(inbox, _GROUP_NOTICE_SECONDS, "told_to_pair", speaker)
         return request.notice(request.say(messages.PAIRING_REQUIRED)) if tell else None
+    if not command and handovers.get(inbox, event.chat) and transcript.is_from_customer(request):
+        return WithStaffJob(attempts.begin(inbox, event, Status.CLAIMED, lease), payload, grant)
     # A command such as /new belongs to the moment at which it was sent, so it is never replayed.
     replayed = event.run_action == "replay"
     if (command and replayed) or (

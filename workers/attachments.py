@@ -22,9 +22,9 @@ from ingress.platform.digests import short
 from ingress.platform.threads import run_in_thread
 from ingress.platform.translations import ChatText
 from ingress.routing import intent
-from workers import backoff, edge_check, turn
+from workers import backoff, edge_check, handover, transcript, turn
 from workers.incoming import Fetched
-from workers.jobs import AttachmentJob, RunResult
+from workers.jobs import AttachmentJob, Request, RunResult, WithStaffJob
 from workers.runtimes.base import Attachment
 from workers.slots import Slot
 from workers.transcription import NotTranscribed, transcribe
@@ -42,8 +42,10 @@ _NOTICES = {
 }
 
 
-async def run(slot: Slot, job: AttachmentJob) -> RunResult:
+async def run(slot: Slot, job: AttachmentJob | WithStaffJob) -> RunResult:
     try:
+        if isinstance(job, WithStaffJob):
+            return await handover.leave_to_staff(slot, job, await _for_the_record(slot, job))
         return await _run(slot, job)
     except Stale:
         # An unsend during the download found no file to erase yet.
@@ -68,6 +70,8 @@ async def _run(slot: Slot, job: AttachmentJob) -> RunResult:
         outcome = Outcome(Status.READY, Reason.ATTACHMENT_NOT_READY, str(passing[0]), retry_in=retry_in)
         return RunResult(outcome=outcome._replace(turn_started=False))
     if len(failures) == sum(not part.unsent for part in job.payload.parts):
+        if transcript.is_enabled(job):
+            await transcript.record_request(slot, job, await _for_the_record(slot, job))
         return await _decline(slot, job, failures[0].reason, str(failures[0]) or None)
     try:
         # The claim's check is as old as the download. If it no longer holds, the next claim says why.
@@ -90,6 +94,18 @@ async def _run(slot: Slot, job: AttachmentJob) -> RunResult:
     )
 
 
+async def _for_the_record(slot: Slot, job: Request) -> dict[str, Fetched]:
+    """The files that can be had at the first try. With transcripts, staff see photos that no model can."""
+    fetched = {}
+    for part in job.payload.parts:
+        if part.kind in intent.MEDIA and transcript.is_kept(job):
+            for_staff = part.kind == "image" and transcript.is_enabled(job)
+            result = await run_in_thread(_try_to_get, slot, job, part, for_staff)
+            if isinstance(result, Fetched):
+                fetched[part.message_id] = result
+    return fetched
+
+
 def _describe(job: AttachmentJob) -> str:
     """What a program reads in place of a text."""
     part = job.payload.event
@@ -103,12 +119,14 @@ def _is_external(part: LineEvent) -> bool:
     return string(table(part.message, "contentProvider"), "type") == "external"
 
 
-def _try_to_get(slot: Slot, job: AttachmentJob, part: LineEvent) -> Fetched | NotFetched | TokenRefused:
+def _try_to_get(
+    slot: Slot, job: Request, part: LineEvent, for_staff: bool = False
+) -> Fetched | NotFetched | TokenRefused:
     employee = job.grant.employee
     if _is_external(part):
         # Somebody else's address: our token must never go there.
         return Fetched()
-    if not employee.can_read(part.kind):
+    if not (for_staff or employee.can_read(part.kind)):
         return NotFetched("", Reason.ATTACHMENT_UNREADABLE)
     try:
         attachment = _fetch(job, part)
@@ -123,14 +141,14 @@ def _try_to_get(slot: Slot, job: AttachmentJob, part: LineEvent) -> Fetched | No
     return Fetched(attachment)
 
 
-def _fetch(job: AttachmentJob, part: LineEvent) -> Attachment:
+def _fetch(job: Request, part: LineEvent) -> Attachment:
     view, account, _, employee, _ = job.grant
     if disk.nearly_full(view.home.root):
         raise NotFetched("the disk is nearly full")
     return Attachment(*attachments.fetch(view.client(account), part, employee.folder, job.event.chat))
 
 
-def _transcribe(slot: Slot, job: AttachmentJob, attachment: Attachment) -> Fetched:
+def _transcribe(slot: Slot, job: Request, attachment: Attachment) -> Fetched:
     employee = job.grant.employee
     audio = attachments.read(employee.folder, job.event.chat, attachment.path.name)
     try:

@@ -82,6 +82,7 @@ async def build(slot: Slot, request: Request, text: str, fetched: Mapping[str, F
         view.config.general.zone,
         undelivered,
         _quoted_photos(inbox, request),
+        keeps_transcript=view.config.transcripts.enabled,
     )
 
 

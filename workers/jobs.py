@@ -81,6 +81,16 @@ class ForwardJob(Request):
 
 
 @define
+class WithStaffJob(Request):
+    """Record the message for the staff who have its chat, and do not answer it."""
+
+
+@define
+class FromStaffJob(Request):
+    """Send a message from staff, or a notice about a handover."""
+
+
+@define
 class SavedAnswerJob:
     """The turn has run already, and only its answer is left to send."""
 
@@ -112,7 +122,7 @@ class CallLostNotice:
 
 
 # The event of one of these is held under the worker's lease until the attempt is recorded.
-ClaimedJob = TurnJob | AttachmentJob | CommandJob | ForwardJob | SavedAnswerJob
+ClaimedJob = TurnJob | AttachmentJob | CommandJob | ForwardJob | WithStaffJob | FromStaffJob | SavedAnswerJob
 Job = ClaimedJob | Notice | CallLostNotice
 
 

@@ -10,18 +10,30 @@ from ingress.inbox import attempts, recovery
 from ingress.inbox.events import Stale
 from ingress.platform import log
 from ingress.platform.digests import short
-from workers import attachments, commands, edge_check, forwarding, progress, turn, welcome
+from workers import (
+    attachments,
+    commands,
+    edge_check,
+    forwarding,
+    handover,
+    progress,
+    transcript,
+    turn,
+    welcome,
+)
 from workers.jobs import (
     AttachmentJob,
     CallLostNotice,
     ClaimedJob,
     CommandJob,
     ForwardJob,
+    FromStaffJob,
     Job,
     Notice,
     RunResult,
     SavedAnswerJob,
     TurnJob,
+    WithStaffJob,
 )
 from workers.slots import Slot
 
@@ -72,11 +84,14 @@ async def _run(slot: Slot, job: ClaimedJob) -> RunResult:
     match job:
         case TurnJob():
             return await turn.run(slot, job, job.text)
-        case AttachmentJob():
+        case AttachmentJob() | WithStaffJob():
             return await attachments.run(slot, job)
         case CommandJob():
             return await commands.run(slot, job)
+        case FromStaffJob():
+            return await handover.send_from_staff(slot, job)
         case ForwardJob():
+            await transcript.record_request(slot, job)
             return await forwarding.run(slot, job)
         case SavedAnswerJob():
             return RunResult(job.answer)

@@ -4,11 +4,13 @@ import asyncio
 import importlib
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 
 from ingress.config.schema import Unreadable
 from ingress.inbox import edge_links, halts, usage
 from ingress.inbox.decisions import Kind
+from ingress.inbox.events import Stale
 from ingress.inbox.kept import BotResponse
 from ingress.inbox.outage_causes import Cause
 from ingress.line.outgoing_webhook import OutgoingWebhook
@@ -16,7 +18,7 @@ from ingress.platform import clock, log
 from ingress.platform.digests import short
 from ingress.platform.tasks import spawn
 from ingress.platform.threads import run_in_thread
-from workers import cards, runtime_watch
+from workers import cards, handover, runtime_watch
 from workers.jobs import Request
 from workers.progress import Progress
 from workers.runtimes.base import Decision, Incoming, Runtime, RuntimeUnavailable, Turn, TurnFailed
@@ -79,7 +81,7 @@ class RunningTurn:
             return
         elif halts.is_halted(self._slot.process.inbox, event.chat):
             self.interrupt("halted by !STOP", repeatable=False)
-        else:
+        elif not self._is_over():
             self._progress.keep_loading()
 
     def interrupt(self, detail: str, *, repeatable: bool) -> None:
@@ -93,6 +95,9 @@ class RunningTurn:
 
     def ask(self, text: str) -> Decision:
         return self._decide("ask", text)
+
+    def handover(self) -> bool:
+        return asyncio.run_coroutine_threadsafe(self._begin_handover(), self._loop).result()
 
     def spend(self, input_tokens: int, output_tokens: int, cents: float | None = None) -> None:
         employee = self._request.grant.employee
@@ -138,12 +143,23 @@ class RunningTurn:
                 log.failure("cancel_failed", failure, ingress_id=short(self._request.event.id))
 
     def _decide(self, kind: Kind, text: str) -> Decision:
-        asking = cards.ask(self._slot, self._request, kind, text, over=self._result.done)
+        asking = cards.ask(self._slot, self._request, kind, text, over=self._is_over)
         return asyncio.run_coroutine_threadsafe(asking, self._loop).result()
 
     def _offer_progress(self, text: str) -> None:
-        if not self._result.done():
+        if not self._is_over():
             self._progress.offer_notice(text)
+
+    async def _begin_handover(self) -> bool:
+        with suppress(Stale):
+            return not self._is_over() and await handover.begin_for_turn(self._slot, self._request)
+        return False
+
+    def _is_over(self) -> bool:
+        """A turn is stopped as soon as it is found to be talking over staff."""
+        if handover.silences(self._slot.process.inbox, self._request.event):
+            self.interrupt("staff took the chat over", repeatable=False)
+        return self._result.done()
 
 
 def _call(turn: Turn) -> str:

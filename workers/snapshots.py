@@ -25,7 +25,7 @@ from ingress.line.webhook import LineEvent
 from ingress.routing import assignment, intent
 from ingress.routing.assignment import Assignment
 from ingress.routing.snapshot import Changed
-from workers import backoff
+from workers import backoff, handover
 
 # An event this old may have arrived under other settings than today's, so it gets no snapshot.
 _TOO_OLD_SECONDS = 300
@@ -71,7 +71,10 @@ def _take_one(inbox: Inbox, view: View, backing_off: dict[str, tuple[int, float]
         transitions.delay(inbox, event, until)
     else:
         try:
-            _apply(inbox, event, line_event, assignment.decide(view, inbox, event, line_event))
+            if assigned := _apply(
+                inbox, event, line_event, assignment.decide(view, inbox, event, line_event)
+            ):
+                handover.begin_on_keyword(inbox, view, assigned, line_event)
         except Changed as change:
             event = _guess_lane(inbox, event, line_event)
             transitions.quarantine(inbox, event, Reason.AUTHORIZATION_CHANGED, change.detail)
@@ -92,10 +95,11 @@ def _is_too_old(inbox: Inbox, event: Event) -> bool:
     )
 
 
-def _apply(inbox: Inbox, event: Event, line_event: LineEvent, decided: Assignment) -> None:
+def _apply(inbox: Inbox, event: Event, line_event: LineEvent, decided: Assignment) -> Event | None:
+    """Returns the event, unless it needs no turn."""
     if decided.ignored:
         transitions.complete(inbox, event, decided.ignored, agent=decided.agent)
-        return
+        return None
     assert decided.agent and decided.snapshot
     if decided.tries_redelivered_token:
         event = tokens.allow_redelivered(inbox, event, line_event)
@@ -109,7 +113,7 @@ def _apply(inbox: Inbox, event: Event, line_event: LineEvent, decided: Assignmen
         transitions.set_lane(inbox, event, decided.lane),
         snapshots.store(inbox, decided.snapshot),
     )
-    transitions.assign(inbox, event, agent=decided.agent, called=decided.called, snapshot=snapshot)
+    return transitions.assign(inbox, event, agent=decided.agent, called=decided.called, snapshot=snapshot)
 
 
 def _guess_lane(inbox: Inbox, event: Event, line_event: LineEvent) -> Event:

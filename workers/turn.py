@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from ingress.config import messages
 from ingress.conversations import delivered_files
-from ingress.inbox import downloads, events
+from ingress.inbox import downloads, events, handovers
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Stale
 from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.routing import intent
-from workers import failures, incoming, outgoing
+from workers import failures, handover, incoming, outgoing, transcript
 from workers.incoming import Fetched
 from workers.jobs import Request, RunResult
 from workers.running_turn import RunningTurn
@@ -28,13 +28,29 @@ async def run(slot: Slot, request: Request, text: str, fetched: Mapping[str, Fet
         )
     except (RuntimeUnavailable, TurnFailed) as error:
         outcome = await failures.outcome(slot.process, request, error)
+        if handovers.get(slot.process.inbox, request.event.chat):
+            return await handover.leave_to_staff(slot, request, fetched, f"its turn ended early: {error}")
+        if is_final(outcome) and transcript.is_enabled(request):
+            await transcript.record_request(slot, request, fetched)
         if not (is_final(outcome) and (sorry := apology(request, outcome))):
             return RunResult(outcome=outcome)
         return RunResult(request.answer(sorry, failure_reason=outcome.reason), outcome)
     marked = outgoing.read(request, said)
+    if marked.handover:
+        # If the event is lost, the save step finds that out too, and keeps the answer.
+        with suppress(Stale):
+            await handover.begin_for_turn(slot, request)
+    if handover.silences(slot.process.inbox, request.event):
+        return await handover.leave_to_staff(slot, request, fetched, "its answer was not sent")
+    await transcript.record_turn(slot, request, fetched, said)
     if delivered_files.MARK in marked.text:
         marked = marked._replace(text=await _publish_files(slot, request, marked.text))
-    if answer := outgoing.answer(request, marked):
+    answer = outgoing.answer(request, marked)
+    if handovers.get(slot.process.inbox, request.event.chat):
+        if not answer:
+            return await handover.leave_to_staff(slot, request, fetched)
+        answer = await handover.with_notice(slot, request, answer)
+    if answer:
         return RunResult(answer)
     # The token is not needed for this event, so it can carry the chat's waiting answers.
     await slot.process.notices.reply(request.event, request.payload.reply_token, [])

@@ -15,7 +15,7 @@ _TAKES_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
 @click.group()
 def turn() -> None:
-    """From inside a turn: send a notice, or ask the user."""
+    """From inside a turn: send a notice, ask the user, or call staff."""
 
 
 @turn.command(context_settings=_TAKES_TEXT)
@@ -41,6 +41,13 @@ def ask(text: str) -> None:
     if not answered:
         sys.exit(1)
     click.echo(answer.encode())
+
+
+@turn.command()
+def handover() -> None:
+    """Give the chat to staff. What the program then prints is still sent, until staff come."""
+    if not _call("handover", "-")[0]:
+        raise Refused("the chat was not handed over: agent.toml has no [handover] table")
 
 
 def _call(verb: str, text: str) -> tuple[bool, str]:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from gateway.admin import backup_methods
+from gateway.admin import backup_methods, conversation_methods
 from gateway.admin.executor import RequestContext
-from ingress.operations import approvals, payload_view, replay, reports, resolve
+from ingress.operations import approvals, conversations, payload_view, replay, reports, resolve, staff_actions
 from ingress.operations.actions import Order
 from ingress.operations.users import Role
 
@@ -74,6 +74,30 @@ METHODS = {
             context.inbox, context.settings, context.user.email, params.get("replay_id")
         ),
         replay.AUDITED_AS,
+    ),
+    "conversations.list": Method(
+        "manager", ("before", "search"), conversation_methods.of(conversations.list_chats)
+    ),
+    "conversations.inspect": Method(
+        "manager", ("conversation", "before"), conversation_methods.of(conversations.inspect, "conversation")
+    ),
+    "conversations.take": Method(
+        "manager",
+        ("conversation",),
+        conversation_methods.of(staff_actions.take, "conversation"),
+        staff_actions.AUDITED_AS,
+    ),
+    "conversations.give_back": Method(
+        "manager",
+        ("conversation", "since"),
+        conversation_methods.of(staff_actions.give_back, "conversation"),
+        staff_actions.AUDITED_AS,
+    ),
+    "conversations.send": Method(
+        "manager",
+        ("conversation", "text", "key"),
+        conversation_methods.of(staff_actions.send, "conversation", "text"),
+        staff_actions.AUDITED_AS,
     ),
     "approvals.list": Method(
         "manager", (), lambda context, _: {"approvals": approvals.pending(context.inbox, context.language)}

@@ -96,6 +96,16 @@ class Transcription:
 
 
 @frozen
+class HandoverSettings:
+    keywords: tuple[str, ...] = ()
+    minutes: float = field(default=60, validator=between(0.01, 43200))
+
+    def __attrs_post_init__(self) -> None:
+        if not all(map(str.strip, self.keywords)):
+            raise ValueError("keywords must not be empty")
+
+
+@frozen
 class Permissions:
     allowed_channels: tuple[str, ...] = ("line",)
 
@@ -144,6 +154,7 @@ class AgentFile:
     runtime: Runtime = Runtime()
     model: Model = Model()
     transcription: Transcription = Transcription()
+    handover: HandoverSettings | None = None
     permissions: Permissions = Permissions()
     capabilities: Capabilities = Capabilities()
     budget: Budget = Budget()

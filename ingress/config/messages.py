@@ -109,6 +109,12 @@ REQUEST_LAPSED = _notice(
     "request_lapsed",
     ChatText("The request that was waiting for your decision has lapsed, because its turn has ended."),
 )
+HANDOVER = _notice("handover", ChatText("Our staff have been called, and will answer you here."))
+# Staff may have answered in LINE's Official Account Manager, which we cannot see.
+HANDOVER_UNANSWERED = _notice(
+    "handover_unanswered",
+    ChatText("If our staff have not reached you, we are sorry. Automatic answers are back on in this chat."),
+)
 HALTED = _notice("halted", ChatText("This conversation is halted. Send !RESUME to go on."))
 RESUMED = _notice("resumed", ChatText("This conversation has resumed."))
 HELP_HELP = _notice("help_help", ChatText("/help this list"))

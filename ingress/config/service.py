@@ -21,6 +21,13 @@ def _known_zone(_: object, __: object, name: str) -> None:
         raise ValueError('timezone must be a name from the tz database, such as "Asia/Taipei"') from None
 
 
+def local_url(host: str, port: int) -> str:
+    """How this machine reaches one of its own listeners."""
+    if host in ("0.0.0.0", "::"):
+        host = "127.0.0.1"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 @frozen
 class General:
     default_agent: str = ""
@@ -39,8 +46,14 @@ class Gateway:
     port: int = field(default=18789, validator=between(0, 65535))
     admin_bind: str = "127.0.0.1"
     admin_port: int = field(default=18790, validator=between(0, 65535))
+    dashboard_url: str = field(default="", validator=http_url)
     proxy_bind: str = ""
     proxy_port: int | None = field(default=None, validator=optional(between(0, 65535)))
+
+    @property
+    def dashboard_address(self) -> str:
+        """What a link in an alert begins with."""
+        return self.dashboard_url.rstrip("/") or local_url(self.admin_bind, self.admin_port)
 
     @property
     def proxy_address(self) -> tuple[str, int] | None:
@@ -94,6 +107,11 @@ class ChannelIngress:
 
 
 @frozen
+class Transcripts:
+    enabled: bool = False
+
+
+@frozen
 class Relay:
     enabled: bool = False
     url: str = ""
@@ -118,6 +136,7 @@ class Config:
     gateway: Gateway = Gateway()
     channels: Channels = Channels()
     channel_ingress: ChannelIngress = ChannelIngress()
+    transcripts: Transcripts = Transcripts()
     relay: Relay = Relay()
     edge: Edge = Edge()
     backup: Backup = Backup()

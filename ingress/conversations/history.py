@@ -14,6 +14,7 @@ from typing import NamedTuple, Self
 import apsw
 import orjson
 
+from ingress.conversations import search_terms
 from ingress.conversations.message import Message
 from ingress.platform import clock, sqlite
 from ingress.platform.digests import digest
@@ -178,6 +179,9 @@ class History:
         if not self._connection:
             self._connection = sqlite.connect(self._path, MIGRATIONS)
             self._connection.set_busy_handler(_try_again)
+            self._connection.create_scalar_function(
+                "search_terms", lambda text: search_terms.of_message(str(text)), 1, deterministic=True
+            )
         return self._connection
 
     def _erase(self, where: str, *values: str | float | None) -> int:

@@ -19,6 +19,7 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.inbox.storage.writer import Writer
 from ingress.line.api import Client
 from ingress.line.messages import PER_REQUEST, Message
+from ingress.line.webhook import FROM_STAFF
 from ingress.platform import log
 from ingress.platform.digests import digest, short
 from ingress.platform.threads import run_in_thread
@@ -128,6 +129,9 @@ class Sender:
         )
 
     def _route(self, inbox: Inbox, mode: str, in_time: bool) -> Route:
+        if self._event.kind == FROM_STAFF:
+            # `line_late_reply` is about late answers. Staff were shown the route before they sent this.
+            return "reply" if self._answer.reply_token and in_time else "push"
         action = self._event.run_action
         if (mode == "push" and action not in (None, "repeat")) or (mode == "button" and action == "resend"):
             # An operator has acted, which takes longer than a reply token lasts.

@@ -104,6 +104,16 @@ def record(inbox: Inbox, event: Event, outcome: Outcome, *, keep_message_id: boo
     return moved
 
 
+def delivered_via(inbox: Inbox, event: Event) -> str | None:
+    """The route by which LINE accepted the answer of the event's present run, if it did."""
+    query = """
+        SELECT max(delivered_via) FROM ingress_attempts
+        WHERE seq = ? AND later_run_id IS ? AND status = 'completed'
+    """
+    route: str | None = inbox.db.execute(query, (event.seq, event.later_run_id)).get
+    return route
+
+
 def store_reply_outcome(inbox: Inbox, answer: Answer, outcome: Outcome) -> None:
     """A forwarded bot has replied while its turn is running. Leave the outcome for whoever ends the turn."""
     stored = orjson.dumps({name: getattr(outcome, name) for name in _STORED})

@@ -459,6 +459,10 @@ class Reason(StrEnum):
         "nothing_to_answer",
         Rule([Status.COMPLETED], OperatorText("This kind of event needs no answer.")),
     )
+    WITH_STAFF = (
+        "with_staff",
+        Rule([Status.COMPLETED], OperatorText("The chat was with staff, so the employee did not answer.")),
+    )
     EMPTY_ANSWER = (
         "empty_answer",
         Rule([Status.COMPLETED], OperatorText("The turn's answer was empty, so nothing was sent.")),

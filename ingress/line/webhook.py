@@ -10,6 +10,8 @@ from ingress.platform.errors import Refused
 
 MAX_BODY_BYTES = 4 << 20
 REPLY_SECONDS = 60
+# The type of an event of our own making, which carries a message from staff.
+FROM_STAFF = "staffMessage"
 # The types that LINE documents. They serve only to point out a typing mistake in the settings.
 EVENT_TYPES = (
     *("message", "unsend", "follow", "unfollow", "join", "leave", "memberJoined", "memberLeft", "postback"),

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from ingress.config.schema import Unreadable
-from ingress.config.service import Gateway
+from ingress.config.service import Gateway, local_url
 from ingress.config.settings import Settings
 from ingress.inbox import bots
 from ingress.inbox.storage.connection import Inbox
@@ -42,7 +42,4 @@ def report(inbox: Inbox, settings: Settings) -> list[dict[str, Any]]:
 
 def proxy_url(gateway: Gateway) -> str:
     """What a bot's SDK should use in place of https://api.line.me."""
-    host, port = gateway.proxy_address or (gateway.admin_bind, gateway.admin_port)
-    if host in ("0.0.0.0", "::"):
-        host = "127.0.0.1"
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return local_url(*gateway.proxy_address or (gateway.admin_bind, gateway.admin_port))

@@ -35,6 +35,7 @@ HEADLINES = {
     "channel_ingress_runtime_down": OperatorText(
         "The runtime of {agent} is down, and its messages wait: {detail}"
     ),
+    "channel_ingress_handover": OperatorText("Handover to staff in chat {conversation}"),
     "channel_ingress_capacity": OperatorText("The inbox needs room"),
     "channel_ingress_unavailable": OperatorText(
         "The inbox cannot be written: webhooks get 503, and nobody is answered"
@@ -82,6 +83,13 @@ CAUSES = {
     "copy_failing": OperatorText("Its latest request failed: {error}."),
     "copy_slow": OperatorText("Its receiver does not keep up."),
     "copy_expired": OperatorText("They were erased after waiting 24 hours."),
+    "keyword": OperatorText("The customer asked for a person, and is waiting."),
+    "employee_asked": OperatorText("The AI employee called for staff, and the customer is waiting."),
+    "taken_by_staff": OperatorText("A member of staff took it over."),
+    "nobody_came": OperatorText(
+        "Nobody took it in the dashboard in time, so it went back to the AI employee. "
+        "Check that the customer had an answer."
+    ),
     "line_paused": OperatorText("The service is paused or switched off."),
     "waiting": OperatorText("The workers are busy, or a turn is still running."),
 }
@@ -114,6 +122,8 @@ def summary(language: Language, kind: str, metadata: Mapping[str, Any]) -> str:
     for label, key in ((_EVENTS, "ingress_ids"), (_MERGED, "merged_ids")):
         if ids := metadata.get(key):
             sentences.append(label(language, ids=", ".join(ids)) + stop)
+    if link := metadata.get("link"):
+        sentences.append(link)
     return (_SUPPLEMENT(language) if metadata.get("supplement") else "") + space.join(sentences)
 
 

@@ -10,7 +10,7 @@ from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Lane, Reason
 from ingress.inbox.snapshots import Snapshot
 from ingress.inbox.storage.connection import Inbox
-from ingress.line.webhook import LineEvent, string
+from ingress.line.webhook import FROM_STAFF, LineEvent, string
 from ingress.routing import intent
 from ingress.routing.intent import Intent
 from ingress.routing.snapshot import ROUTE, Authority, no_employee
@@ -73,7 +73,8 @@ def decide(view: View, inbox: Inbox, event: Event, line_event: LineEvent) -> Ass
     is_chatter = (
         not is_called and last_written is None and _is_group_chatter(inbox, event, line_event, wanted)
     )
-    if wanted.kind == "nothing" and not (employee.is_forwarded or intent.is_welcomed(line_event, employee)):
+    is_wanted = employee.is_forwarded or event.kind == FROM_STAFF
+    if wanted.kind == "nothing" and not (is_wanted or intent.is_welcomed(line_event, employee)):
         return Assignment(employee.id, Reason.NOTHING_TO_ANSWER)
     if is_chatter and authority.access.mention_only:
         return Assignment(employee.id, Reason.NOT_MENTIONED)

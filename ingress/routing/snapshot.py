@@ -8,10 +8,11 @@ from ingress.config.employee import Employee
 from ingress.config.messages import Wording
 from ingress.config.schema import Mistake
 from ingress.config.settings import View
-from ingress.inbox import pairings, snapshots
+from ingress.inbox import handovers, pairings, snapshots
 from ingress.inbox.events import Event
 from ingress.inbox.snapshots import Snapshot
 from ingress.inbox.storage.connection import Inbox
+from ingress.line.webhook import FROM_STAFF
 from ingress.routing import channels, schema1_snapshot, validation
 from ingress.routing.router import Router
 
@@ -116,6 +117,10 @@ def revalidate(view: View, inbox: Inbox, event: Event) -> Grant:
             raise Changed(ROUTE) if ROUTE in changed else Changed(*changed)
     elif not schema1_snapshot.matches(event, employee, now.router, now.access, paired=now.paired):
         raise Changed
-    if not employee.takes_messages and event.lane == "ordinary":
+    if not employee.takes_messages and event.lane == "ordinary" and not _is_for_staff(inbox, event):
         raise Paused("agent.status")
     return Grant(view, now.account, now.access, employee, now.paired)
+
+
+def _is_for_staff(inbox: Inbox, event: Event) -> bool:
+    return event.kind == FROM_STAFF or handovers.get(inbox, event.chat) is not None

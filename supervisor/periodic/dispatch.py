@@ -3,7 +3,7 @@
 from functools import partial
 
 from ingress.delivery import expiring_tokens
-from ingress.inbox import claims, decisions, intake, recovery, unblocking
+from ingress.inbox import claims, decisions, handovers, intake, recovery, unblocking
 from ingress.inbox.lifecycle import Lane
 from ingress.platform import clock
 from ingress.platform.tasks import spawn
@@ -61,7 +61,8 @@ class ClockWatch:
 async def void_requests(process: Process) -> None:
     if decisions.orphans(process.inbox):
         for event in await process.writer.submit(decisions.void_orphans):
-            spawn(process.notices.say_request_lapsed(event))
+            if not handovers.get(process.inbox, event.chat):
+                spawn(process.notices.say_request_lapsed(event))
 
 
 async def use_expiring_tokens(process: Process) -> None:

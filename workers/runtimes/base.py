@@ -79,6 +79,8 @@ class Incoming:
     zone: tzinfo | None = None
     # The chat's events whose answers never reached it.
     undelivered: Collection[str] = ()
+    # Whether staff read the conversation, so that turns which the model no longer needs are kept.
+    keeps_transcript: bool = False
     # By `Message.quotes`: asks LINE for a quoted message that we never kept, in case it is a photo.
     quoted_photos: Mapping[str, Callable[[], tuple[bytes, str] | None]] = field(factory=dict)
 
@@ -102,6 +104,9 @@ class Controls(Protocol):
 
     def ask(self, text: str) -> Decision:
         """Ask the user a question and wait for their answer."""
+
+    def handover(self) -> bool:
+        """Give the chat to staff. Returns False if the employee has no [handover]."""
 
     def spend(self, input_tokens: int, output_tokens: int, cents: float | None = None) -> None:
         """Count usage, also for a turn that fails. Without `cents`, the employee's prices apply."""

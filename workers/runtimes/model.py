@@ -24,6 +24,12 @@ HISTORY_CHARACTERS = 32_000
 # Such an answer is never sent. It may end in the middle of a price, or be reasoning that has no mark yet.
 CUT_OFF = "the answer was cut off at the model's token limit"
 
+_HANDOVER_GUIDE = (
+    "If the customer asks for a person, or needs something that only our staff can do, say so briefly "
+    "and add a line that holds only [[handover]]. Staff then take over the chat. Never promise a person "
+    "without that line, and do not write it otherwise."
+)
+
 # Open for as long as the worker lives.
 _history = functools.cache(History)
 
@@ -43,13 +49,16 @@ def converse(turn: Turn, complete: Callable[[Turn, list[Exchange], Said], str]) 
     marked = markers.parse(labels.remove(public), turn.text, pictures.judge(turn.employee))
     answer = markers.write(marked._replace(text=flatten(marked.text)))
     if keep and answer and not cancelled.is_set():
-        _remember(turn, answer, keep)
+        _remember(turn, answer, None if turn.incoming.keeps_transcript else keep)
     return answer
 
 
 def system_prompt(employee: Employee, *of_runtime: str) -> str:
     """Providers cache the beginning of a request, so nothing here may change from turn to turn."""
-    return "\n\n".join(filter(None, [persona(employee), *of_runtime, pictures.guide(employee), labels.GUIDE]))
+    staff = _HANDOVER_GUIDE if employee.settings.handover else ""
+    return "\n\n".join(
+        filter(None, [persona(employee), *of_runtime, staff, pictures.guide(employee), labels.GUIDE])
+    )
 
 
 def tokens(usage: object, *names: str) -> int:
@@ -69,7 +78,7 @@ def _recall(turn: Turn, keep: int) -> tuple[list[Exchange], Said]:
         raise RuntimeUnavailable(f"the history cannot be read: {log.describe(error)}") from None
 
 
-def _remember(turn: Turn, answer: str, keep: int) -> None:
+def _remember(turn: Turn, answer: str, keep: int | None) -> None:
     asked = turn.incoming.messages
     messages = [*asked, Message("employee", answer, "text", clock.now(), asked[0].event, asked[0].sender)]
     try:

@@ -120,6 +120,8 @@ class _Writer:
         return label(f"{when}, from {self._speaker(message)}")
 
     def _speaker(self, message: Message) -> str:
+        if message.kind == "notice":
+            return "the chat service, to the customer"
         if message.speaker != "customer":
             return "you" if message.speaker == "employee" else "our staff, to the customer"
         if not self._turn.incoming.in_group:

@@ -70,6 +70,8 @@ class Listener:
         if verb == b"progress":
             self._controls.progress(text)
             return "1"
+        if verb == b"handover":
+            return f"{self._controls.handover():d}"
         if wait := {b"approve": self._controls.approve, b"ask": self._controls.ask}.get(verb):
             decision = wait(text)
             return f"{decision.approved:d}{decision.text}"

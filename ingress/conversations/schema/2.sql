@@ -31,7 +31,9 @@ CREATE TABLE messages (
     attachment TEXT,
     media_type TEXT,
     -- A JSON object of what else has meaning: a picked date, a file's name, a sticker's keywords and so on.
-    details TEXT
+    details TEXT,
+    -- Whether message_terms has it. That index is built only while transcripts are enabled.
+    searchable INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 INSERT INTO messages (chat, agent, turn, at, written_at, speaker, text, kind, line_id)
@@ -51,3 +53,20 @@ DROP TABLE exchanges;
 CREATE INDEX messages_by_chat ON messages (chat, turn);
 CREATE INDEX messages_by_age ON messages (at);
 CREATE INDEX messages_by_line_id ON messages (line_id) WHERE line_id IS NOT NULL;
+CREATE INDEX messages_to_index ON messages (id) WHERE NOT searchable;
+
+-- The search index. It has no copy of the text, and secure-delete removes an erased message's terms at once.
+CREATE VIRTUAL TABLE message_terms USING fts5 (
+    terms, content = '', detail = none, columnsize = 0, tokenize = ascii
+);
+INSERT INTO message_terms (message_terms, rank) VALUES ('secure-delete', 1);
+
+-- search_terms() is defined by history.py. A connection without it cannot delete a message, and so cannot
+-- leave its terms behind.
+CREATE TRIGGER messages_deleted AFTER DELETE ON messages WHEN OLD.searchable BEGIN
+    INSERT INTO message_terms (message_terms, rowid, terms) VALUES ('delete', OLD.id, search_terms(OLD.text));
+END;
+CREATE TRIGGER messages_rewritten AFTER UPDATE OF text ON messages WHEN OLD.searchable BEGIN
+    INSERT INTO message_terms (message_terms, rowid, terms) VALUES ('delete', OLD.id, search_terms(OLD.text));
+    UPDATE messages SET searchable = 0 WHERE id = OLD.id;
+END;

@@ -1,0 +1,20 @@
+"""The RPC's conversations."""
+
+from collections.abc import Callable
+from typing import Any
+
+from gateway.admin.executor import RequestContext
+from ingress.operations.conversations import Desk
+
+
+def desk(context: RequestContext) -> Desk:
+    # A message from staff wakes a worker, which would otherwise find it only at the scheduler's next pass.
+    context.inbox.notify = context.registry.wake
+    return Desk(context.inbox, context.settings, context.user.email)
+
+
+def of(
+    operation: Callable[..., object], *required: str
+) -> Callable[[RequestContext, dict[str, Any]], object]:
+    """A required parameter that is missing is passed as None, which the operation refuses by its name."""
+    return lambda context, params: operation(desk(context), **(dict.fromkeys(required) | params))

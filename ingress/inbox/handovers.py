@@ -1,0 +1,83 @@
+"""The chats that are with staff. No turn starts in one."""
+
+from typing import Literal, NamedTuple
+
+from ingress.inbox import events, updates
+from ingress.inbox.lifecycle import Status
+from ingress.inbox.storage.connection import Inbox
+
+Cause = Literal["keyword", "employee_asked", "taken_by_staff"]
+
+_BLOCKED = """
+    SELECT h.chat FROM ingress_handovers h CROSS JOIN ingress_events e ON e.chat = h.chat AND e.head
+    WHERE e.status IN ('uncertain', 'quarantined')
+"""
+
+
+class Handover(NamedTuple):
+    """The columns are explained in the schema."""
+
+    chat: str
+    seq: int
+    cause: Cause
+    since: float
+    ends_at: float
+    staff_at: float | None
+    told: bool
+
+
+def get(inbox: Inbox, chat: str) -> Handover | None:
+    row = inbox.db.execute("SELECT * FROM ingress_handovers WHERE chat = ?", (chat,)).get
+    return Handover._make(row) if row else None
+
+
+def put(inbox: Inbox, handover: Handover) -> None:
+    inbox.db.execute("INSERT OR REPLACE INTO ingress_handovers VALUES (?, ?, ?, ?, ?, ?, ?)", handover)
+
+
+def in_force(inbox: Inbox, limit: int) -> list[Handover]:
+    """Those who wait come first, the longest wait at the top."""
+    query = "SELECT * FROM ingress_handovers ORDER BY staff_at IS NOT NULL, since LIMIT ?"
+    return list(map(Handover._make, inbox.db.execute(query, (limit,))))
+
+
+def count_waiting(inbox: Inbox) -> int:
+    return int(inbox.db.execute("SELECT count(*) FROM ingress_handovers WHERE staff_at IS NULL").get)
+
+
+def overdue(inbox: Inbox) -> list[Handover]:
+    query = "SELECT * FROM ingress_handovers WHERE ends_at <= ? LIMIT 100"
+    return list(map(Handover._make, inbox.db.execute(query, (inbox.now,))))
+
+
+def untold(inbox: Inbox) -> list[Handover]:
+    """Those whose turn asked for staff, and then ended without an answer that could carry the notice."""
+    query = """
+        SELECT h.* FROM ingress_handovers h CROSS JOIN ingress_events e USING (seq)
+        WHERE NOT told AND NOT running
+    """
+    return list(map(Handover._make, inbox.db.execute(query)))
+
+
+def blocked_chats(inbox: Inbox) -> list[str]:
+    return [chat for (chat,) in inbox.db.execute(_BLOCKED)]
+
+
+def clear_the_way(inbox: Inbox, chat: str) -> None:
+    """Let the chat's line move, so that staff wait neither for a runtime nor for an Admin."""
+    for event in events.select(inbox, "INDEXED BY events_blocking WHERE chat = ? AND blocking", chat):
+        if event.status in (Status.UNCERTAIN, Status.QUARANTINED):
+            updates.amend(inbox, event, queued=False)
+            inbox.db.execute("INSERT OR IGNORE INTO ingress_handover_skips VALUES (?, ?)", (chat, event.seq))
+        elif event.status is Status.READY and event.snapshot and (event.held_for or event.retry_at):
+            updates.move(inbox, event, Status.READY)
+    inbox.wake("ordinary")
+
+
+def remove(inbox: Inbox, chat: str) -> None:
+    skipped = "WHERE seq IN (SELECT seq FROM ingress_handover_skips WHERE chat = ?)"
+    for event in events.select(inbox, skipped, chat):
+        if event.unblocked:
+            updates.amend(inbox, event, queued=True)
+    for table in ("ingress_handovers", "ingress_handover_skips"):
+        inbox.db.execute(f"DELETE FROM {table} WHERE chat = ?", (chat,))

@@ -1,0 +1,214 @@
+"""What staff read of conversations. Text is shown only with [transcripts] enabled, and reading is audited."""
+
+import functools
+import re
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from ingress.config.settings import Settings
+from ingress.conversations.transcripts import Stored, Transcripts
+from ingress.inbox import attempts, chats, events, handovers, lookup, payloads, staff_messages
+from ingress.inbox.chats import Chat
+from ingress.inbox.events import Event
+from ingress.inbox.lifecycle import BLOCKING, Reason, Status
+from ingress.inbox.storage.connection import Inbox
+from ingress.line.webhook import string
+from ingress.operations import actions, audit
+from ingress.platform import clock
+from ingress.platform.errors import Refused
+from ingress.platform.home import Home
+from ingress.platform.translations import Language, OperatorText
+
+Row = dict[str, Any]
+
+PAGE = 50
+_NEWEST = 1 << 62
+_WITH_STAFF = 200
+_MATCHING_NAMES = 10
+_PREVIEW_CHARACTERS = 120
+_MAX_SEARCH = 100
+_AUDIT_SECONDS = 60
+
+_NOT_FOUND = OperatorText("there is no such conversation")
+_AMBIGUOUS = OperatorText("that person has a conversation in several accounts: give the chat id of one")
+_NO_TRANSCRIPTS = OperatorText("this needs [transcripts] enabled = true in config.toml")
+
+
+@frozen
+class Desk:
+    """A member of staff, and what they work with."""
+
+    inbox: Inbox
+    settings: Settings
+    actor: str
+
+    @property
+    def language(self) -> Language:
+        return self.settings.language()
+
+    @property
+    def reads_text(self) -> bool:
+        return self.settings.latest().config.transcripts.enabled
+
+    def find(self, conversation: object) -> Chat:
+        digest = actions.text(self.language, "conversation", conversation, 64) or ""
+        self.catch_up()
+        if len(found := chats.named(self.inbox, digest.lower())) > 1:
+            raise Refused(_AMBIGUOUS(self.language), "invalid_params")
+        if not found:
+            raise Refused(_NOT_FOUND(self.language), "not_found")
+        return found[0]
+
+    def catch_up(self) -> None:
+        """The scheduler does this too, but a message of a moment ago must not be missing."""
+        if chats.is_behind(self.inbox):
+            with self.inbox.transaction():
+                chats.catch_up(self.inbox)
+        self.inbox.now = clock.now()
+
+    def require_transcripts(self) -> None:
+        if not self.reads_text:
+            raise Refused(_NO_TRANSCRIPTS(self.language), "transcripts_disabled")
+
+    def audit_reading(self, what: str, chat: Chat | None = None) -> None:
+        period = int(clock.now() // _AUDIT_SECONDS)
+        _audit_once(self.settings.home.root, self.actor, what, chat.masked if chat else None, period)
+
+
+@functools.lru_cache(maxsize=1024)
+def _audit_once(root: Path, actor: str, what: str, conversation: str | None, _period: int) -> None:
+    """An open page refreshes every few seconds, so the same reading makes one line a minute."""
+    audit.record(Home(root), "conversation_read", actor=actor, what=what, conversation=conversation)
+
+
+def list_chats(desk: Desk, before: object = _NEWEST, search: object = None) -> Row:
+    """Those with staff come first, and then the others by their latest message."""
+    before = actions.number(desk.language, "before", before)
+    desk.catch_up()
+    if text := actions.text(desk.language, "search", search, _MAX_SEARCH):
+        return _search(desk, text, before)
+    inbox, page = desk.inbox, chats.page(desk.inbox, before, PAGE + 1)
+    with_staff = [one.chat for one in handovers.in_force(inbox, _WITH_STAFF)]
+    first = [chats.get(inbox, chat) for chat in with_staff] if before == _NEWEST else []
+    listed = [*filter(None, first), *(chat for chat in page[:PAGE] if chat.latest.chat not in with_staff)]
+    rows, reads_text = [summary(desk, chat) for chat in listed], desk.reads_text
+    if reads_text:
+        desk.audit_reading("list")
+        with Transcripts(desk.settings.home) as transcripts:
+            for row in rows:
+                last = next(iter(transcripts.page(row["chat"], _NEWEST, 1)), None)
+                row["last_message"] = last and _excerpt(last, "")
+    older = page[PAGE - 1].latest.seq if page[PAGE:] else None
+    return {"conversations": rows, "next_before": older, "transcripts": reads_text}
+
+
+def inspect(desk: Desk, conversation: object, before: object = _NEWEST) -> Row:
+    before, chat = actions.number(desk.language, "before", before), desk.find(conversation)
+    inbox, reads_text, stored = desk.inbox, desk.reads_text, []
+    from_staff = staff_messages.latest(inbox, chat.latest.chat, 10) if before == _NEWEST else []
+    if reads_text:
+        desk.audit_reading("conversation", chat)
+        with Transcripts(desk.settings.home) as transcripts:
+            stored = transcripts.page(chat.latest.chat, before, PAGE + 1)
+    recorded = {one.message.event for one in stored}
+    unrecorded = [
+        _unrecorded(inbox, event, reads_text)
+        for event in from_staff
+        if event.id not in recorded and (event.status in BLOCKING or not reads_text)
+    ]
+    head, employee = (
+        lookup.head(inbox, chat.latest.chat),
+        desk.settings.latest().employee(chat.latest.agent or ""),
+    )
+    free_until = staff_messages.free_until(inbox, chat.latest.chat)
+    return summary(desk, chat) | {
+        "transcripts": reads_text,
+        "handover_enabled": bool(employee and employee.settings.handover),
+        "messages": [*(_message(inbox, one) for one in reversed(stored[:PAGE])), *unrecorded],
+        "next_before": stored[PAGE - 1].id if stored[PAGE:] else None,
+        "next_route": "reply" if free_until else "push",
+        "free_until": free_until,
+        "waiting_reason": head.reason if head else None,
+    }
+
+
+def summary(desk: Desk, chat: Chat) -> Row:
+    handover, event = handovers.get(desk.inbox, chat.latest.chat), chat.latest
+    return {
+        "conversation": chat.masked,
+        "chat": event.chat,
+        "name": (chat.name or None) if handover or desk.reads_text else None,
+        "group": not event.one_to_one,
+        "agent_id": event.agent,
+        "last_at": event.received_at,
+        "state": "employee" if not handover else "with_staff" if handover.staff_at else "waiting",
+        "handover": handover and {key: getattr(handover, key) for key in ("cause", "since", "ends_at")},
+    }
+
+
+def _search(desk: Desk, text: str, before: int) -> Row:
+    desk.require_transcripts()
+    desk.audit_reading("search")
+    with Transcripts(desk.settings.home) as transcripts:
+        found = transcripts.search(text, before, PAGE + 1)
+    named = []
+    if before == _NEWEST:
+        named = chats.named(desk.inbox, text) or chats.with_name_like(desk.inbox, text, _MATCHING_NAMES)
+    rows = [summary(desk, chat) for chat in named]
+    for one in found[:PAGE]:
+        if chat := chats.get(desk.inbox, one.chat):
+            rows.append(summary(desk, chat) | {"match": _excerpt(one, text)})
+    older = found[PAGE - 1].id if found[PAGE:] else None
+    return {"conversations": rows, "next_before": older, "transcripts": True}
+
+
+def _excerpt(stored: Stored, around: str) -> Row:
+    message = stored.message
+    found = re.search(re.escape(around), message.text, re.IGNORECASE)
+    start = max(0, found.start() - 20) if found else 0
+    text = ("…" if start else "") + message.text[start : start + _PREVIEW_CHARACTERS]
+    return {
+        "id": stored.id,
+        "speaker": message.speaker,
+        "kind": message.kind,
+        "at": message.written_at,
+        "text": text,
+    }
+
+
+def _message(inbox: Inbox, stored: Stored) -> Row:
+    message = stored.message
+    row = {key: getattr(message, key) for key in ("speaker", "kind", "text", "name", "sender", "media_type")}
+    row |= {"id": stored.id, "at": message.written_at, "ingress_id": message.event}
+    if message.speaker != "customer":
+        row |= _delivery(inbox, next(iter(events.select(inbox, "WHERE id = ?", message.event)), None))
+    return row
+
+
+def _unrecorded(inbox: Inbox, event: Event, reads_text: bool) -> Row:
+    """A message from staff that is still in line, or whose text may not be shown."""
+    payload = payloads.get(inbox, event.seq) if reads_text else None
+    fields = payload.event.fields if payload else {}
+    row = dict.fromkeys(("id", "sender", "media_type")) | {"at": event.received_at, "ingress_id": event.id}
+    content = {"kind": "text", "text": string(fields, "text"), "name": string(fields, "author") or None}
+    return row | {"speaker": "staff", **content} | _delivery(inbox, event)
+
+
+def _delivery(inbox: Inbox, event: Event | None) -> Row:
+    """Only LINE's acceptance counts as delivered."""
+    if event is None:
+        return {"delivery": "unknown", "delivered_via": None, "reason": None}
+    via = attempts.delivered_via(inbox, event)
+    if via:
+        state = "delivered"
+    elif event.status is Status.UNCERTAIN:
+        state = "uncertain"
+    elif event.reason is Reason.AWAITING_PICKUP:
+        state = "awaiting_pickup"
+    elif event.status in (Status.READY, Status.CLAIMED, Status.DISPATCHING):
+        state = "sending"
+    else:
+        state = "undelivered"
+    return {"delivery": state, "delivered_via": via, "reason": event.reason}
