@@ -26,6 +26,8 @@ def hold_for(inbox: Inbox, view: View, event: Event) -> Hold | None:
     except (Unreadable, Changed):
         # The snapshot check meets the same error, and deals with it.
         return None
+    if account and (pause := holds.get(inbox, "account", account.name)):
+        return pause
     if account and (fault := channels.token_fault(inbox, account, event.account)):
         return holds.place(inbox, "token", account.name, fault)
     return None

@@ -8,9 +8,10 @@ from rich.cells import cell_len, set_cell_size
 
 from cli.common import existing_home, json_option, print_json, refuse_employee
 from cli.doctor.finding import Finding
+from cli.doctor.folding import fold
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
-from ingress.platform.translations import OperatorText, term
+from ingress.platform.translations import Language, OperatorText, term
 
 _COLOURS = {"ok": "green", "note": "cyan", "warning": "yellow", "problem": "red"}
 _FIX = OperatorText("Fix: ")
@@ -26,14 +27,11 @@ def doctor(test_alert: bool, as_json: bool) -> None:
         refuse_employee()
     settings = Settings(existing_home())
     language, findings = settings.language(), []
-    for finding in _findings(settings, test_alert):
-        findings.append(worded := finding.worded(language))
+    for of_check in _findings(settings, test_alert):
+        findings += [finding.worded(language) for finding in of_check]
         if not as_json:
-            level = click.style(set_cell_size(term(language, finding.level), 7), fg=_COLOURS[finding.level])
-            check = term(language, finding.check)
-            click.echo(f"{level}  {set_cell_size(check, max(12, cell_len(check)))}  {worded['message']}")
-            if worded["fix"]:
-                click.echo(f"{'':23}{_FIX(language)}{worded['fix']}")
+            for finding in fold(of_check):
+                _print(language, finding)
     levels = [finding["level"] for finding in findings]
     if as_json:
         print_json({"ok": "problem" not in levels, "findings": findings})
@@ -44,17 +42,30 @@ def doctor(test_alert: bool, as_json: bool) -> None:
     sys.exit(int("problem" in levels))
 
 
-def _findings(settings: Settings, test_alert: bool) -> Iterator[Finding]:
+def _print(language: Language, finding: Finding) -> None:
+    worded, check = finding.worded(language), term(language, finding.check)
+    level = click.style(set_cell_size(term(language, finding.level), 7), fg=_COLOURS[finding.level])
+    click.echo(f"{level}  {set_cell_size(check, max(12, cell_len(check)))}  {worded['message']}")
+    if worded["fix"]:
+        click.echo(f"{'':23}{_FIX(language)}{worded['fix']}")
+
+
+def _findings(settings: Settings, test_alert: bool) -> Iterator[list[Finding]]:
     from cli.doctor import bots, copies, edge, host, line, setup
 
     checks: list[Callable[[Settings], Iterator[Finding]]] = [
         *(setup.files, host.permissions, host.disk_space, host.database_files, host.service, setup.runtimes),
         *(line.accounts, setup.admin, partial(setup.alerts, send=test_alert), host.backups, line.redelivery),
+        line.shared_secrets,
+        line.pauses,
         bots.replies,
         copies.receivers,
         edge.check,
     ]
     for check in checks:
+        found: list[Finding] = []
         # The first check has said what cannot be read, and the second what cannot be opened.
         with suppress(Unreadable, PermissionError):
-            yield from check(settings)
+            for finding in check(settings):
+                found.append(finding)
+        yield found

@@ -2,27 +2,41 @@ import click
 
 from cli.common import existing_home, refuse_employee
 from ingress.config.settings import Settings
-from ingress.operations import switches
+from ingress.inbox.storage.connection import Inbox
+from ingress.operations import account_pauses, switches
 from ingress.platform.translations import OperatorText
 
 _PAUSED = OperatorText(
     "Paused: messages are accepted and held, and no turn starts. `duduclaw resume` goes on."
 )
+_ACCOUNT_PAUSED = OperatorText("Paused {account}: its messages are held until `duduclaw resume --account`.")
+_ACCOUNT_IDLE = OperatorText("No turn of {account} is running.")
 _WAITING = OperatorText("Waiting for {count} running turn(s)...")
 _IDLE = OperatorText("No turn is running.")
 
 
 @click.command()
 @click.option("--wait", is_flag=True, help="Return only once the running turns have ended.")
-def pause(wait: bool) -> None:
+@click.option("--account", metavar="NAME", help="Pause only this account.")
+def pause(wait: bool, account: str | None) -> None:
     """Go on accepting messages, but start no turn."""
     refuse_employee()
     settings = Settings(existing_home())
     language = settings.language()
-    switches.set_paused(settings, True)
-    click.echo(_PAUSED(language))
-    if wait:
-        switches.wait_until_idle(
-            settings, lambda count: click.echo(_WAITING(language, count=count), err=True)
-        )
-        click.echo(_IDLE(language))
+
+    def tell(count: int) -> None:
+        click.echo(_WAITING(language, count=count), err=True)
+
+    if account is None:
+        switches.set_paused(settings, True)
+        click.echo(_PAUSED(language))
+        if wait:
+            switches.wait_until_idle(settings, tell)
+            click.echo(_IDLE(language))
+        return
+    with Inbox(settings.home) as inbox:
+        account_pauses.pause(inbox, name := account_pauses.find(inbox, settings, account))
+        click.echo(_ACCOUNT_PAUSED(language, account=name))
+        if wait:
+            account_pauses.wait_until_idle(inbox, settings, name, tell)
+            click.echo(_ACCOUNT_IDLE(language, account=name))

@@ -17,6 +17,9 @@ _STOPPED = OperatorText("Service: stopped ({home})")
 _BROKEN = OperatorText("Nothing moves, because of the settings: {cause}")
 _DISABLED = OperatorText("Switched off: line_enabled = false, webhooks get 503")
 _PAUSED = OperatorText("Paused: `duduclaw resume` goes on")
+_ACCOUNT_PAUSED = OperatorText(
+    "Account {account}: paused, {waiting_chats} chat(s) waiting. `duduclaw resume --account` goes on"
+)
 _DOWN = OperatorText(
     "Runtime of {agent}: down since {at}, {waiting_chats} chat(s) waiting. {explanation} ({detail})"
 )
@@ -65,6 +68,7 @@ def _lines(language: Language, report: dict[str, Any]) -> Iterator[str]:
         yield _DISABLED(language)
     elif switches["line_paused"]:
         yield _PAUSED(language)
+    yield from (_ACCOUNT_PAUSED(language, **one) for one in report["paused_accounts"])
     for one in report["runtimes_down"]:
         yield _DOWN(language, at=local_time(one["since"]), **one)
     yield from (one["summary"] for one in report["waiting_for_settings"])

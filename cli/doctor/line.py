@@ -1,10 +1,17 @@
 """What LINE says of each official account."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 from urllib.parse import urlsplit
 
+import apsw
+
 from cli.doctor.finding import CAUSE, Finding
+from cli.doctor.folding import listed
+from ingress.config.accounts import Account
 from ingress.config.relay_device import Device, base_url
 from ingress.config.settings import Settings
 from ingress.inbox import holds
@@ -16,7 +23,21 @@ from ingress.platform.errors import Refused
 from ingress.platform.translations import OperatorText
 
 _PATH = "/webhook/line"
+# How many accounts are checked at the same time. LINE's rate limits are for each channel.
+_AT_ONCE = 32
 
+_SHARED_SECRET = Finding(
+    "settings",
+    "problem",
+    OperatorText("{account} has the same channel secret as {others}, and gets all their messages"),
+    OperatorText("give each account the secret of its own channel, or remove the one that is repeated"),
+)
+_PAUSED = Finding(
+    "settings",
+    "warning",
+    OperatorText("{account} is paused: its messages are kept, and not answered"),
+    OperatorText("run duduclaw resume --account {account}"),
+)
 _TOKEN = Finding("token", "ok", OperatorText("{account}: LINE knows it as {bot}"))
 _BAD_TOKEN = Finding(
     "token",
@@ -122,11 +143,33 @@ def accounts(settings: Settings) -> Iterator[Finding]:
         except Refused as error:
             yield _BAD_RELAY(cause=error)
     waiting = _destinations_waiting(settings)
-    for account in view.accounts.usable:
+
+    def check(account: Account) -> list[Finding]:
+        found: list[Finding] = []
         try:
-            yield from _account(view.client(account), account.name, hook_url, waiting.get(account.name))
+            for finding in _account(view.client(account), account.name, hook_url, waiting.get(account.name)):
+                found.append(finding)
         except (transport.NotSent, transport.Interrupted) as error:
-            yield _UNREACHABLE(account=account.name, cause=error)
+            found.append(_UNREACHABLE(account=account.name, cause=error))
+        return found
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        yield from chain.from_iterable(pool.map(check, view.accounts.usable))
+
+
+def shared_secrets(settings: Settings) -> Iterator[Finding]:
+    by_secret = defaultdict(list)
+    for account in settings.latest().accounts.usable:
+        by_secret[account.credential].append(account.name)
+    for first, *others in by_secret.values():
+        if others:
+            yield _SHARED_SECRET(account=first, others=listed(others))
+
+
+def pauses(settings: Settings) -> Iterator[Finding]:
+    # Another check reports an inbox that cannot be opened.
+    with suppress(Refused, apsw.Error), Inbox(settings.home, read_only=True) as inbox:
+        yield from (_PAUSED(account=hold.name) for hold in holds.in_force(inbox, "account"))
 
 
 def redelivery(_: Settings) -> Iterator[Finding]:

@@ -93,6 +93,10 @@ def _from_inbox(context: RequestContext) -> Iterator[Metric]:
     for one in summary["runtimes_down"]:
         down.add_metric([one["agent"], one["cause"]], 1)
     yield down
+    yield _by(
+        Gauge("duduclaw_account_paused", "1 for each account that is paused.", labels=["account"]),
+        {one["account"]: 1 for one in summary["paused_accounts"]},
+    )
     limited = [reading for reading in summary["quota"] if reading["limit"] is not None]
     for name, meaning in (
         ("limit", "This month's Push quota."),

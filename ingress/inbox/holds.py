@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple
 from ingress.inbox.lifecycle import Reason
 from ingress.inbox.storage.connection import Inbox
 
-Kind = Literal["runtime", "employee", "token", "settings"]
+Kind = Literal["account", "runtime", "employee", "token", "settings"]
 
 # The reason that an event shows while it waits for each kind of hold.
 _REASONS: dict[Kind, Reason] = {
+    "account": Reason.ACCOUNT_PAUSED,
     "runtime": Reason.RUNTIME_UNAVAILABLE,
     "employee": Reason.EMPLOYEE_PAUSED,
     "token": Reason.CHANNEL_TOKEN_UNUSABLE,

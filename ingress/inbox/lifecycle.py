@@ -148,6 +148,14 @@ class Reason(StrEnum):
             delays_answer=True,
         ),
     )
+    ACCOUNT_PAUSED = (
+        "account_paused",
+        Rule(
+            [Status.READY],
+            OperatorText("Its account is paused. It runs by itself once the account is resumed."),
+            delays_answer=True,
+        ),
+    )
     EMPLOYEE_PAUSED = (
         "employee_paused",
         Rule(

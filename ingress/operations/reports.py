@@ -16,6 +16,7 @@ from ingress.inbox.lifecycle import BLOCKING, Status, explain
 from ingress.inbox.lookup import Row, StoredEvent
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import (
+    account_pauses,
     actions,
     changed_settings,
     copies,
@@ -129,6 +130,7 @@ def summary(inbox: Inbox, settings: Settings) -> Row:
             "replay": replay.progress(inbox),
             "copies": copies.health(inbox, settings),
             "runtimes_down": runtime_health.down(inbox, settings.language()),
+            "paused_accounts": account_pauses.paused(inbox),
             "quota": quotas.readings(inbox),
             "waiting_for_settings": _waiting_for_settings(inbox, settings.language()),
             **_settings(settings),
