@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import tomlkit
 
+from ingress.config import environment
 from ingress.config.watched import SETTLE_SECONDS
 from ingress.inbox import lookup
 from ingress.inbox.events import Event
@@ -99,7 +100,7 @@ class ScratchService:
             self._process = subprocess.Popen(
                 # -P: a folder named `cli` where the user stands is not ours.
                 [sys.executable, "-P", "-m", "cli", "run"],
-                env={**os.environ, "DUDUCLAW_HOME": str(self.home.root), "no_proxy": direct},
+                env={**_without_settings(), "DUDUCLAW_HOME": str(self.home.root), "no_proxy": direct},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -121,3 +122,8 @@ class ScratchService:
 def _backdate(path: Path) -> None:
     """It is whole already, so the service need not wait for it to settle."""
     os.utime(path, (time.time() - 2 * SETTLE_SECONDS,) * 2)
+
+
+def _without_settings() -> dict[str, str]:
+    """The variables that describe the real service would give the scratch one its channel and its ports."""
+    return {name: value for name, value in os.environ.items() if not environment.is_setting(name)}

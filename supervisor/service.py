@@ -26,7 +26,7 @@ from ingress.platform.home import Home
 from ingress.platform.log_output import make_stderr_nonblocking
 from ingress.platform.registry import ProcessRegistry
 from ingress.process import ProcessContext
-from supervisor import restore, stopping
+from supervisor import container, restore, stopping
 from supervisor.child import Child
 from supervisor.listeners import Listeners, address
 from supervisor.notify import Notifier
@@ -45,11 +45,13 @@ def run(home: Home) -> None:
     notifier, settings = Notifier(), Settings(home)
     # A wrong DUDUCLAW_HOME is refused before anything is made in it.
     if not marker.pending(home):
+        container.prepare_home(home)
         settings.latest().salvaged_config  # noqa: B018
     instance.claim(home)
     restore.swap(settings)
     # A mistake in the file must not keep webhooks out. The workers wait until it is mended.
     config = settings.latest().salvaged_config
+    container.add_first_admin(settings)
     listeners = Listeners(config.gateway)
     # Each of up to 256 slots holds sockets and pipes.
     ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

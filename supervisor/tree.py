@@ -4,6 +4,7 @@ import os
 import select
 import signal
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 
 from ingress.platform import clock, log
 from ingress.platform.errors import Refused
@@ -98,9 +99,10 @@ class Tree:
 
     def _check_children(self) -> None:
         self._tick()
+        ended = _collect_ended()
         for child in self.children:
-            if child.pid and (ended := os.waitpid(child.pid, os.WNOHANG))[0]:
-                self._reap(child, os.waitstatus_to_exitcode(ended[1]))
+            if child.pid in ended:
+                self._reap(child, ended[child.pid])
             if child.pid and child.entry.hung:
                 log.warning("process_hung", process=child.name)
                 child.signal(signal.SIGKILL)
@@ -143,3 +145,12 @@ class Tree:
         for number in _HANDLED:
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _HANDLED)
+
+
+def _collect_ended() -> dict[int, int]:
+    """Exit codes by process id. As PID 1 we inherit every orphan, which would otherwise stay a zombie."""
+    ended = {}
+    with suppress(ChildProcessError):
+        while (found := os.waitpid(-1, os.WNOHANG))[0]:
+            ended[found[0]] = os.waitstatus_to_exitcode(found[1])
+    return ended

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
-from ingress.config import schema
+from ingress.config import environment, schema
 from ingress.config.employee import AgentFile, Employee
 from ingress.config.schema import Table, Unreadable
 from ingress.config.watched import Watched
@@ -27,6 +27,7 @@ class EmployeeFiles:
     def __init__(self, home: Home, employee_id: str) -> None:
         self._home = home
         self._id = employee_id
+        self._variables = environment.of(home) if employee_id == environment.EMPLOYEE_ID else {}
         self._own = self._watch(f"agents/{employee_id}/agent.toml", own=True)
         self._resolved = self._watch(f"agent_resolved/{employee_id}.toml")
         self._presets: dict[str, Watched[_File | None]] = {}
@@ -83,8 +84,10 @@ class EmployeeFiles:
             # What an editor leaves when it is stopped between emptying a file and writing it.
             if not table and not preset:
                 raise Unreadable(f"{name}: the file is empty; it needs at least [agent]")
+            # `table` may be written to agent_resolved/, so the variables stay out of it.
+            effective = table if preset else environment.overlay(table, self._variables, environment.AGENT)
             named = (
-                schema.structure(name, {"agent": table.get("agent", {})}, AgentFile).agent.preset
+                schema.structure(name, {"agent": effective.get("agent", {})}, AgentFile).agent.preset
                 if own
                 else ""
             )
@@ -93,7 +96,7 @@ class EmployeeFiles:
             employee = None
             if not (preset or named):
                 employee = Employee(
-                    self._id, self._home.agents / self._id, schema.structure(name, table, AgentFile)
+                    self._id, self._home.agents / self._id, schema.structure(name, effective, AgentFile)
                 )
             return _File(table, data.decode("utf-8-sig"), employee, named)
 

@@ -40,7 +40,7 @@ class Mistake(Unreadable):
 
 def parse(name: str, data: bytes) -> Table:
     try:
-        table: Table = _lower_keys(tomllib.loads(data.decode("utf-8-sig")))
+        table: Table = lower_keys(tomllib.loads(data.decode("utf-8-sig")))
     except UnicodeDecodeError:
         raise Unreadable(f"{name}: not UTF-8 text; save it again as UTF-8") from None
     except (ValueError, RecursionError) as error:
@@ -104,16 +104,16 @@ def _look_alike(data: bytes, error: str) -> str:
     return ""
 
 
-def _lower_keys(value: Any) -> Any:
+def lower_keys(value: Any) -> Any:
     if isinstance(value, list):
-        return [_lower_keys(item) for item in value]
+        return [lower_keys(item) for item in value]
     if not isinstance(value, dict):
         return value
     table: Table = {}
     for key, item in value.items():
         if (name := key.strip().lower()) in table:
             raise ValueError(f"{name} is given twice, in different letter case")
-        table[name] = _lower_keys(item)
+        table[name] = lower_keys(item)
     return table
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ingress.config import schema
+from ingress.config import environment, schema
 from ingress.config.accounts import Intake
 from ingress.config.copies import subscriptions
 from ingress.config.salvage import salvage
@@ -23,20 +23,21 @@ class ConfigFile(NamedTuple):
     channels_whole: bool = True
 
 
-def parse(data: bytes | None) -> ConfigFile:
+def parse(data: bytes | None, variables: environment.Variables) -> ConfigFile:
     if data is None:
         raise Unreadable(f"{NAME} does not exist: run `duduclaw init`, or set DUDUCLAW_HOME")
     # What an editor leaves when it is stopped between emptying a file and writing it.
     if not (written := schema.parse(NAME, data)):
         raise Unreadable(f"{NAME}: the file is empty")
+    written = environment.overlay(written, variables, environment.CONFIG)
     try:
         return ConfigFile(Intake(written), schema.structure(NAME, written, Config))
     except Unreadable:
         return _with_mistakes(written)
 
 
-def parse_for_edge(data: bytes | None) -> ConfigFile:
-    file = parse(data)
+def parse_for_edge(data: bytes | None, variables: environment.Variables) -> ConfigFile:
+    file = parse(data, variables)
     file.intake.secrets_only = True
     return file
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 
-from ingress.config import service_file
+from ingress.config import environment, service_file
 from ingress.config.access import Access
 from ingress.config.accounts import Account, Accounts, Intake
 from ingress.config.employee import Employee
@@ -30,7 +30,7 @@ class Settings:
     def __init__(self, home: Home, *, secrets_only: bool = False) -> None:
         self.home = home
         parse = service_file.parse_for_edge if secrets_only else service_file.parse
-        self.config = Watched(home.config, service_file.NAME, parse)
+        self.config = Watched(home.config, service_file.NAME, partial(parse, variables=environment.of(home)))
         self.access = Watched(home.access, "access.toml", Access)
         self._employees: dict[str, EmployeeFiles] = {}
         self._secrets: dict[str, Watched[str]] = {}

@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from ingress.config import schema
+from ingress.config import environment, schema
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.inbox import lookup
@@ -19,12 +19,15 @@ from ingress.platform.home import Home, write_private
 from ingress.platform.translations import OperatorText
 
 _POLL_SECONDS = 0.05
+_VARIABLE = f"{environment.CONFIG}CHANNEL_INGRESS__LINE_PAUSED"
 _RESUMED = OperatorText("the pause was lifted while waiting")
 
 
 def set_paused(settings: Settings, paused: bool) -> bool:
     """Returns whether that changed anything."""
     settings.latest().intake  # noqa: B018 (names what is wrong with a file that cannot be edited)
+    if environment.sets(environment.of(settings.home), _VARIABLE):
+        raise Refused(f"the environment sets {_VARIABLE}: start the service without it")
     # Through a link, which must stay one.
     path = settings.home.config.resolve()
     try:
