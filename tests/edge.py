@@ -46,6 +46,7 @@ class Machine(Service):
 class Edge(Machine):
     def __enter__(self):
         self.configure(
+            general={"default_language": "en"},
             gateway={"port": 0, "admin_port": 0},
             channels={"line_channel_secret": self.line.secret},
             edge={"database": self.database_url},

@@ -72,12 +72,12 @@ class Host:
             waiting, self._at_fence = self._at_fence, []
             valid_until = clock.steady() + leases.LEASE_SECONDS * _SAFE_SHARE
             try:
-                await self._pass()
+                permitted = await self._pass([seq for seq, _ in waiting])
             except Unreachable as error:
+                permitted = set()
                 await self._disconnect(error)
             for seq, result in waiting:
-                served = self._serving and edge_links.credential_of(self._inbox, seq) in self._epochs
-                result.set_result(valid_until if served else 0)
+                result.set_result(valid_until if seq in permitted else 0)
             if self._connected_at is None:
                 await asyncio.sleep(_RETRY_SECONDS)
 
@@ -86,11 +86,14 @@ class Host:
         self._stopping = True
         self._wanted.set()
 
-    async def _pass(self) -> None:
+    async def _pass(self, at_fence: list[int]) -> set[int]:
+        """Returns those of the events at the fence that may go on."""
         if clock.steady() >= self._renew_at:
             await self._renew()
         await self._upload()
         latest, records = transfers.changed_records(self._inbox, self._recorded)
+        # Before the exchange, because an event that is linked after it has not been recorded by it.
+        recorded = {seq for seq in at_fence if edge_links.credential_of(self._inbox, seq) in self._epochs}
         rows = await self._holder.exchange(self._epochs, records, _BATCH) if self._epochs else []
         self._recorded = latest
         # A new epoch is served only when the inbox has all that the last host left.
@@ -102,6 +105,7 @@ class Host:
             self._serving |= begin_serving
         if len(rows) == _BATCH:
             self._wanted.set()
+        return recorded if self._serving else set()
 
     def _commit(self, inbox: Inbox, rows: list[Any], serve: bool) -> None:
         edge_links.forget_changes(inbox, self._recorded)

@@ -83,7 +83,12 @@ def test_a_standby_takes_over_and_the_frozen_host_does_nothing_stale(site, line)
     behind = edge.say(started, "behind")
     line.fail("reply", Fault(hold=(held := threading.Event())))
     in_flight = edge.say(sending, "in flight")
-    wait_for(lambda: site.holds("re: in flight") and line.calls[-1].status is None)
+    wait_for(
+        lambda: (
+            site.holds("re: in flight")
+            and any(call.endpoint == "reply" and call.status is None for call in line.calls)
+        )
+    )
     first.signal_all(signal.SIGSTOP)
 
     second.open_gate("a"), second.open_gate("b", "repeater")
