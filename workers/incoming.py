@@ -81,7 +81,7 @@ async def build(slot: Slot, request: Request, text: str, fetched: Mapping[str, F
         not event.one_to_one,
         view.config.general.zone,
         undelivered,
-        _quoted_photos(inbox, request),
+        quoted_photos=_quoted_photos(inbox, request),
         keeps_transcript=view.config.transcripts.enabled,
     )
 
