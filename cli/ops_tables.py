@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from cli.common import local_time, print_table
+from ingress.operations import kept_text
 from ingress.platform.digests import short
 from ingress.platform.translations import Language, OperatorText, cause, field, term
 
@@ -21,6 +22,7 @@ _HOLDS_UP = OperatorText("{count} more wait behind it.")
 _LEADER = OperatorText("It was merged into {id} ({status}).")
 _MERGED = OperatorText("Merged into it: {ids}")
 _DECISION = OperatorText("Decision on request {request_id}: {result}. The request is {request_status}.")
+_TEXT = OperatorText("Its message: {places}")
 _CHOICES = OperatorText("What you can do:")
 _VERBS = {
     "close": "resolve {id}",
@@ -59,14 +61,16 @@ def print_event_details(language: Language, report: Report) -> None:
     print_table(("id", event["id"]), rows)
     click.echo("\n".join(["", report["explanation"], *_relations(language, report)]))
     _print_rows(
-        report["attempts"],
+        list(map(_attempt, report["attempts"])),
         *(
             "attempt",
             "finished_at",
             "status",
             "reason",
             "delivered_via",
+            "apology_via",
             "provider_receipt",
+            "refused_request",
             "progress",
             "detail",
         ),
@@ -84,7 +88,20 @@ def print_event_details(language: Language, report: Report) -> None:
         click.echo(f"  ({cause(language, message)})")
 
 
+def _attempt(row: Report) -> Report:
+    """The JSON has one field for any delivery and one for any request's id, whatever came of the attempt."""
+    apology = row["status"] != "completed" and row["delivered_via"] in ("reply", "push")
+    return row | {
+        "delivered_via": None if apology else row["delivered_via"],
+        "apology_via": row["delivered_via"] if apology else None,
+        "provider_receipt": row["provider_receipt"] if row["delivered_via"] else None,
+        "refused_request": None if row["delivered_via"] else row["provider_receipt"],
+    }
+
+
 def _relations(language: Language, report: Report) -> Iterator[str]:
+    places = [kept_text.PLACES[place] for place in report["text_kept_in"]] or [kept_text.ERASED]
+    yield _TEXT(language, places=" ".join(place(language) for place in places))
     if head := report["waiting_behind"]:
         yield _BEHIND(language, id=short(head["id"]), status=head["status"], ahead=report["ahead"])
     if report["behind"]:
@@ -113,6 +130,8 @@ def _print_rows(rows: list[Report], *columns: str) -> None:
 
 def _cell(row: Report, name: str) -> object:
     value = row[name]
+    if name == "account":
+        return row["account_name"] or value
     if name == "id":
         return short(value)
     if isinstance(value, dict):

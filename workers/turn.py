@@ -10,6 +10,7 @@ from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Stale
 from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.storage.connection import Inbox
+from ingress.platform.threads import run_in_thread
 from ingress.routing import intent
 from workers import failures, handover, incoming, outgoing, transcript
 from workers.incoming import Fetched
@@ -83,12 +84,14 @@ def _numbered(request: Request) -> str:
 async def _publish_files(slot: Slot, request: Request, said: str) -> str:
     """Offer the files that the answer names for download. Returns the answer with notices in their place."""
     said, found = delivered_files.extract(said, request.grant.employee.folder, request.grant.wording)
+    folder = request.grant.employee.folder
+    digests = {path: await run_in_thread(delivered_files.sha256_inside, folder, path) for path in found}
 
     def publish(inbox: Inbox) -> None:
         # A worker that has lost the event must not publish its files.
         events.require_current(inbox, request.event)
         for path, size in found.items():
-            downloads.add(inbox, request.event, path, size)
+            downloads.add(inbox, request.event, path, size, digests[path])
 
     # If the event is lost, the save step finds that out too, and keeps the answer for an operator to resend.
     if found:

@@ -27,11 +27,16 @@ _EVENTS = OperatorText("Events: {counts}")
 _OLDEST = OperatorText("Oldest wait: {wait}")
 _SIZE = OperatorText("Inbox: {db:.1f} MB, WAL {wal:.1f} MB")
 _QUOTA = OperatorText("Push quota ({account}): {remaining} of {limit} left, at {at}")
-_NO_LIMIT = OperatorText("Push quota ({account}): no limit, {used} used")
+_NO_LIMIT = OperatorText("Push quota ({account}): no limit, {used} used, at {at}")
 _COPY = OperatorText("Copy {name}: {delivered} delivered, {backlog} waiting, {missed} missed")
 _REPLAY = OperatorText("Replay: {done} of {events} event(s) handled")
 _APPROVALS = OperatorText("Pending approvals: {count}")
 _BLOCKED = OperatorText("Chats waiting for you: {count}")
+_MORE = OperatorText(
+    "And {count} more: `duduclaw ops channel-ingress list --status uncertain`, or quarantined"
+)
+_HELD = OperatorText("{waiting_chats} chat(s) wait for {name}. {explanation}")
+_NOT_BLOCKING = OperatorText("Uncertain or quarantined events at which no chat is blocked: {count}")
 _NEXT = OperatorText("`duduclaw ops channel-ingress show <id>` says what happened, and what you can do.")
 
 
@@ -55,8 +60,13 @@ def status(as_json: bool) -> None:
     click.echo("\n".join(_lines(language, report)))
     if report["blocked"]:
         columns = ("status", "reason", "conversation", "behind")
-        rows = [(short(one["id"]), *map(one.get, columns)) for one in report["blocked"]]
-        print_table(("id", *columns), rows)
+        rows = [
+            (short(one["id"]), one["account_name"] or one["account"], *map(one.get, columns))
+            for one in report["blocked"]
+        ]
+        print_table(("id", "account", *columns), rows)
+        if more := report["blocked_chats"] - len(rows):
+            click.echo(_MORE(language, count=more))
         click.echo(_NEXT(language))
 
 
@@ -72,6 +82,9 @@ def _lines(language: Language, report: dict[str, Any]) -> Iterator[str]:
     for one in report["runtimes_down"]:
         yield _DOWN(language, at=local_time(one["since"]), **one)
     yield from (one["summary"] for one in report["waiting_for_settings"])
+    for one in report["holds"]:
+        if one["kind"] not in ("runtime", "account") and one["waiting_chats"]:
+            yield _HELD(language, **one)
     counts = ", ".join(f"{count} {term(language, name)}" for name, count in report["counts"].items() if count)
     yield _EVENTS(language, counts=counts or 0)
     if report["oldest_waiting"]:
@@ -90,4 +103,6 @@ def _lines(language: Language, report: dict[str, Any]) -> Iterator[str]:
     if report["replay"]:
         yield _REPLAY(language, done=report["replay"]["done"], events=report["replay"]["events"])
     yield _APPROVALS(language, count=report["pending_approvals"])
+    if count := report["parked_without_blocking"]:
+        yield _NOT_BLOCKING(language, count=count)
     yield _BLOCKED(language, count=report["blocked_chats"])

@@ -34,15 +34,15 @@ class Headers:
         response.set_headers(_HEADERS)
 
 
-async def posted(request: falcon.asgi.Request) -> bytes:
+async def posted(request: falcon.asgi.Request, limit: int = MAX_BODY_BYTES) -> bytes:
     """The body of a request that no other site's page has sent."""
     site, origin = request.get_header("Sec-Fetch-Site"), request.get_header("Origin")
     # Over plain HTTP to another machine, browsers send only Origin.
     if site not in ("same-origin", "none") and (site or (origin and not _is_ours(origin, request))):
         raise Refused("this request came from another site's page", "cross_site")
-    body = await request.stream.read(MAX_BODY_BYTES + 1)
-    if max(len(body), request.content_length or 0) > MAX_BODY_BYTES:
-        raise Refused(f"the body is over {MAX_BODY_BYTES >> 10} KiB", "too_large")
+    body = await request.stream.read(limit + 1)
+    if max(len(body), request.content_length or 0) > limit:
+        raise Refused(f"the body is over {limit >> 10} KiB", "too_large")
     return body
 
 

@@ -73,6 +73,11 @@ def _from_inbox(context: RequestContext) -> Iterator[Metric]:
         Counter("duduclaw_deliveries", "Answers that LINE accepted, by route.", labels=["route"]),
         {route: totals.get(f"delivered:{route}", 0) for route in ("reply", "push")},
     )
+    yield Counter(
+        "duduclaw_other_pushes",
+        "Pushes that completed no answer, such as cards.",
+        totals.get("other_pushes", 0),
+    )
     yield webhook_metrics.histogram(
         "duduclaw_answer_seconds",
         "From an event's arrival to its answer's delivery.",
@@ -97,6 +102,12 @@ def _from_inbox(context: RequestContext) -> Iterator[Metric]:
         Gauge("duduclaw_account_paused", "1 for each account that is paused.", labels=["account"]),
         {one["account"]: 1 for one in summary["paused_accounts"]},
     )
+    held = Gauge(
+        "duduclaw_held_chats", "Chats that wait for an employee or an account.", labels=["kind", "name"]
+    )
+    for one in summary["holds"]:
+        held.add_metric([one["kind"], one["name"]], one["waiting_chats"])
+    yield held
     limited = [reading for reading in summary["quota"] if reading["limit"] is not None]
     for name, meaning in (
         ("limit", "This month's Push quota."),

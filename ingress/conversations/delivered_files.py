@@ -1,5 +1,6 @@
 """📎DELIVER: which files an employee may hand over."""
 
+import hashlib
 import os
 import re
 import stat
@@ -41,6 +42,20 @@ def extract(answer: str, folder: Path, wording: messages.Wording) -> tuple[str, 
     if refused or over_limit:
         log.warning("files_not_delivered", agent=folder.name, refused=refused, over_limit=over_limit)
     return "\n\n".join(filter(None, [LINE.sub("", answer).rstrip(), "\n".join(filter(None, notices))])), found
+
+
+def sha256(file: BinaryIO) -> str:
+    """It leaves the file at its start."""
+    found = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    file.seek(0)
+    return found
+
+
+def sha256_inside(folder: Path, path: str) -> str | None:
+    if not (opened := open_inside(folder, path)):
+        return None
+    with opened[1] as file:
+        return sha256(file)
 
 
 def open_inside(folder: Path, named: str) -> tuple[str, BinaryIO] | None:

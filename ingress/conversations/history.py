@@ -107,6 +107,18 @@ class History:
             row = self._db.execute(_QUOTED, (chat, agent, quotes)).get
         return Message._make(row) if row else None
 
+    def has_text_of(self, chat: str, event: str) -> bool | None:
+        """None if that cannot be told, since a turn from schema 1 does not name its event."""
+        if not self._path.exists():
+            return False
+        query = """
+            SELECT max(event IS NOT NULL) FROM messages
+            WHERE chat = ? AND speaker = 'customer' AND (event = ? OR event IS NULL)
+        """
+        with self._lock:
+            named = self._db.execute(query, (chat, event)).get
+        return False if named is None else True if named else None
+
     def record(self, chat: str, agent: str, messages: Sequence[Message], keep: int | None = None) -> None:
         """Add messages that belong together: a turn with its answer, or any that had no turn.
 

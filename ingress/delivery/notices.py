@@ -14,13 +14,14 @@ from ingress.config.watched import Unsettled
 from ingress.delivery import edge_fence, pickup, sent_ids
 from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
 from ingress.delivery.sending import FENCED, Sent, send
-from ingress.inbox import answers, events
+from ingress.inbox import answers, events, traffic
 from ingress.inbox.events import Event, Stale
 from ingress.inbox.lifecycle import Reason
 from ingress.inbox.storage.writer import Writer
 from ingress.line.api import Client
 from ingress.line.messages import PER_REQUEST, Message, texts
 from ingress.platform import clock
+from ingress.platform.tasks import spawn
 from ingress.platform.threads import run_in_thread
 from ingress.routing import channels
 
@@ -123,7 +124,10 @@ class Notices:
     ) -> Sent:
         if not await edge_fence.permits(self._writer.inbox, event, held=False):
             return FENCED
-        return await run_in_thread(send, client, address, {"messages": messages}, retry_key)
+        sent = await run_in_thread(send, client, address, {"messages": messages}, retry_key)
+        if sent.kind == "accepted" and retry_key:
+            spawn(self._writer.submit_with_retry(traffic.count_other_push))
+        return sent
 
     async def _take_pending(self, chat: str, room: int, *, singly: bool) -> list[pickup.PendingAnswer]:
         if not answers.waiting(self._writer.inbox, chat, 1):

@@ -10,7 +10,7 @@ from ingress.delivery import edge_fence, pickup, sent_ids, token_check
 from ingress.delivery.pickup import PendingAnswer
 from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
 from ingress.delivery.sending import FENCED, Sent, send
-from ingress.inbox import answers, credentials, events, holds, tokens
+from ingress.inbox import answers, credentials, events, holds, tokens, traffic
 from ingress.inbox.answers import Answer, Route
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event, Stale
@@ -22,6 +22,7 @@ from ingress.line.messages import PER_REQUEST, Message
 from ingress.line.webhook import FROM_STAFF
 from ingress.platform import log
 from ingress.platform.digests import digest, short
+from ingress.platform.tasks import spawn
 from ingress.platform.threads import run_in_thread
 from ingress.routing import channels
 
@@ -186,7 +187,10 @@ class Sender:
         return Outcome(Status.READY, Reason.EDGE_UNAVAILABLE, retry_in=1, answer=self._answer)
 
     def _after_acceptance(self, route: Route, sent: Sent, count: int) -> Outcome | None:
-        if (total := self._answer.sent + count) == len(self._body["messages"]):
+        finished = (total := self._answer.sent + count) == len(self._body["messages"])
+        if route == "push" and (self._answer.failure_reason or not finished):
+            spawn(self._writer.submit_with_retry(traffic.count_other_push))
+        if finished:
             return Outcome(
                 Status.COMPLETED, delivered_via=route, provider_receipt=sent.receipt, response=sent.response
             )

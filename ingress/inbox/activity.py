@@ -31,10 +31,18 @@ def page(inbox: Inbox, kind: str | None, before_id: int, limit: int) -> list[Ent
     return _entries(rows)
 
 
-def add_alert(inbox: Inbox, kind: str, **metadata: object) -> None:
-    """An entry that is also to be sent to the operator."""
+def add_alert(inbox: Inbox, kind: str, **metadata: object) -> int:
+    """An entry that is also to be sent to the operator. Returns its id."""
     add(inbox, kind, **metadata)
-    inbox.db.execute("INSERT INTO ingress_outbox VALUES (last_insert_rowid())")
+    inbox.db.execute("INSERT INTO ingress_outbox VALUES (?)", (entry_id := inbox.db.last_insert_rowid(),))
+    return entry_id
+
+
+def amend(inbox: Inbox, entry_id: int, **metadata: object) -> None:
+    inbox.db.execute(
+        "UPDATE ingress_activity SET metadata = json_patch(metadata, ?) WHERE id = ?",
+        (orjson.dumps(metadata).decode(), entry_id),
+    )
 
 
 def unsent(inbox: Inbox) -> list[Entry]:

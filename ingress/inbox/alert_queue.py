@@ -57,13 +57,31 @@ def details(inbox: Inbox, group: Group) -> list[str]:
     return [detail for (detail,) in inbox.db.execute(query, (inbox.now, *group[:3]))]
 
 
-def take(inbox: Inbox, group: Group, named: int) -> list[tuple[int, str]]:
-    """Remove the group. Returns the seq and id of its first events."""
-    values = (inbox.now, *group[:3])
+def channels(inbox: Inbox, group: Group) -> list[tuple[str, str]]:
+    """The different credentials and destinations among the group's events."""
+    query = f"""
+        SELECT DISTINCT e.credential, e.account
+        FROM ingress_alert_queue q CROSS JOIN ingress_events e USING (seq)
+        WHERE {_OF_GROUP}
+    """
+    return list(inbox.db.execute(query, (inbox.now, *group[:3])))
+
+
+def first_events(inbox: Inbox, group: Group, limit: int) -> list[tuple[int, str]]:
+    """The seq and id of each."""
     query = f"""
         SELECT DISTINCT seq, e.id FROM ingress_alert_queue q CROSS JOIN ingress_events e USING (seq)
         WHERE {_OF_GROUP} ORDER BY q.id LIMIT ?5
     """
-    first = list(inbox.db.execute(query, (*values, named)))
+    return list(inbox.db.execute(query, (inbox.now, *group[:3], limit)))
+
+
+def move_to_activity(inbox: Inbox, group: Group, activity_id: int) -> None:
+    """Remove the group, and record its events as those of the entry that reports it."""
+    values = (inbox.now, *group[:3])
+    inbox.db.execute(
+        "INSERT OR IGNORE INTO ingress_activity_events"
+        f" SELECT ?5, seq FROM ingress_alert_queue q WHERE {_OF_GROUP} AND seq IS NOT NULL",
+        (*values, activity_id),
+    )
     inbox.db.execute(f"DELETE FROM ingress_alert_queue AS q WHERE {_OF_GROUP}", values)
-    return first

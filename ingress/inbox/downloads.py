@@ -6,7 +6,7 @@ from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
 
 _FILES = """
-    SELECT f.id, e.id, f.agent, f.path, f.bytes, f.at
+    SELECT f.id, e.id, f.agent, f.path, f.bytes, f.at, f.sha256
     FROM ingress_files f CROSS JOIN ingress_events e USING (seq)
 """
 
@@ -18,12 +18,13 @@ class Download(NamedTuple):
     path: str
     bytes: int
     at: float
+    sha256: str | None
 
 
-def add(inbox: Inbox, event: Event, path: str, size: int) -> None:
+def add(inbox: Inbox, event: Event, path: str, size: int, sha256: str | None) -> None:
     inbox.db.execute(
-        "INSERT INTO ingress_files (seq, agent, path, bytes, at) VALUES (?, ?, ?, ?, ?)",
-        (event.seq, event.agent, path, size, inbox.now),
+        "INSERT INTO ingress_files (seq, agent, path, bytes, at, sha256) VALUES (?, ?, ?, ?, ?, ?)",
+        (event.seq, event.agent, path, size, inbox.now, sha256),
     )
 
 
@@ -39,5 +40,10 @@ def get(inbox: Inbox, file_id: int) -> Download | None:
     return next(iter(_select(inbox, "WHERE f.id = ?", file_id)), None)
 
 
-def _select(inbox: Inbox, clauses: str, *values: int) -> list[Download]:
+def is_latest_of_its_name(inbox: Inbox, download: Download) -> bool:
+    clauses = "WHERE f.id > ? AND f.agent = ? AND f.path = ? LIMIT 1"
+    return not _select(inbox, clauses, download.id, download.agent, download.path)
+
+
+def _select(inbox: Inbox, clauses: str, *values: int | str) -> list[Download]:
     return list(map(Download._make, inbox.db.execute(f"{_FILES} {clauses}", values)))

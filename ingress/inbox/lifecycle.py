@@ -34,7 +34,7 @@ class Status(StrEnum):
     )
     QUARANTINED = "quarantined", OperatorText("Held back. The chat waits for you.")
     CLOSED = "closed", OperatorText("Closed, and its text erased.")
-    MERGED = "merged", OperatorText("Answered together with the message before it.")
+    MERGED = "merged", OperatorText("It shares the turn of the message before it.")
 
 
 # A process holds the event under a lease.

@@ -81,6 +81,19 @@ def parked(
     return _held(inbox, clauses, status=status, reason=reason, **period._asdict())
 
 
+def count_without_content(
+    inbox: Inbox, status: str, reason: str | None, period: Period, before_seq: int
+) -> int:
+    """How many events `parked` leaves out when it is asked for those with content."""
+    query = f"""
+        SELECT count(*) FROM (
+            SELECT {_KEPT} FROM ingress_events e {_filter(inbox, status, reason)} AND {_IN_PERIOD}
+            AND seq < :before AND NOT (payload OR answer IS NOT NULL))
+    """
+    values = {"status": status, "reason": reason, "before": before_seq, **period._asdict()}
+    return int(inbox.db.execute(query, values).get)
+
+
 def with_prefix(inbox: Inbox, prefix: str) -> list[StoredEvent]:
     """Two at most: enough to tell whether it is unique."""
     return list(_held(inbox, "WHERE id >= :prefix AND id < :prefix || 'g' LIMIT 2", prefix=prefix))

@@ -1,6 +1,11 @@
-"""Reading the tallies that transactions leave in ingress_traffic."""
+"""The tallies that transactions leave in ingress_traffic."""
 
 from ingress.inbox.storage.connection import Inbox
+
+
+def count_other_push(inbox: Inbox) -> None:
+    """A Push that LINE accepted, and that completed no answer: a card, a notice or a first part."""
+    inbox.tallies["other_pushes"] += 1
 
 
 def totals(inbox: Inbox) -> dict[str, float]:

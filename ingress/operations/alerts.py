@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from ingress.inbox import activity, alert_queue, approvals, merging, throttles
+from ingress.config.settings import Settings
+from ingress.inbox import activity, alert_queue, alerted_events, approvals, merging, throttles
 from ingress.inbox.activity import Entry
 from ingress.inbox.alert_queue import WINDOW_SECONDS, Group
 from ingress.inbox.approvals import Approval
@@ -12,9 +13,22 @@ from ingress.inbox.quotas import Reading
 from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import changed_settings
+from ingress.operations.account_names import AccountNames
 from ingress.platform.digests import digest, short
 
 CAPACITY = "channel_ingress_capacity"
+_STUCK = "channel_ingress_stuck"
+_ABOUT_PARKED = tuple(
+    f"channel_ingress_{name}"
+    for name in (
+        "uncertain",
+        "quarantined",
+        "undelivered",
+        "late_reply_failed",
+        "turn_refused",
+        "restored_held",
+    )
+)
 _NAMED = 5
 _RETRY_SECONDS = 120
 LOW_QUOTA = 0.2
@@ -28,12 +42,14 @@ _URGENT_GAP_SECONDS = 3
 _FIRST_RETRY_SECONDS = 10
 
 
-def report(inbox: Inbox, kind: str, reason: str, **metadata: Any) -> None:
-    activity.add_alert(inbox, kind, reason=reason, **metadata)
+def report(inbox: Inbox, kind: str, reason: str, **metadata: Any) -> int:
+    """Returns the id of the entry."""
+    entry_id = activity.add_alert(inbox, kind, reason=reason, **metadata)
     fields = {
         key: ",".join(value) or None if isinstance(value, list) else value for key, value in metadata.items()
     }
     inbox.log("warning", kind, reason=reason, **fields)
+    return entry_id
 
 
 def any_urgent(inbox: Inbox) -> bool:
@@ -53,22 +69,37 @@ def due_groups(inbox: Inbox, *, urgent_only: bool = False) -> list[tuple[Group, 
     return found
 
 
-def summarise(inbox: Inbox, *, urgent_only: bool = False) -> None:
+def summarise(inbox: Inbox, settings: Settings, *, urgent_only: bool = False) -> None:
+    names = AccountNames(inbox, settings)
     for group, supplement in due_groups(inbox, urgent_only=urgent_only):
         changed = changed_settings.names_in(*alert_queue.details(inbox, group))
-        first = alert_queue.take(inbox, group, _NAMED)
+        first = alert_queue.first_events(inbox, group, _NAMED)
+        accounts = {names.of(*channel) for channel in alert_queue.channels(inbox, group)}
         throttles.start(inbox, 7 * DAY, "alert_window", _key(group))
-        report(
+        entry_id = report(
             inbox,
             group.kind,
             group.reason,
             count=group.size,
             ingress_ids=[short(ingress_id) for _, ingress_id in first],
             merged_ids=[short(one.id) for seq, _ in first for one in merging.merged_into(inbox, seq)],
+            accounts=sorted(filter(None, accounts)),
             window_start=group.window_start,
             supplement=supplement,
             **({"changed": changed} if changed else {}),
         )
+        alert_queue.move_to_activity(inbox, group, entry_id)
+        if news := since_then(inbox, group.kind, entry_id):
+            activity.amend(inbox, entry_id, **news)
+
+
+def since_then(inbox: Inbox, kind: str, entry_id: int) -> dict[str, int]:
+    """What has become of an alert's events. It may be reported, and sent, minutes after they happened."""
+    if kind == _STUCK:
+        counts = {"resolved": alerted_events.no_longer_waiting(inbox, entry_id)}
+    else:
+        counts = alerted_events.standing(inbox, entry_id)._asdict() if kind in _ABOUT_PARKED else {}
+    return counts if any(counts.values()) else {}
 
 
 def chats_told_stuck(inbox: Inbox) -> set[str]:
@@ -81,7 +112,7 @@ def note_stuck(inbox: Inbox, chats: Iterable[tuple[str, int, str | None]]) -> No
         if reason is None:
             throttles.reset(inbox, "stuck", chat)
         elif throttles.allow(inbox, DAY, "stuck", chat):
-            alert_queue.add(inbox, "channel_ingress_stuck", reason, seq)
+            alert_queue.add(inbox, _STUCK, reason, seq)
 
 
 def note_capacity(inbox: Inbox, reason: str, megabytes: int) -> None:

@@ -14,7 +14,7 @@ from ingress.operations.masking import masked
 from ingress.operations.resolve import Target
 from ingress.platform.digests import short
 from ingress.platform.errors import Refused
-from ingress.platform.translations import Language, OperatorText
+from ingress.platform.translations import Language, OperatorText, term
 
 USABLE_SECONDS = 1800
 # The filters whose values need no label.
@@ -26,16 +26,26 @@ _REPLAY = OperatorText("The command line asks to replay {count} event(s): {which
 _PAYLOAD = OperatorText("The command line asks to read the message of event {id}")
 _UNKNOWN = OperatorText("there is no such request")
 _NOT_PENDING = OperatorText("that request is no longer pending: it is {status}")
+_NOT_REVOCABLE = OperatorText("that request cannot be revoked: it is {status}")
 _BAD_VERDICT = OperatorText("approve must be true or false")
 
 
 def pending(inbox: Inbox, language: Language) -> list[dict[str, Any]]:
     """The cards that can still be decided, oldest first."""
+    return _open(inbox, language, "pending")
+
+
+def unspent(inbox: Inbox, language: Language) -> list[dict[str, Any]]:
+    """The approvals that a command could still use, oldest first."""
+    return _open(inbox, language, "approved")
+
+
+def _open(inbox: Inbox, language: Language, status: Status) -> list[dict[str, Any]]:
     with inbox.reading():
         return [
             card(approval, language)
             for approval in approvals.still_open(inbox)
-            if approval.status == "pending" and not lapse(inbox, approval)
+            if approval.status == status and not lapse(inbox, approval)
         ]
 
 
@@ -48,11 +58,9 @@ def decide(
         raise Refused(_BAD_VERDICT(language), "invalid_params")
     verdict: Status = "approved" if approve else "denied"
     with inbox.transaction():
-        approval = approvals.get(inbox, actions.text(language, "id", approval_id, 100) or "")
-        if approval is None:
-            raise Refused(_UNKNOWN(language), "not_found")
-        if (status := lapse(inbox, approval) or approval.status) != "pending":
-            raise Refused(_NOT_PENDING(language, status=status), "not_pending")
+        approval = find(inbox, language, approval_id)
+        if approval.status != "pending":
+            raise Refused(_NOT_PENDING(language, status=approval.status), "not_pending")
         approvals.decide(inbox, approval.id, verdict, admin, expires_at := inbox.now + USABLE_SECONDS)
     audit.record(
         inbox.home, "channel_ingress_approval_decided", approval_id=approval.id, outcome=verdict, actor=admin
@@ -60,11 +68,37 @@ def decide(
     return {"id": approval.id, "status": verdict, "expires_at": expires_at}
 
 
+def revoke(inbox: Inbox, settings: Settings, admin: str, approval_id: object) -> None:
+    """Take back an approval that no command has used. The command is then told that it was denied."""
+    language = settings.language()
+    with inbox.transaction():
+        approval = find(inbox, language, approval_id)
+        if approval.status != "approved":
+            raise Refused(_NOT_REVOCABLE(language, status=approval.status), "not_approved")
+        approvals.decide(inbox, approval.id, "denied", admin, approval.expires_at)
+    audit.record(
+        inbox.home,
+        "channel_ingress_approval_decided",
+        approval_id=approval.id,
+        outcome="revoked",
+        actor=admin,
+    )
+
+
+def find(inbox: Inbox, language: Language, approval_id: object) -> Approval:
+    """With the status that it has now."""
+    if not (approval := approvals.get(inbox, actions.text(language, "id", approval_id, 100) or "")):
+        raise Refused(_UNKNOWN(language), "not_found")
+    return approval._replace(status=lapse(inbox, approval) or approval.status)
+
+
 def card(approval: Approval, language: Language) -> dict[str, Any]:
     command, ids = orjson.loads(approval.command), [target.id for target in targets(approval)]
     scope = orjson.loads(approval.scope) if approval.scope else None
     filters = {name: value for name, value in (command["batch"] or {}).items() if value and name != "limit"}
-    which = " / ".join(value if name in _CODES else f"--{name} {value}" for name, value in filters.items())
+    which = " / ".join(
+        term(language, value) if name in _CODES else f"--{name} {value}" for name, value in filters.items()
+    )
     if command["action"] == "show_payload":
         ids = [approval.subject]
         summary = _PAYLOAD(language, id=short(approval.subject))
@@ -80,6 +114,7 @@ def card(approval: Approval, language: Language) -> dict[str, Any]:
             "id": approval.id,
             "status": approval.status,
             "summary": summary,
+            "decided_by": approval.decided_by,
             **command,
             "ingress_ids": ids,
             "scope": scope,

@@ -93,6 +93,19 @@ CAUSES = {
     "line_paused": OperatorText("The service is paused or switched off."),
     "waiting": OperatorText("The workers are busy, or a turn is still running."),
 }
+# For when some of the chats have gone on by the time of the alert.
+_PAST_HEADLINES = {
+    "channel_ingress_uncertain": OperatorText("{count} LINE event(s) became uncertain"),
+    "channel_ingress_quarantined": OperatorText("{count} LINE event(s) were quarantined"),
+    "channel_ingress_stuck": OperatorText("{count} LINE chat(s) waited longer than stuck_alert_minutes"),
+}
+_SINCE_THEN = {
+    "resolved": OperatorText("{resolved} of them no longer need you."),
+    "unblocked": OperatorText("{unblocked} of them still need a decision, but their chats have gone on."),
+}
+_NAMED_ACCOUNTS = 5
+_ACCOUNTS = OperatorText("Accounts: {ids}")
+_AND_MORE = OperatorText("{ids}, and {count} more")
 _SUPPLEMENT = OperatorText("Since the last report: ")
 _EVENTS = OperatorText("Events: {ids}")
 _WHAT_NOW = OperatorText(
@@ -113,15 +126,24 @@ def summary(language: Language, kind: str, metadata: Mapping[str, Any]) -> str:
         facts = ", ".join(f"{key}={value}" for key, value in metadata.items())
         return kind.replace("_", " ") + (f": {facts}" if facts else "")
     reason = metadata.get("reason") or metadata.get("outcome")
-    sentences = [worded(HEADLINES[kind]) + (f" [{reason}]" if reason else "") + stop]
+    news = [worded(phrase) for key, phrase in _SINCE_THEN.items() if metadata.get(key)]
+    headline = _PAST_HEADLINES.get(kind, HEADLINES[kind]) if news else HEADLINES[kind]
+    sentences = [worded(headline) + (f" [{reason}]" if reason else "") + stop, *news]
     known = REASON_BY_CODE.get(reason)
     if cause := known.rule.explanation if known else CAUSES.get(reason or ""):
         sentences.append(worded(cause))
     if changed := metadata.get("changed"):
         sentences.append(changed_settings.describe(language, changed))
-    for label, key in ((_EVENTS, "ingress_ids"), (_MERGED, "merged_ids")):
-        if ids := metadata.get(key):
-            sentences.append(label(language, ids=", ".join(ids)) + stop)
+    accounts, merged = metadata.get("accounts", []), metadata.get("merged_ids", [])
+    for label, named, total in (
+        (_ACCOUNTS, accounts[:_NAMED_ACCOUNTS], len(accounts)),
+        (_EVENTS, metadata.get("ingress_ids", []), metadata.get("count", 0)),
+        (_MERGED, merged, len(merged)),
+    ):
+        if ids := ", ".join(named):
+            more = total - len(named)
+            listed = _AND_MORE(language, ids=ids, count=more) if more > 0 else ids
+            sentences.append(label(language, ids=listed) + stop)
     if link := metadata.get("link"):
         sentences.append(link)
     return (_SUPPLEMENT(language) if metadata.get("supplement") else "") + space.join(sentences)

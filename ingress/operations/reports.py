@@ -1,5 +1,6 @@
 """What operators see, ready for JSON. Times are seconds since the epoch; LINE ids are # digests."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import orjson
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.inbox import activity as entries
-from ingress.inbox import events, holds, lookup, merging, quotas
+from ingress.inbox import alerted_events, events, holds, lookup, merging, quotas
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import BLOCKING, Status, explain
 from ingress.inbox.lookup import Row, StoredEvent
@@ -22,20 +23,23 @@ from ingress.operations import (
     copies,
     feed,
     filters,
+    kept_text,
     replay,
     resolve,
     runtime_health,
 )
+from ingress.operations.account_names import AccountNames
 from ingress.operations.actions import Order, Rules
 from ingress.operations.masking import masked
-from ingress.platform.digests import mask
+from ingress.platform.digests import mask, short
 from ingress.platform.home import Home
-from ingress.platform.translations import Language
+from ingress.platform.translations import Language, OperatorText
 
 PAGE = 200
 _RECENT = 50
 _BLOCKED_SHOWN = 20
 _END = 1 << 62
+_SHARES_TURN = OperatorText("It shares the turn of {id}, and ends as that event does: {explanation}")
 _AS_STORED = (
     *("id", "seq", "status", "reason", "detail", "attempt", "revision", "run_id", "run_action"),
     *("lane", "unblocked", "agent", "received_at", "updated_at", "retry_at", "merged_into"),
@@ -55,7 +59,7 @@ def list_events(
     limit: object = PAGE,
 ) -> Row:
     """Newest first. The filters need not have been checked."""
-    rules = Rules(inbox, settings)
+    rules, names = Rules(inbox, settings), AccountNames(inbox, settings)
     language = rules.language
     size = min(PAGE, actions.number(language, "limit", limit, 1))
     with inbox.reading():
@@ -69,7 +73,7 @@ def list_events(
         )
         shown = found[:size]
         return {
-            "events": [_with_actions(rules, stored) for stored in shown],
+            "events": [_with_actions(rules, names, stored) for stored in shown],
             "next_before_seq": shown[-1].event.seq if len(found) > size else None,
             "counts": lookup.counts(inbox),
             **sizes(inbox.home),
@@ -81,7 +85,7 @@ def list_events(
 
 def inspect(inbox: Inbox, settings: Settings, id_or_prefix: object) -> Row:
     """One event's whole story, oldest first."""
-    rules = Rules(inbox, settings)
+    rules, names = Rules(inbox, settings), AccountNames(inbox, settings)
     with inbox.reading():
         stored = resolve.find(inbox, rules.language, id_or_prefix)
         event = stored.event
@@ -98,8 +102,9 @@ def inspect(inbox: Inbox, settings: Settings, id_or_prefix: object) -> Row:
         }
         obstacles = (one["message"] for one in refusals.values() if one["code"] not in actions.UNSUITABLE)
         return {
-            "event": _with_actions(rules, stored),
-            "explanation": _explanation(rules.language, event),
+            "event": _with_actions(rules, names, stored),
+            "explanation": _explanation(rules.language, event, leader),
+            "text_kept_in": kept_text.places(inbox, event, leader),
             "actions": applicable,
             "needs_confirmation": [one for one in applicable if actions.needs_confirmation(stored, one)],
             "refusals": refusals,
@@ -107,9 +112,9 @@ def inspect(inbox: Inbox, settings: Settings, id_or_prefix: object) -> Row:
             "attempts": _attempts(lookup.attempts(inbox, [event.seq])[::-1]),
             "retry_authorizations": [one for one in resolutions if one["run_id"]],
             "resolutions": resolutions,
-            "merged": list(map(_event, merging.merged_into(inbox, event.seq))),
-            "merged_into": leader and _event(leader),
-            "waiting_behind": _event(head) if head and head.seq != event.seq else None,
+            "merged": [_event(names, one) for one in merging.merged_into(inbox, event.seq)],
+            "merged_into": leader and _event(names, leader),
+            "waiting_behind": _event(names, head) if head and head.seq != event.seq else None,
             "ahead": lookup.in_line(inbox, event.chat, before_seq=event.seq) if in_line else 0,
             "behind": lookup.in_line(inbox, event.chat, after_seq=event.seq) if in_line else 0,
             "decision": decision and masked(decision | {"same_user": bool(decision["same_user"])}),
@@ -117,15 +122,21 @@ def inspect(inbox: Inbox, settings: Settings, id_or_prefix: object) -> Row:
 
 
 def summary(inbox: Inbox, settings: Settings) -> Row:
+    names = AccountNames(inbox, settings)
     with inbox.reading():
         oldest = lookup.oldest_ready(inbox)
         count, heads = lookup.blocked(inbox, _BLOCKED_SHOWN)
+        counts = lookup.counts(inbox)
         return {
-            "counts": lookup.counts(inbox),
+            "counts": counts,
+            "parked_without_blocking": counts[Status.UNCERTAIN] + counts[Status.QUARANTINED] - count,
+            "holds": _holds(inbox, settings.language()),
             "oldest_wait_seconds": max(0, inbox.now - oldest.waiting_since) if oldest else 0,
-            "oldest_waiting": oldest and _event(oldest),
+            "oldest_waiting": oldest and _event(names, oldest),
             "blocked_chats": count,
-            "blocked": [_event(one) | {"behind": lookup.in_line(inbox, one.chat, one.seq)} for one in heads],
+            "blocked": [
+                _event(names, one) | {"behind": lookup.in_line(inbox, one.chat, one.seq)} for one in heads
+            ],
             **sizes(inbox.home),
             "replay": replay.progress(inbox),
             "copies": copies.health(inbox, settings),
@@ -139,10 +150,13 @@ def summary(inbox: Inbox, settings: Settings) -> Row:
 
 def preview(inbox: Inbox, settings: Settings, order: Order, wanted: resolve.Filter) -> Row:
     """What a batch would take."""
-    rules = Rules(inbox, settings)
+    rules, names = Rules(inbox, settings), AccountNames(inbox, settings)
     with inbox.reading():
         chosen, passed_over = resolve.select(rules, order, wanted)
-        return {"events": [_with_actions(rules, stored) for stored in chosen], "passed_over": passed_over}
+        return {
+            "events": [_with_actions(rules, names, stored) for stored in chosen],
+            "passed_over": passed_over,
+        }
 
 
 def activity(
@@ -152,17 +166,24 @@ def activity(
     size = min(PAGE, actions.number(language, "limit", limit, 1))
     before = _END if before_id is None else actions.number(language, "before_id", before_id)
     found = entries.page(inbox, actions.text(language, "type", kind, 100), before, size + 1)
-    shown = [
-        {
-            "id": entry.id,
-            "type": entry.type,
-            "summary": feed.summary(language, entry.type, metadata := masked(entry.metadata)),
-            "timestamp": entry.at,
-            "metadata": metadata,
-        }
-        for entry in found[:size]
-    ]
+    shown = [_entry(language, entry) for entry in found[:size]]
     return {"events": shown, "next_before_id": found[size - 1].id if len(found) > size else None}
+
+
+def activity_entry(inbox: Inbox, language: Language, entry_id: int) -> Row | None:
+    found = entries.page(inbox, None, entry_id + 1, 1)
+    return _entry(language, found[0]) if found and found[0].id == entry_id else None
+
+
+def events_of_alert(
+    inbox: Inbox, settings: Settings, entry_id: int, before_seq: int, limit: int
+) -> list[Row]:
+    return described(inbox, settings, alerted_events.page(inbox, entry_id, before_seq, limit))
+
+
+def described(inbox: Inbox, settings: Settings, found: Iterable[Event]) -> list[Row]:
+    names = AccountNames(inbox, settings)
+    return [_event(names, event) for event in found]
 
 
 def sizes(home: Home) -> dict[str, int]:
@@ -171,6 +192,18 @@ def sizes(home: Home) -> dict[str, int]:
         with suppress(FileNotFoundError):
             found[name] = Path(f"{home.inbox}{suffix}").stat().st_size
     return found
+
+
+def _entry(language: Language, entry: entries.Entry) -> Row:
+    metadata = masked(entry.metadata)
+    summary = feed.summary(language, entry.type, metadata)
+    return {
+        "id": entry.id,
+        "type": entry.type,
+        "summary": summary,
+        "timestamp": entry.at,
+        "metadata": metadata,
+    }
 
 
 def _waiting_for_settings(inbox: Inbox, language: Language) -> list[Row]:
@@ -198,22 +231,40 @@ def _settings(settings: Settings) -> Row:
         return {"settings": None, "settings_problem": str(error)}
 
 
-def _explanation(language: Language, event: Event) -> str:
+def _holds(inbox: Inbox, language: Language) -> list[Row]:
+    """Every cause for which chats are set aside."""
+    return [
+        {
+            "kind": hold.kind,
+            "name": masked(hold.name),
+            "since": hold.since,
+            "waiting_chats": holds.count_held(inbox, hold),
+            "explanation": explain(language, "", hold.reason),
+        }
+        for hold in holds.in_force(inbox)
+    ]
+
+
+def _explanation(language: Language, event: Event, leader: Event | None) -> str:
+    if leader and event.status is Status.MERGED:
+        shared = _explanation(language, leader, None)
+        return _SHARES_TURN(language, id=short(leader.id), explanation=shared)
     state = explain(language, event.status, event.reason, unblocked=event.unblocked)
     changed = changed_settings.describe(language, changed_settings.names_in(event.detail))
     return (" " if language == "en" else "").join(filter(None, (state, changed)))
 
 
-def _event(event: Event) -> Row:
+def _event(names: AccountNames, event: Event) -> Row:
     shown: Row = {name: getattr(event, name) for name in _AS_STORED}
     for name in ("account", "conversation", "sender"):
         shown[name] = mask(line_id) if (line_id := getattr(event, name)) else None
+    shown["account_name"] = names.of(event.credential, event.account)
     return shown | {"kind": masked(event.kind), "changed": changed_settings.names_in(event.detail)}
 
 
-def _with_actions(rules: Rules, stored: StoredEvent) -> Row:
+def _with_actions(rules: Rules, names: AccountNames, stored: StoredEvent) -> Row:
     kept = {"has_payload": stored.has_payload, "has_answer": stored.has_answer}
-    return _event(stored.event) | kept | {"actions": rules.actions(stored)}
+    return _event(names, stored.event) | kept | {"actions": rules.actions(stored)}
 
 
 def _attempts(rows: list[Row]) -> list[Any]:

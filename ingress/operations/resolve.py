@@ -24,6 +24,12 @@ from ingress.platform.translations import Language, OperatorText
 DEFAULT_BATCH, MAX_BATCH = 200, 500
 _ID_OR_PREFIX = re.compile("[0-9a-f]{12,64}")
 
+_LEFT_OUT = {
+    "payload_gone": OperatorText("the message is no longer kept: it can only be closed"),
+    "awaiting_pickup": OperatorText(
+        "the customer can still collect the answer: filter by awaiting_pickup to include it"
+    ),
+}
 _BAD_ID = OperatorText("an event's id must be {digits} hexadecimal characters")
 _NOT_FOUND = OperatorText("there is no event {id}")
 _AMBIGUOUS = OperatorText("several events begin with {id}: give more of the id")
@@ -94,13 +100,14 @@ def select(rules: Rules, order: Order, wanted: Filter) -> Selection:
     """The oldest events that match, and to which the order applies."""
     chosen: list[StoredEvent] = []
     left: Counter[str] = Counter()
-    messages = {}
+    messages = {code: text(rules.language) for code, text in _LEFT_OUT.items()}
     period = filters.period(rules.inbox, rules.settings, wanted.since, wanted.until, wanted.account)
     for stored in lookup.parked(
         rules.inbox, wanted.status, wanted.reason, period, with_content=order.action != "close"
     ):
         # These need nobody, and a resend would spend the quota that their button is there to save.
         if stored.event.reason is Reason.AWAITING_PICKUP and not wanted.reason:
+            left["awaiting_pickup"] += 1
             continue
         if code := rules.objection(stored, order.action, confirmed=order.confirm_duplicate_risk):
             left[code] += 1
@@ -110,7 +117,12 @@ def select(rules: Rules, order: Order, wanted: Filter) -> Selection:
         chosen.append(stored)
         if len(chosen) == wanted.limit:
             break
-    return Selection(chosen, {messages[code]: count for code, count in left.items()})
+    if order.action != "close":
+        end = chosen[-1].event.seq if len(chosen) == wanted.limit else 1 << 62
+        left["payload_gone"] += lookup.count_without_content(
+            rules.inbox, wanted.status, wanted.reason, period, end
+        )
+    return Selection(chosen, {messages[code]: count for code, count in left.items() if count})
 
 
 def apply(rules: Rules, stored: StoredEvent, order: Order, actor: str) -> Event:

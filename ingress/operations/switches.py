@@ -1,14 +1,9 @@
 """Pausing and resuming: one key of config.toml, changed with the rest of the file left as it is."""
 
-import codecs
 import time
-from collections.abc import Callable, MutableMapping
-from typing import Any
+from collections.abc import Callable
 
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-
-from ingress.config import environment, schema
+from ingress.config import editing, environment, schema
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.inbox import lookup
@@ -71,27 +66,7 @@ def _is_paused(settings: Settings) -> bool:
 
 
 def _edited(data: bytes, paused: bool) -> bytes | None:
-    before = schema.parse("config.toml", data)
-    if not isinstance(switches := before.get("channel_ingress", {}), dict):
-        raise Unreadable("config.toml: channel_ingress: must be a table")
+    switches = editing.table_of("config.toml", schema.parse("config.toml", data), "channel_ingress")
     if switches.get("line_paused", False) is paused:
         return None
-    text = data.decode("utf-8-sig")
-    try:
-        document = tomlkit.parse(text.replace("\r\n", "\n"))
-        table = document.setdefault(_spelling(document, "channel_ingress"), tomlkit.table())
-        table[_spelling(table, "line_paused")] = paused
-    except TOMLKitError as error:
-        raise Unreadable(f"config.toml: {type(error).__name__}: set line_paused by hand") from None
-    edited = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
-    result = edited.encode("utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8")
-    # The file holds the credentials: it is replaced only by one that says the same, but for this key.
-    if schema.parse("config.toml", result) != before | {
-        "channel_ingress": switches | {"line_paused": paused}
-    }:
-        raise Refused("config.toml is laid out in a way that cannot be edited: set line_paused by hand")
-    return result
-
-
-def _spelling(table: MutableMapping[str, Any], name: str) -> str:
-    return next((key for key in table if key.strip().lower() == name), name)
+    return editing.with_value("config.toml", data, "channel_ingress", "line_paused", paused)

@@ -17,7 +17,16 @@ ChatLanguage = Literal["zh-TW", "en", "ja", "th"]
 OptionalChatLanguage = Literal["", ChatLanguage]
 
 _CAUSE_FIELDS = ("cause", "why", "detail")
-_TERM_FIELDS = ("status", "request_status", "result", "action", "role", "kind", "delivered_via")
+_TERM_FIELDS = (
+    "status",
+    "request_status",
+    "result",
+    "action",
+    "role",
+    "kind",
+    "delivered_via",
+    "apology_via",
+)
 
 L = TypeVar("L", bound=str)
 

@@ -56,7 +56,9 @@ class Alerts:
                 await _watch_size(process, switches)
                 await _watch_chats(process, switches)
         if alerts.due_groups(process.inbox, urgent_only=urgent_only):
-            await process.writer.submit(partial(alerts.summarise, urgent_only=urgent_only))
+            await process.writer.submit(
+                partial(alerts.summarise, settings=process.settings, urgent_only=urgent_only)
+            )
         for kind, entries in alerts.sendable(process.inbox, urgent_only=urgent_only).items():
             if self._channel:
                 await self._send(process, kind, entries)
@@ -99,7 +101,8 @@ class Alerts:
 
     async def _send(self, process: Process, kind: str, entries: list[Entry]) -> None:
         language = process.settings.language()
-        text = feed.notification(language, [feed.summary(language, kind, one.metadata) for one in entries])
+        facts = [one.metadata | alerts.since_then(process.inbox, kind, one.id) for one in entries]
+        text = feed.notification(language, [feed.summary(language, kind, one) for one in facts])
         await process.writer.submit(partial(alerts.begin_sending, entries=entries))
         refused = not await self._tell(text)
         await process.writer.submit(partial(alerts.end_sending, entries=entries, refused=refused))

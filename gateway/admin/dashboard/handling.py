@@ -24,6 +24,7 @@ class Opening(NamedTuple):
     token: str
     address: render.Address
     done: str
+    came_from: str
 
     def answer(self, context: RequestContext) -> Html | Redirect | Attachment:
         visit, error = Visit(context, self.page.fields, self.token), self.page.error
@@ -38,6 +39,7 @@ class Opening(NamedTuple):
         except Refused as refusal:
             if refusal.code == "unauthorized":
                 return _sign_in_first(self.address.url())
+            visit = visit._replace(fields={"back": [self.came_from], **visit.fields})
             answer, error = refused(visit), error or refusal
         if not isinstance(answer, Page):
             return answer

@@ -28,6 +28,10 @@ class Plots(NamedTuple):
 
     @property
     def answered(self) -> int:
+        return int(sum(self.times.values()))
+
+    @property
+    def sent(self) -> int:
         return self.total.free + self.total.push
 
     @property
@@ -64,6 +68,6 @@ def ceiling(highest: float) -> int:
 
 
 def _bar(at: float, tallies: dict[str, float]) -> Bar:
-    delivered = sum(amount for name, amount in tallies.items() if name.startswith("delivered:"))
-    push = tallies.get("delivered:push", 0)
-    return Bar(at, int(tallies.get("accepted", 0)), int(delivered - push), int(push))
+    # What a forwarded bot sends to LINE by itself is not known here, and counts as neither.
+    push = tallies.get("delivered:push", 0) + tallies.get("other_pushes", 0)
+    return Bar(at, int(tallies.get("accepted", 0)), int(tallies.get("delivered:reply", 0)), int(push))

@@ -23,7 +23,7 @@ from ingress.platform.translations import Language, operator_template
 if TYPE_CHECKING:
     import jinja2
 
-_KEPT = ("status", "reason", "before", "range", "next")
+_KEPT = ("status", "reason", "before", "range", "next", "back")
 
 
 class Address(NamedTuple):
@@ -102,6 +102,8 @@ def _templates(language: Language) -> "jinja2.Environment":
         cause=partial(translations.cause, language),
         term=partial(translations.term, language),
         masked=mask_ids,
+        size=words.size,
+        actor=partial(words.actor, language),
         number="{:,}".format,
         duration=partial(words.duration, language),
         utc=lambda at: datetime.fromtimestamp(int(at), UTC),

@@ -6,6 +6,7 @@ from gateway.admin.dashboard.pages import (
     account,
     activity,
     approvals,
+    employees,
     event,
     files,
     inbox,
@@ -14,7 +15,9 @@ from gateway.admin.dashboard.pages import (
     users,
 )
 from gateway.admin.dashboard.visit import View
+from gateway.admin.guards import MAX_BODY_BYTES
 from gateway.admin.methods import DECISION, RESOLUTION
+from ingress.operations import employee_texts
 from ingress.operations.replay import AUDITED_AS as REPLAY
 from ingress.operations.users import Role
 
@@ -28,6 +31,7 @@ class Route(NamedTuple):
     audited_as: str | None = None
     # For a form that changes nothing, such as a preview: its page is worked out again on each visit.
     reads_only: bool = False
+    max_bytes: int = MAX_BODY_BYTES
 
 
 ROUTES = {
@@ -38,19 +42,32 @@ ROUTES = {
     "POST /account": Route("employee", account.change_password, account.show, hashes=True),
     "GET /": Route("employee", overview.show),
     "GET /activity": Route("employee", activity.show),
+    "GET /activity/{id}": Route("employee", activity.events_of_alert),
     "GET /files": Route("manager", files.show),
     "GET /files/{id}": Route("manager", files.download),
     "GET /approvals": Route("manager", approvals.show),
-    "POST /approvals": Route("admin", approvals.decide, approvals.show, audited_as=DECISION),
+    "POST /approvals": Route("admin", approvals.decide, approvals.show_one, audited_as=DECISION),
+    "GET /approvals/{id}": Route("manager", approvals.show_one),
     "GET /inbox": Route("admin", inbox.show),
     "POST /inbox/preview": Route("admin", inbox.preview, inbox.show, reads_only=True),
     "POST /inbox/apply": Route("admin", inbox.apply, inbox.preview, audited_as=RESOLUTION),
     "GET /events/{id}": Route("admin", event.show),
     "POST /events/{id}": Route("admin", event.act, event.show, audited_as=RESOLUTION),
     "GET /replay": Route("admin", replay.show),
-    "POST /replay/preview": Route("admin", replay.preview, replay.show),
+    "POST /replay/preview": Route("admin", replay.preview, replay.show, reads_only=True),
     "POST /replay": Route("admin", replay.start, replay.show, audited_as=REPLAY),
     "POST /replay/cancel": Route("admin", replay.cancel, replay.show, audited_as=REPLAY),
+    "GET /employees": Route("admin", employees.choose),
+    "GET /employees/{id}": Route("admin", employees.show),
+    "GET /employees/{id}/{name}": Route("admin", employees.edit),
+    # A browser writes each byte of Chinese text as three.
+    "POST /employees/{id}/{name}": Route(
+        "admin",
+        employees.change,
+        employees.edit,
+        audited_as=employee_texts.AUDITED_AS,
+        max_bytes=4 * employee_texts.MAX_BYTES,
+    ),
     "GET /users": Route("admin", users.show),
     "POST /users": Route("admin", users.change, users.show, hashes=True),
 }

@@ -60,11 +60,13 @@ class _Site:
         self, request: Request, page: KeptPage, kept: bool = False
     ) -> Html | Redirect | Attachment:
         address = render.Address(request.path, parse_qs(request.query_string), kept)
-        opening = Opening(page, request.cookies.get(SESSION, ""), address, responses.done(request))
+        opening = Opening(
+            page, request.cookies.get(SESSION, ""), address, responses.done(request), _came_from(request)
+        )
         return await self._executors.operators.run(opening.answer, _language(request))
 
     async def _submit(self, request: Request, route: Route, named: dict[str, str]) -> Redirect:
-        body = (await guards.posted(request)).decode(errors="replace")
+        body = (await guards.posted(request, route.max_bytes)).decode(errors="replace")
         posting = Posting(route, _fields(body, named), request.cookies.get(SESSION, ""), _came_from(request))
         executor = self._executors.passwords if route.hashes else self._executors.operators
 

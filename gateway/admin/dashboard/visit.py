@@ -15,6 +15,7 @@ Fields = Mapping[str, list[str]]
 
 # A path of ours: browsers read `//host` and `/\host` as another site.
 _LOCAL = re.compile(r"/(\w[\w/%.-]*)?(\?[\w/%?=&.+:~*-]*)?", re.ASCII)
+_PASSWORDS_DIFFER = OperatorText("the two passwords are not the same")
 _NOT_FOUND = OperatorText("there is no such page")
 
 
@@ -49,6 +50,12 @@ class Visit(NamedTuple):
         """What a form says to do with events, in the RPC's terms."""
         texts = {name: self.text(name) for name in ("action", "note", "provider_receipt")}
         return {**texts, "confirm_duplicate_risk": bool(self.text("confirm_duplicate_risk"))}
+
+    def new_password(self) -> str:
+        password = self.raw("password")
+        if self.fields.get("password_again", [password]) != [password]:
+            raise Refused(_PASSWORDS_DIFFER(self.context.language), "invalid_password")
+        return password
 
     def back(self, default: str = "/") -> str:
         """Where the reader came from, with its filter. A form passes it on in the field `back`."""

@@ -97,15 +97,30 @@ DONE = {
     "saved": OperatorText("Saved."),
     "applied": OperatorText("Applied."),
     "password": OperatorText("Your password is changed. Sign in again."),
-    "approved": OperatorText("Approved. It is applied when the same command runs again, within 30 minutes."),
-    "denied": OperatorText("Denied."),
 }
+# How a request of the command line stands.
+REQUESTS = {
+    "pending": (OperatorText("It waits for an Admin's decision."), "busy"),
+    "approved": (
+        OperatorText("Approved. It is applied when the same command runs again, within 30 minutes."),
+        "good",
+    ),
+    "denied": (OperatorText("Denied, or revoked. Nothing was applied."), "quiet"),
+    "applied": (OperatorText("The command has used this approval."), "good"),
+    "withdrawn": (OperatorText("Withdrawn, because its events changed before anybody decided."), "quiet"),
+    "voided": (OperatorText("Void, because its events changed or a backup was restored."), "quiet"),
+    "expired": (OperatorText("Expired. Nothing was applied."), "quiet"),
+}
+_DAYS, _HOURS = OperatorText("{n} d"), OperatorText("{n} h")
+_MINUTES, _SECONDS = OperatorText("{n} min"), OperatorText("{n} s")
+# From how many seconds on a duration is told in each pair of units.
 _UNITS = (
-    (2 * 86400, 86400, OperatorText("{n} d")),
-    (3600, 3600, OperatorText("{n} h")),
-    (120, 60, OperatorText("{n} min")),
-    (0, 1, OperatorText("{n} s")),
+    (2 * 86400, ((86400, _DAYS), (3600, _HOURS))),
+    (3600, ((3600, _HOURS), (60, _MINUTES))),
+    (120, ((60, _MINUTES), (1, _SECONDS))),
+    (1, ((1, _SECONDS),)),
 )
+_APPROVED_BY = OperatorText("command line, approved by {admin}")
 
 
 def tone(status: str, reason: str | None) -> str:
@@ -123,6 +138,22 @@ def process(language: Language, name: str) -> str:
 
 
 def duration(language: Language, seconds: float) -> str:
-    seconds = max(0, seconds)
-    amount, phrase = next((seconds / unit, phrase) for least, unit, phrase in _UNITS if seconds >= least)
-    return phrase(language, n=f"{round(amount, 1):g}" if seconds < 1 else int(amount))
+    parts = []
+    for size, phrase in next((units for least, units in _UNITS if seconds >= least), ()):
+        amount, seconds = divmod(seconds, size)
+        if amount:
+            parts.append(phrase(language, n=int(amount)))
+    return " ".join(parts) or _SECONDS(language, n=f"{round(max(0, seconds), 1):g}")
+
+
+def size(count: int) -> str:
+    """The units read the same in both languages."""
+    unit, name = next(
+        one for one in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "B")) if max(count, 1) >= one[0]
+    )
+    return f"{round(count / unit, 1):g} {name}"
+
+
+def actor(language: Language, stored: str) -> str:
+    admin = stored.removeprefix("command line, approved by ")
+    return stored if admin == stored else _APPROVED_BY(language, admin=admin)

@@ -25,5 +25,5 @@ def show(_: Visit) -> Answer:
 def change_password(visit: Visit) -> Answer:
     users, email = visit.context.users, visit.context.user.email
     sign_in.verify(users, email, visit.raw("current"))
-    users.set_password(email, visit.raw("password"))
+    users.set_password(email, visit.new_password())
     return Redirect("/login", "", done="password")

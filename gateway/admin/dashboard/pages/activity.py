@@ -17,3 +17,14 @@ def show(visit: Visit) -> Answer:
     )
     entries = [entry | {"parts": _EVENT_ID.split(entry["summary"])} for entry in feed["events"]]
     return Page("activity", entries=entries, before=feed["next_before_id"])
+
+
+def events_of_alert(visit: Visit) -> Answer:
+    context, entry_id = visit.context, visit.number("id")
+    if not (entry := reports.activity_entry(context.inbox, context.language, entry_id)):
+        raise visit.not_found()
+    before = visit.number("before", NEWEST)
+    found = reports.events_of_alert(context.inbox, context.settings, entry_id, before, _PAGE + 1)
+    return Page(
+        "alert", entry=entry, events=found[:_PAGE], before=found[_PAGE - 1]["seq"] if found[_PAGE:] else None
+    )

@@ -1,19 +1,46 @@
 """The command line's requests."""
 
+from typing import Any
+
 from gateway.admin.dashboard.visit import Answer, Page, Redirect, Visit
-from ingress.operations import approvals, resolve
+from ingress.inbox import lookup
+from ingress.inbox.events import Event
+from ingress.inbox.storage.connection import Inbox
+from ingress.operations import approvals, reports
 
 
 def show(visit: Visit) -> Answer:
+    inbox, language = visit.context.inbox, visit.context.language
+    pending, unspent = (
+        [_with_event(inbox, card) for card in cards(inbox, language)]
+        for cards in (approvals.pending, approvals.unspent)
+    )
+    return Page("approvals", home="/approvals", pending_cards=pending, unspent=unspent)
+
+
+def show_one(visit: Visit) -> Answer:
     context = visit.context
-    cards = approvals.pending(context.inbox, context.language)
-    for card in cards:
-        if card["ingress_ids"]:
-            card["first"] = resolve.find(context.inbox, context.language, card["ingress_ids"][0]).event
-    return Page("approvals", home="/approvals", cards=cards)
+    card = approvals.card(approvals.find(context.inbox, context.language, visit.text("id")), context.language)
+    events = reports.described(context.inbox, context.settings, _events(context.inbox, card["ingress_ids"]))
+    return Page("approval", home="/approvals", card=_with_event(context.inbox, card), events=events)
 
 
 def decide(visit: Visit) -> Answer:
-    context, approve = visit.context, visit.choice("verdict", ("approve", "deny")) == "approve"
-    decided = approvals.decide(context.inbox, context.settings, context.user.email, visit.text("id"), approve)
-    return Redirect("/approvals", done=decided["status"])
+    context, verdict = visit.context, visit.choice("verdict", ("approve", "deny", "revoke"))
+    admin, approval_id = context.user.email, visit.text("id")
+    if verdict == "revoke":
+        approvals.revoke(context.inbox, context.settings, admin, approval_id)
+    else:
+        approvals.decide(context.inbox, context.settings, admin, approval_id, verdict == "approve")
+    # Not back to the list, where the next request would move under the pointer.
+    return Redirect(f"/approvals/{approval_id}")
+
+
+def _with_event(inbox: Inbox, card: dict[str, Any]) -> dict[str, Any]:
+    """The state and the cause are shown only for a single event, since those of a batch may differ."""
+    ids = card["ingress_ids"]
+    return card | {"event": next(iter(_events(inbox, ids)), None) if len(ids) == 1 else None}
+
+
+def _events(inbox: Inbox, ids: list[str]) -> list[Event]:
+    return [stored.event for one in ids for stored in lookup.with_prefix(inbox, one)]

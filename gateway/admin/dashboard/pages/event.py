@@ -1,8 +1,10 @@
 """One event's story, and what can be done about it."""
 
+from urllib.parse import urlencode
+
 from gateway.admin.dashboard.visit import Answer, Page, Redirect, Visit
 from ingress.inbox import downloads
-from ingress.operations import changed_settings, reports, resolve
+from ingress.operations import changed_settings, kept_text, reports, resolve
 
 
 def show(visit: Visit) -> Answer:
@@ -17,6 +19,7 @@ def show(visit: Visit) -> Answer:
         "event",
         home=f"/events/{story['event']['id']}",
         story=story,
+        places=kept_text.PLACES,
         steps=sorted(steps, key=lambda step: step[0]),
         files=downloads.of_event(context.inbox, story["event"]["seq"]),
     )
@@ -27,4 +30,5 @@ def act(visit: Visit) -> Answer:
     seen = {name: visit.number(name) for name in ("expected_revision", "expected_attempt")}
     params = {"ingress_id": visit.text("id"), **seen, **visit.order()}
     outcome = resolve.resolve(context.inbox, context.settings, context.user.email, params)
-    return Redirect(f"/events/{outcome['ingress_id']}", done="applied")
+    back = urlencode({"back": visit.back("/inbox")})
+    return Redirect(f"/events/{outcome['ingress_id']}?{back}", done="applied")

@@ -1,15 +1,20 @@
 """The files that answers have named with 📎DELIVER."""
 
+import os
 from pathlib import Path
+from typing import BinaryIO
 
 from gateway.admin.dashboard.visit import NEWEST, Answer, Attachment, Page, Visit
-from ingress.conversations.delivered_files import open_inside
+from ingress.conversations.delivered_files import open_inside, sha256
 from ingress.inbox import downloads
+from ingress.inbox.downloads import Download
+from ingress.inbox.storage.connection import Inbox
 from ingress.platform.digests import mask_ids
 from ingress.platform.errors import Refused
 from ingress.platform.translations import OperatorText
 
 _PAGE = 100
+_REPLACED = OperatorText("the employee has written another file under that name since, so this one is gone")
 _GONE = OperatorText("that file is no longer a regular file in the employee's folder")
 
 
@@ -24,4 +29,14 @@ def download(visit: Visit) -> Answer:
     # Checked again: the employee may have put a link in its place since.
     if not (opened := open_inside(visit.context.home.agents / entry.agent, entry.path)):
         raise Refused(_GONE(visit.context.language), "not_found")
+    if not _is_as_delivered(visit.context.inbox, entry, opened[1]):
+        opened[1].close()
+        raise Refused(_REPLACED(visit.context.language), "not_found")
     return Attachment(mask_ids(Path(entry.path).name), opened[1])
+
+
+def _is_as_delivered(inbox: Inbox, entry: Download, file: BinaryIO) -> bool:
+    if os.fstat(file.fileno()).st_size != entry.bytes:
+        return False
+    # Schema 1 kept no digest.
+    return sha256(file) == entry.sha256 if entry.sha256 else downloads.is_latest_of_its_name(inbox, entry)

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from gateway.admin.dashboard.visit import NEWEST, Answer, Page, Redirect, Visit
+from ingress.inbox import lookup
 from ingress.inbox.lifecycle import PARKED, Reason
 from ingress.operations import actions, reports, resolve
 from ingress.operations.actions import Action, Order, Rules
@@ -11,6 +12,7 @@ from ingress.platform.errors import Refused
 from ingress.platform.translations import OperatorText
 
 _PAGE = 50
+_CHANGED = OperatorText("changed since you saw the list")
 _NONE_TICKED = OperatorText("tick some events first")
 
 
@@ -55,7 +57,7 @@ def preview(visit: Visit) -> Answer:
         "preview",
         home="/inbox",
         action=action,
-        events=[held.event for held in chosen],
+        events=reports.described(context.inbox, context.settings, (held.event for held in chosen)),
         passed_over=passed_over,
         risky=any(actions.needs_confirmation(held, action) for held in chosen),
         at_limit=len(chosen) == MAX_BATCH,
@@ -76,8 +78,10 @@ def _ticked(visit: Visit, rules: Rules, action: Action) -> Selection:
     chosen = []
     passed_over: Counter[str] = Counter()
     for field in fields:
-        held = resolve.find(rules.inbox, rules.language, _target(visit, field).id)
-        if code := rules.objection(held, action):
+        found = lookup.with_prefix(rules.inbox, (seen := _target(visit, field)).id)
+        if not found or Target.of((held := found[0]).event) != seen:
+            passed_over[_CHANGED(rules.language)] += 1
+        elif code := rules.objection(held, action):
             passed_over[str(rules.refusal(held, action, code))] += 1
         else:
             chosen.append(held)

@@ -26,13 +26,13 @@ def start(visit: Visit) -> Answer:
         name: visit.whole(name, visit.text(f"{name}_us")) / 1e6 for name in ("since", "until", "asked_at")
     }
     replay.run(context.inbox, context.settings, context.user.email, _filters(visit) | times | visit.order())
-    return Redirect("/replay?done=applied")
+    return Redirect("/replay", done="applied")
 
 
 def cancel(visit: Visit) -> Answer:
     context = visit.context
     replay.cancel(context.inbox, context.settings, context.user.email, visit.text("id"))
-    return Redirect("/replay?done=applied")
+    return Redirect("/replay", done="applied")
 
 
 def _filters(visit: Visit) -> dict[str, object]:
@@ -43,7 +43,7 @@ def _page(visit: Visit, preview: object) -> Page:
     view, days, accounts = visit.context.settings.latest(), None, []
     # A running replay can be seen and cancelled even while config.toml cannot be read.
     with suppress(Unreadable):
-        days = view.config.channel_ingress.keep_payload_days
+        days = view.salvaged_config.channel_ingress.keep_payload_days
         accounts = [account.name for account in view.accounts.usable]
     return Page(
         "replay",

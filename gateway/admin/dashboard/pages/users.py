@@ -12,11 +12,11 @@ def change(visit: Visit) -> Answer:
     users, email = visit.context.users, visit.text("email")
     match visit.choice("action", ("add", "role", "password", "sign_out", "remove")):
         case "add":
-            users.add(email, visit.raw("password"), visit.text("role"))
+            users.add(email, visit.new_password(), visit.text("role"))
         case "role":
             users.set_role(email, visit.text("role"))
         case "password":
-            users.set_password(email, visit.raw("password"))
+            users.set_password(email, visit.new_password())
         case "sign_out":
             users.sign_out(email)
         case "remove":
