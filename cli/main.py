@@ -14,7 +14,7 @@ from ingress.platform.home import Home
 
 COMMANDS = (
     *("init", "run", "edge", "demo", "simulate", "status", "doctor", "pause", "resume", "ops"),
-    *("account", "pair", "user", "export", "restore", "hook", "turn"),
+    *("account", "forget", "pair", "user", "export", "restore", "hook", "turn"),
 )
 _WITHOUT_HOME = ("demo", "hook", "turn")
 # These open the operator's own file first, and then act as the home's owner.

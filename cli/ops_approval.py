@@ -33,7 +33,7 @@ _NO_ADMIN = OperatorText("There is no Admin yet: run `duduclaw user add EMAIL`."
 _APPLIED = OperatorText("Applied {action}: {id} is now {status}.")
 
 
-class _Unlogged(Inbox):
+class UnloggedInbox(Inbox):
     def log(self, level: log.Level, event: str, /, **fields: object) -> None:
         """A terminal is not the service's log. The audit file has the record."""
 
@@ -88,7 +88,7 @@ def pass_gate(
     started_at, language = _started_at(), settings.language()
     try:
         refuse_employee()
-        with _Unlogged(settings.home) as inbox:
+        with UnloggedInbox(settings.home) as inbox:
             command = make_command(inbox, settings)
             while isinstance(result := gate.attempt(inbox, language, command, started_at), Waiting):
                 _say_waiting(settings, result, err=as_json or wait)

@@ -7,7 +7,7 @@ from ingress.config import messages
 from ingress.conversations import attachments
 from ingress.conversations.attachments import MAX_BYTES, NotFetched
 from ingress.delivery.revalidation import Withheld, retry_while_unreadable
-from ingress.inbox import attempts, events, holds, payloads, throttles
+from ingress.inbox import attempts, events, holds, payloads, people, throttles
 from ingress.inbox.answers import Answer
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event, Stale
@@ -24,7 +24,7 @@ from ingress.platform.translations import ChatText
 from ingress.routing import intent
 from workers import backoff, edge_check, handover, transcript, turn
 from workers.incoming import Fetched
-from workers.jobs import AttachmentJob, Request, RunResult, WithStaffJob
+from workers.jobs import AttachmentJob, Job, Request, RunResult, WithStaffJob
 from workers.runtimes.base import Attachment
 from workers.slots import Slot
 from workers.transcription import NotTranscribed, transcribe
@@ -175,3 +175,10 @@ async def _decline(slot: Slot, job: AttachmentJob, reason: Reason, detail: str |
     if saved := await slot.process.writer.submit_with_retry(save):
         job.event, answer = saved
     return RunResult(answer, Outcome(Status.COMPLETED, reason, detail))
+
+
+async def erase_if_forgotten(slot: Slot, job: Job) -> None:
+    """A download may have ended after its sender's files were erased."""
+    if isinstance(job, Request) and people.is_forgotten(slot.process.inbox, job.event):
+        message_ids = {part.message_id for part in job.payload.parts}
+        await run_in_thread(attachments.erase, slot.process.home, job.event.chat, message_ids)

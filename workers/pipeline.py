@@ -49,6 +49,7 @@ async def handle(slot: Slot, job: Job) -> None:
             case _:
                 await _attempt(slot, job)
     except Stale:
+        await attachments.erase_if_forgotten(slot, job)
         log.info("lease_lost", ingress_id=short(job.event.id))
     except Exception as error:
         log.failure("job_failed", error, ingress_id=short(job.event.id))

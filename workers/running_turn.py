@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache, partial
 
 from ingress.config.schema import Unreadable
-from ingress.inbox import edge_links, halts, usage
+from ingress.inbox import edge_links, halts, people, usage
 from ingress.inbox.decisions import Kind
 from ingress.inbox.events import Stale
 from ingress.inbox.kept import BotResponse
@@ -77,6 +77,8 @@ class RunningTurn:
             self._cancel(TurnFailed("timed out", Cause.NOT_RESPONDING))
         elif edge_links.was_dropped(self._slot.process.inbox, event):
             self.interrupt("a lease has passed to another host", repeatable=False)
+        elif people.is_forgotten(self._slot.process.inbox, event):
+            self.interrupt("its sender was forgotten", repeatable=False)
         elif employee.is_forwarded:
             return
         elif halts.is_halted(self._slot.process.inbox, event.chat):

@@ -5,7 +5,16 @@ from typing import Any, NamedTuple
 
 from gateway.admin import backup_methods, conversation_methods
 from gateway.admin.executor import RequestContext
-from ingress.operations import approvals, conversations, payload_view, replay, reports, resolve, staff_actions
+from ingress.operations import (
+    approvals,
+    conversations,
+    forget,
+    payload_view,
+    replay,
+    reports,
+    resolve,
+    staff_actions,
+)
 from ingress.operations.actions import Order
 from ingress.operations.users import Role
 
@@ -98,6 +107,14 @@ METHODS = {
         ("conversation", "text", "key"),
         conversation_methods.of(staff_actions.send, "conversation", "text"),
         staff_actions.AUDITED_AS,
+    ),
+    "conversations.forget": Method(
+        "admin",
+        ("user", "note"),
+        lambda context, params: forget.run(
+            context.inbox, context.settings, context.user.email, params.get("user"), params.get("note")
+        ),
+        forget.AUDITED_AS,
     ),
     "approvals.list": Method(
         "manager", (), lambda context, _: {"approvals": approvals.pending(context.inbox, context.language)}

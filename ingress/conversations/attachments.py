@@ -122,6 +122,20 @@ def erase_conversation(employee_folder: Path, chat: str) -> None:
     _remove(employee_folder / "attachments" / chat, lambda _name, _facts: True)
 
 
+def erase_if_newer(employee_folder: Path, path: str, since: float) -> bool:
+    """Erase any file of the employee's that was written after that time. Returns whether it is gone."""
+    *parents, name = Path(path).parts
+    try:
+        with _folder(employee_folder, *parents) as folder:
+            # A file's time comes from a coarser clock than ours.
+            if os.stat(name, dir_fd=folder, follow_symlinks=False).st_mtime < since - 0.02:
+                return False
+            os.unlink(name, dir_fd=folder)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return True
+
+
 def expire(home: Home, before: float) -> None:
     for found in home.agents.glob("*/attachments/*"):
         _remove(found, lambda _, facts: facts.st_mtime < before)

@@ -62,6 +62,18 @@ _DELETE_MESSAGES = """
         SELECT id FROM turns CROSS JOIN messages USING (chat, turn)
         WHERE speaker = 'employee' OR kind = 'merged')
 """
+# History from schema 1 names no sender, so in a group any of it may be the person's.
+_OF_PERSON = """
+    WITH own AS MATERIALIZED (
+        SELECT id, chat, line_id, event FROM messages
+        WHERE sender = ?1 OR chat IN (SELECT value FROM json_each(?2))
+            OR (sender IS NULL AND event IS NULL AND chat IN (SELECT value FROM json_each(?3)))),
+    quoting AS (
+        SELECT chat, turn FROM messages WHERE chat IN (SELECT chat FROM own)
+            AND quotes IN (SELECT line_id FROM own UNION SELECT event FROM own))
+    SELECT id FROM quoting CROSS JOIN messages USING (chat, turn) WHERE speaker = 'employee'
+    UNION SELECT id FROM own
+"""
 
 
 class _Record(NamedTuple):
@@ -155,10 +167,13 @@ class History:
 
     def _without_erased(self, messages: Sequence[Message]) -> Sequence[Message]:
         """An erasure can overtake the turn that is about to record the message, and its answer."""
-        named = orjson.dumps([name for one in messages for name in (one.line_id, one.quotes) if name])
+        named = orjson.dumps(
+            [name for one in messages for name in (one.line_id, one.quotes, one.event) if name]
+        )
         query = "SELECT message FROM erased WHERE message IN (SELECT value FROM json_each(?))"
         if erased := {line_id for (line_id,) in self._db.execute(query, (named.decode(),))}:
-            return [one for one in messages if one.speaker != "employee" and one.line_id not in erased]
+            said = (one for one in messages if one.speaker != "employee")
+            return [one for one in said if erased.isdisjoint((one.line_id, one.event))]
         return messages
 
     def erase_session(self, chat: str, agent: str | None = None) -> int:
@@ -179,6 +194,29 @@ class History:
             count = self._db.changes()
         self._empty_wal()
         return count
+
+    def attachments_of(self, sender: str) -> list[tuple[str, str]]:
+        """The chat and the file name of each attachment of this masked sender."""
+        query = "SELECT chat, attachment FROM messages WHERE sender = ? AND attachment IS NOT NULL"
+        return list(self._db.execute(query, (sender,))) if self._path.exists() else []
+
+    def erase_person(
+        self, sender: str, own_chats: Sequence[str], groups: Sequence[str], unfinished_events: Sequence[str]
+    ) -> int:
+        """Erase what they said and what may repeat it, and refuse to record those events later.
+
+        With such events it does create the database, since a running turn may be the first to write.
+        """
+        if not (unfinished_events or self._path.exists()):
+            return 0
+        with sqlite.immediate(self._db):
+            self._db.executemany(
+                "INSERT OR IGNORE INTO erased VALUES (?, ?)",
+                [(one, clock.now()) for one in unfinished_events],
+            )
+        chats = (orjson.dumps(listed).decode() for listed in (own_chats, groups))
+        ids = [found for (found,) in self._db.execute(_OF_PERSON, (sender, *chats))]
+        return self._erase("id IN (SELECT value FROM json_each(?))", orjson.dumps(ids).decode())
 
     def expire(self, before: float) -> int:
         if not self._path.exists():

@@ -60,7 +60,7 @@ TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
         Status.QUARANTINED: "its snapshot changed, or cannot be checked",
         Status.UNDELIVERED: "an unsend erased its saved answer",
         Status.UNCERTAIN: "its saved answer is damaged",
-        Status.CLOSED: "it was unsent",
+        Status.CLOSED: "it was unsent, or its sender forgotten",
     },
     Status.CLAIMED: {
         Status.DISPATCHING: "its turn or its answer starts",
@@ -68,16 +68,20 @@ TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
         Status.COMPLETED: "its photo set has had a notice",
         Status.FAILED_BEFORE_DISPATCH: "a fault keeps recurring",
         Status.QUARANTINED: "a restore holds it",
-        Status.CLOSED: "it was unsent",
+        Status.CLOSED: "it was unsent, or its sender forgotten",
     },
     Status.DISPATCHING: {
         Status.COMPLETED: "LINE accepted the answer",
         Status.READY: "the turn or the sending is to be tried again",
         Status.UNDELIVERED: "it ran, and no answer arrived",
         Status.UNCERTAIN: "nobody can tell what happened",
+        Status.CLOSED: "its sender was forgotten",
     },
     Status.COMPLETED: {Status.DISPATCHING: "a forwarded bot replies after its 200", Status.READY: "replay"},
-    Status.MERGED: {Status.READY: "the shared turn never started", Status.CLOSED: "it was unsent"},
+    Status.MERGED: {
+        Status.READY: "the shared turn never started",
+        Status.CLOSED: "it was unsent, or its sender forgotten",
+    },
     Status.FAILED_BEFORE_DISPATCH: {
         Status.READY: "retry or release",
         Status.QUARANTINED: "a restore holds it",
@@ -518,6 +522,10 @@ class Reason(StrEnum):
     RETENTION_CLOSED = (
         "retention_closed",
         Rule([Status.CLOSED], OperatorText("It was closed for being older than retention_days.")),
+    )
+    FORGOTTEN = (
+        "forgotten",
+        Rule([Status.CLOSED], OperatorText("An Admin erased all that was held of its sender.")),
     )
     UNSENT = (
         "unsent",

@@ -24,6 +24,7 @@ _ONE = OperatorText("The command line asks to {action} event {id}")
 _MANY = OperatorText("The command line asks to {action} {count} event(s): {which}")
 _REPLAY = OperatorText("The command line asks to replay {count} event(s): {which}")
 _PAYLOAD = OperatorText("The command line asks to read the message of event {id}")
+_FORGET = OperatorText("The command line asks to forget {user}, who has {count} event(s)")
 _UNKNOWN = OperatorText("there is no such request")
 _NOT_PENDING = OperatorText("that request is no longer pending: it is {status}")
 _NOT_REVOCABLE = OperatorText("that request cannot be revoked: it is {status}")
@@ -102,6 +103,8 @@ def card(approval: Approval, language: Language) -> dict[str, Any]:
     if command["action"] == "show_payload":
         ids = [approval.subject]
         summary = _PAYLOAD(language, id=short(approval.subject))
+    elif command["action"] == "forget":
+        summary = _FORGET(language, user=command["user"], count=size(approval))
     elif command["action"] == "replay":
         summary = _REPLAY(language, count=size(approval), which=which)
     elif filters:

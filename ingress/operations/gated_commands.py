@@ -131,6 +131,29 @@ class ShowPayload(NamedTuple):
         return {"ingress_id": approval.subject, "actor": actor}
 
 
+class Forget(NamedTuple):
+    """The approval only allows it. The erasure takes several transactions, so the caller does it next."""
+
+    # The person's # digest.
+    user: str
+    note: str
+    # How many events they have. Counting reads the whole inbox, so it is done before the gate's write.
+    events: int
+
+    @property
+    def asked(self) -> dict[str, Any]:
+        return _asked("forget", self.note, None) | {"user": self.user}
+
+    def subject(self, inbox: Inbox) -> str:
+        return self.user
+
+    def coverage(self, inbox: Inbox) -> Coverage:
+        return Coverage([], {"total": self.events})
+
+    def apply(self, inbox: Inbox, approval: Approval, actor: str) -> dict[str, Any]:
+        return {"user": self.user, "actor": actor}
+
+
 def _asked(action: str, note: str, batch: dict[str, Any] | None) -> dict[str, Any]:
     """The same keys as a resolution has, since `approvals.list` shows them."""
     return {

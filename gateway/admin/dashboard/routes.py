@@ -9,6 +9,7 @@ from gateway.admin.dashboard.pages import (
     employees,
     event,
     files,
+    forget,
     inbox,
     overview,
     replay,
@@ -18,6 +19,7 @@ from gateway.admin.dashboard.visit import View
 from gateway.admin.guards import MAX_BODY_BYTES
 from gateway.admin.methods import DECISION, RESOLUTION
 from ingress.operations import employee_texts
+from ingress.operations.forget import AUDITED_AS as FORGET
 from ingress.operations.replay import AUDITED_AS as REPLAY
 from ingress.operations.users import Role
 
@@ -68,6 +70,8 @@ ROUTES = {
         audited_as=employee_texts.AUDITED_AS,
         max_bytes=4 * employee_texts.MAX_BYTES,
     ),
+    "GET /forget": Route("admin", forget.show),
+    "POST /forget": Route("admin", forget.apply, forget.show, audited_as=FORGET),
     "GET /users": Route("admin", users.show),
     "POST /users": Route("admin", users.change, users.show, hashes=True),
 }

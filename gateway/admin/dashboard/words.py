@@ -19,6 +19,10 @@ STATES = {
 }
 # The safest first, each with what it does.
 ACTIONS = {
+    "forget": (
+        OperatorText("Forget this person"),
+        OperatorText("Erase this person's messages, files and id for good, in every account and group."),
+    ),
     "resend": (
         OperatorText("Resend"),
         OperatorText("Send the saved answer. No new turn runs."),
