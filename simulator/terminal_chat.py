@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from ingress.inbox import decisions, lookup
+from ingress.inbox import decisions, lookup, outages
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import PARKED, RUNNING, Reason, Status
 from ingress.platform import clock
@@ -77,6 +77,10 @@ class Chat:
             for event in map(self._service.event, list(self._open)):
                 if event.status is Status.READY and event.failures >= _TRIES:
                     raise Refused(f"gave up after {_TRIES} tries: {self._cause(event)}")
+                # The service would wait for as long as the runtime is down.
+                outage = outages.current(self._service.inbox, event.agent or "")
+                if event.status is Status.READY and outage:
+                    raise Refused(outage.detail or outage.cause)
                 if event.status not in (Status.READY, *RUNNING):
                     self._conclude(event, self._open.pop(event.id))
             self._print()
@@ -102,6 +106,8 @@ class Chat:
         elif event.status in PARKED:
             self._all_answered = False
             _note(f"not answered: {self._cause(event)}")
+        elif event.reason is Reason.WITH_STAFF:
+            _note("the chat is with staff now, so the employee stays silent")
         elif event.reason is Reason.EMPTY_ANSWER:
             _note("the answer was empty")
 

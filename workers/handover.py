@@ -13,7 +13,7 @@ from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.storage.connection import Inbox
-from ingress.line.messages import texts
+from ingress.line.messages import texts, with_buttons_last
 from ingress.line.webhook import FROM_STAFF, LineEvent, string
 from ingress.operations import handover
 from ingress.platform.digests import mask
@@ -79,7 +79,9 @@ async def with_notice(slot: Slot, request: Request, answer: Answer) -> Answer:
         handovers.put(inbox, found._replace(told=True))
         notice = texts(request.say(messages.HANDOVER))
         both = Answer.of(
-            event, answer.reply_token, answer.body | {"messages": answer.body["messages"] + notice}
+            event,
+            answer.reply_token,
+            answer.body | {"messages": with_buttons_last(answer.body["messages"] + notice)},
         )
         answers.put(inbox, both)
         return both

@@ -87,7 +87,7 @@ def parse(answer: str, asked: str, may_show: Callable[[str], bool], *, blocks: b
     if last_line is not None and (found := _CHOICES.fullmatch(kept[last_line])):
         choices = list(dict.fromkeys(filter(None, map(str.strip, re.split("[|｜]", found[1])))))
         del kept[last_line]
-    return Marked("\n".join(kept).rstrip(), objects, choices, handover)
+    return Marked("\n".join(kept).rstrip(), tuple(objects), tuple(choices), handover)
 
 
 def write(marked: Marked) -> str:

@@ -8,9 +8,9 @@ from workers.runtimes.base import RuntimeUnavailable
 from workers.runtimes.persona import persona
 
 _GUIDE = (
-    "To offer buttons, end your answer with one line such as [[choices: Yes | No]], with at most 13 choices "
-    "of at most 20 characters each. To show a picture, write ![description](address) on a line of its own. "
-    "Use only a picture's address that these instructions give, exactly as it is written"
+    "To offer buttons, end your answer with one line such as [[choices: Yes | No]], with at most thirteen "
+    "choices of at most twenty characters each. To show a picture, write ![description](address) on a line "
+    "of its own. Use only a picture's address that these instructions give, exactly as it is written"
 )
 
 
