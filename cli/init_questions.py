@@ -33,6 +33,9 @@ _QUESTIONS = {
 _KEEP_PAYLOADS = OperatorText(
     "For how many days are messages kept, so that you can replay them after a bug in your bot? 0 keeps none"
 )
+_TRANSCRIPTS = OperatorText(
+    "May staff read and search conversations in the dashboard? They are kept for 90 days"
+)
 _VISION = OperatorText("Can this model read photos?")
 _PRICES = {
     "input_cents_per_million": OperatorText(
@@ -57,6 +60,9 @@ def ask_settings(home: Home, given: dict[str, Any]) -> None:
     if provider == "webhook" and "keep_payload_days" not in given and not first_run.has_config(home):
         question = _KEEP_PAYLOADS(_language(given))
         given["keep_payload_days"] = click.prompt(question, default=0, type=click.IntRange(0, 36500))
+    # An existing bot's replies are not recorded, so its transcripts would be one-sided.
+    if provider != "webhook" and "transcripts" not in given and not first_run.has_config(home):
+        given["transcripts"] = click.confirm(_TRANSCRIPTS(_language(given)))
     if given.keys().isdisjoint(("notify_url", "notify_chat_id")):
         ask("alerts", "log", "webhook", "line")
         if detail := {"webhook": "notify_url", "line": "notify_chat_id"}.get(given.pop("alerts")):

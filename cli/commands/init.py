@@ -27,6 +27,7 @@ _FOR_CONFIG = {
     "port",
     "admin_port",
     "keep_payload_days",
+    "transcripts",
 }
 
 _EXISTS = OperatorText(
@@ -91,6 +92,9 @@ _SDK_LINES = """
     type=click.IntRange(0, 36500),
     metavar="DAYS",
     help="Keep events for replay.  [default: 0]",
+)
+@click.option(
+    "--transcripts/--no-transcripts", default=None, help="Let staff read conversations.  [default: no]"
 )
 @click.option("--notify-url", metavar="URL", help="Post alerts to this address.")
 @click.option("--notify-chat-id", metavar="ID", help="Push alerts to this LINE user or group.")

@@ -24,6 +24,7 @@ _TIMEOUT_SECONDS = {"webhook": 60, "openai_compat": 120}
 _TIMEOUT_WITH_CARDS_SECONDS = 900
 # A rented server is usually set to UTC, so the language is the better guess.
 _TIMEZONES = {"zh-TW": "Asia/Taipei", "ja": "Asia/Tokyo", "th": "Asia/Bangkok"}
+_KEYWORDS = {"zh-TW": "真人客服", "en": "talk to a person", "ja": "オペレーター", "th": "ติดต่อเจ้าหน้าที่"}
 _MODELS = ("openai_compat", "claude")
 _NAME = OperatorText("Assistant")
 
@@ -46,6 +47,7 @@ class Choices:
     input_cents_per_million: float = 0
     output_cents_per_million: float = 0
     keep_payload_days: int = 0
+    transcripts: bool = False
     notify_url: str = ""
     notify_chat_id: str = ""
 
@@ -117,6 +119,7 @@ def _values(choices: Choices) -> dict[str, object]:
         "timezone": choices.timezone or _TIMEZONES.get(choices.language, ""),
         "gather_seconds": 2 if choices.provider in _MODELS else 0,
         "trigger": f"@{name}",
+        "keywords": [_KEYWORDS[choices.language]],
         "command": command,
         "timeout_seconds": _TIMEOUT_SECONDS.get(choices.provider, _TIMEOUT_WITH_CARDS_SECONDS),
         "safe_to_repeat": choices.provider in ("openai_compat", "webhook"),
@@ -126,6 +129,7 @@ def _values(choices: Choices) -> dict[str, object]:
 
 def _render(name: str, values: dict[str, object], kind: type) -> str:
     written = {key: tomlkit.item(value).as_string() for key, value in values.items()}
+    written["unless_model"] = "" if values["provider"] in _MODELS else "# "
     text = Template((_STARTER / name).read_text("utf-8")).substitute(written)
     schema.structure(name, schema.parse(name, text.encode(errors="surrogateescape")), kind)
     return text

@@ -98,7 +98,12 @@ def test_on_a_terminal_it_asks(service):
             ("input tokens", "cheap"),
             ("input tokens", "15"),
         ),
-        *(("output tokens", "60"), ("alerts", "webhook"), ("URL", "secret://env/PAGER")),
+        *(
+            ("output tokens", "60"),
+            ("May staff read", "y"),
+            ("alerts", "webhook"),
+            ("URL", "secret://env/PAGER"),
+        ),
         *(("e-mail", "a@example.com"), ("Password", "short"), ("Repeat", "short")),
         *(("Password", dashboard.PASSWORD), ("Repeat", dashboard.PASSWORD), ("left to do", "")),
     ]
@@ -124,6 +129,7 @@ def test_on_a_terminal_it_asks(service):
     )
     assert (employee.runtime.safe_to_repeat, employee.model.preferred) == (True, "tiny")
     assert employee.proactive.notify_channel == "webhook"
+    assert config.transcripts.enabled and employee.handover.keywords == ("talk to a person",)
     model = employee.model
     assert (model.vision, model.input_cents_per_million, model.output_cents_per_million) == (True, 15, 60)
     assert "LINE" in (service.home.agents / "assistant/SOUL.md").read_text()
