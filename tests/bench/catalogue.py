@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tests.bench.disks import DISKS
 from tests.bench.edge import Edge
-from tests.bench.measures import console, gateway, operating, outage, scale, speed
+from tests.bench.measures import console, conversations, gateway, operating, outage, scale, speed
 from tests.bench.peers.systems import Flask, Huey, PgQueuer, ValkeyStream
 from tests.bench.service import DefaultService, InitService, Release, Service
 
@@ -65,6 +65,9 @@ MEASURES = {
     "operator": Measure(
         "Pages, RPC and list with a full inbox", console.operator, min, ("ours",), ("local",)
     ),
+    "conversations": Measure(
+        "Conversations pages and searches, ms", conversations.staff, min, ("ours",), ("local",)
+    ),
     "footprint": Measure("The idle process tree", operating.footprint, min, ("ours-default",), ("local",)),
     "soak": Measure("Memory growth in a soak", operating.soak, min, ("ours-default",), ("local",)),
 }
@@ -110,6 +113,7 @@ TARGETS = (
     Target("recovery", "first_answer_s", "ours", "<=", {"local": 2}),
     Target("operator", "slowest_request_ms", "ours", "<=", {"local": 100}),
     Target("operator", "list_command_ms", "ours", "<=", {"local": 400}),
+    Target("conversations", "slowest_request_ms", "ours", "<=", {"local": 100}),
     Target("footprint", "pss_mb", "ours-default", "<=", {"local": 135}),
     Target("footprint", "cpu_percent", "ours-default", "<=", {"local": 1}),
     # "No growth", less the noise of the allocator and of pages shared with other programs.

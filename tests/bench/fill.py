@@ -14,7 +14,7 @@ from tests.bench import traffic
 from tests.bench.service import INBOX
 
 _DAY = 86400
-_ACCOUNT = "U" + "f" * 32
+ACCOUNT = "U" + "f" * 32
 _USERS = 50_000
 _BLOCKED_USER = f"U{_USERS:032x}"
 _EVENT = """
@@ -65,14 +65,18 @@ def expired(service, events):
     _install(service, f"expired-{events}", lambda: _completed(events, oldest_days=150, newest_days=100))
 
 
-def _completed(count, oldest_days, newest_days):
+def answered(service, events, users):
+    _install(service, f"answered-{events}", lambda: _completed(events, 60, 0.1, users))
+
+
+def _completed(count, oldest_days, newest_days, users=_USERS):
     start, step = time.time() - oldest_days * _DAY, (oldest_days - newest_days) * _DAY / count
     for number in range(count):
-        yield _row(str(number), f"U{number % _USERS:032x}", start + number * step, "completed", None, None)
+        yield _row(str(number), f"U{number % users:032x}", start + number * step, "completed", None, None)
 
 
 def _row(name, user, at, *rest):
-    return digest("line", _ACCOUNT, name), _ACCOUNT, user, session_id(_ACCOUNT, user), at, *rest
+    return digest("line", ACCOUNT, name), ACCOUNT, user, session_id(ACCOUNT, user), at, *rest
 
 
 def _install(service, name, rows):

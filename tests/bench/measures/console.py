@@ -10,14 +10,14 @@ import requests
 
 from tests.bench import Broken, fill
 
-_EMAIL, _PASSWORD = "admin@example.com", "a benchmark's own long password"
+EMAIL, PASSWORD = "admin@example.com", "a benchmark's own long password"
 _REPEATS = 5
 
 
 async def operator(service, plan):
     def prepare():
         fill.busy(service, plan.stored_events)
-        service.command("user", "add", _EMAIL, "--password-stdin", stdin=_PASSWORD)
+        service.command("user", "add", EMAIL, "--password-stdin", stdin=PASSWORD)
 
     async with service.running(prepare=prepare):
         return await asyncio.to_thread(_time_all, service, plan.stored_events)
@@ -34,16 +34,16 @@ def _time_all(service, stored):
     with requests.Session() as session:
         session.trust_env = False
         times = _time_rpc(session, url, newest, stored) | _time_pages(session, url, newest, stored)
-    return {"slowest_request_ms": max(times.values()), "list_command_ms": _time(list_command), **times}
+    return {"slowest_request_ms": max(times.values()), "list_command_ms": median_ms(list_command), **times}
 
 
 def _time_rpc(session, url, ingress_id, stored):
-    login = _ok(session.post(f"{url}/api/login", json={"email": _EMAIL, "password": _PASSWORD}))
+    login = require_ok(session.post(f"{url}/api/login", json={"email": EMAIL, "password": PASSWORD}))
     headers = {"Authorization": f"Bearer {login.json()['access_token']}"}
 
     def call(method, params):
         response = session.post(f"{url}/api/rpc", json={"method": method, "params": params}, headers=headers)
-        if not _ok(response).json()["ok"]:
+        if not require_ok(response).json()["ok"]:
             raise Broken(f"{method} failed: {response.text}")
 
     calls = {
@@ -55,19 +55,19 @@ def _time_rpc(session, url, ingress_id, stored):
         "rpc approvals": ("approvals.list", {}),
         "rpc activity": ("activity.list", {}),
     }
-    return {name: _time(call, *arguments) for name, arguments in calls.items()}
+    return {name: median_ms(call, *arguments) for name, arguments in calls.items()}
 
 
 def _time_pages(session, url, ingress_id, stored):
-    _ok(session.post(f"{url}/login", data={"email": _EMAIL, "password": _PASSWORD}))
+    require_ok(session.post(f"{url}/login", data={"email": EMAIL, "password": PASSWORD}))
 
     def get(path):
         # A redirect would be to the sign-in page, which is quick.
-        return _ok(session.get(url + path, allow_redirects=False)).text
+        return require_ok(session.get(url + path, allow_redirects=False)).text
 
     def preview(csrf):
         form = {"csrf": csrf, "action": "close", "scope": "all", "status": "uncertain"}
-        _ok(session.post(f"{url}/inbox/preview", data=form, allow_redirects=False))
+        require_ok(session.post(f"{url}/inbox/preview", data=form, allow_redirects=False))
 
     stuck = get("/inbox?status=uncertain")
     pages = {
@@ -81,17 +81,17 @@ def _time_pages(session, url, ingress_id, stored):
         **{f"page {name}": f"/{name}" for name in ("approvals", "activity", "files", "users")},
         "metrics": "/metrics",
     }
-    times = {name: _time(get, path) for name, path in pages.items()}
-    return times | {"page preview": _time(preview, re.search(r'name="csrf" value="(\w+)"', stuck)[1])}
+    times = {name: median_ms(get, path) for name, path in pages.items()}
+    return times | {"page preview": median_ms(preview, re.search(r'name="csrf" value="(\w+)"', stuck)[1])}
 
 
-def _ok(response):
+def require_ok(response):
     if response.status_code != 200:
         raise Broken(f"{response.request.path_url} answered {response.status_code}")
     return response
 
 
-def _time(action, *arguments):
+def median_ms(action, *arguments):
     """The median, in milliseconds."""
     times = []
     for _ in range(_REPEATS):
