@@ -182,6 +182,8 @@ def _message(inbox: Inbox, stored: Stored) -> Row:
     message = stored.message
     row = {key: getattr(message, key) for key in ("speaker", "kind", "text", "name", "sender", "media_type")}
     row |= {"id": stored.id, "at": message.written_at, "ingress_id": message.event}
+    if message.speaker == "employee":
+        row["text"] = message.text.replace("\n[[handover]]", "")
     if message.speaker != "customer":
         row |= _delivery(inbox, next(iter(events.select(inbox, "WHERE id = ?", message.event)), None))
     return row

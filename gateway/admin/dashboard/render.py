@@ -13,7 +13,7 @@ import apsw
 from gateway.admin.dashboard import plots, words
 from gateway.admin.dashboard.visit import Fields, Page, Visit
 from gateway.admin.executor import RequestContext
-from ingress.inbox import approvals, lifecycle
+from ingress.inbox import approvals, handovers, lifecycle
 from ingress.operations import actions, passwords
 from ingress.platform import clock, translations
 from ingress.platform.digests import mask_ids, short
@@ -47,6 +47,7 @@ def page(visit: Visit, answer: Page, address: Address, done: str, error: Refused
         .render(
             me=user,
             pending=_pending(context) if user and user.may("manager") else 0,
+            waiting_for_staff=_waiting_for_staff(context) if user and user.may("manager") else 0,
             csrf=visit.form_token,
             once=secrets.token_hex(16),
             error=error,
@@ -70,6 +71,12 @@ def _pending(context: RequestContext) -> int:
     """For the menu, and so without checking each request against its events."""
     with suppress(Refused, apsw.Error):
         return sum(approval.status == "pending" for approval in approvals.still_open(context.inbox))
+    return 0
+
+
+def _waiting_for_staff(context: RequestContext) -> int:
+    with suppress(Refused, apsw.Error):
+        return handovers.count_waiting(context.inbox)
     return 0
 
 

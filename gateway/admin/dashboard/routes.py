@@ -6,6 +6,7 @@ from gateway.admin.dashboard.pages import (
     account,
     activity,
     approvals,
+    conversations,
     employees,
     event,
     files,
@@ -21,6 +22,7 @@ from gateway.admin.methods import DECISION, RESOLUTION
 from ingress.operations import employee_texts
 from ingress.operations.forget import AUDITED_AS as FORGET
 from ingress.operations.replay import AUDITED_AS as REPLAY
+from ingress.operations.staff_actions import AUDITED_AS as STAFF_ACTION
 from ingress.operations.users import Role
 
 
@@ -45,6 +47,12 @@ ROUTES = {
     "GET /": Route("employee", overview.show),
     "GET /activity": Route("employee", activity.show),
     "GET /activity/{id}": Route("employee", activity.events_of_alert),
+    "GET /conversations": Route("manager", conversations.show_all),
+    "GET /conversations/{id}": Route("manager", conversations.show),
+    "POST /conversations/{id}": Route(
+        "manager", conversations.act, conversations.show, audited_as=STAFF_ACTION
+    ),
+    "GET /conversations/{id}/photos/{message}": Route("manager", conversations.photo),
     "GET /files": Route("manager", files.show),
     "GET /files/{id}": Route("manager", files.download),
     "GET /approvals": Route("manager", approvals.show),

@@ -98,6 +98,7 @@ PROBLEMS = {
     "scheduler_down": OperatorText("The scheduler is not running."),
 }
 DONE = {
+    "given_back": OperatorText("The chat is back with the assistant."),
     "saved": OperatorText("Saved."),
     "applied": OperatorText("Applied."),
     "password": OperatorText("Your password is changed. Sign in again."),

@@ -6,8 +6,8 @@ const clock = new Intl.DateTimeFormat(document.documentElement.lang, {
   month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
 });
 
-function showLocalTimes() {
-  for (const time of document.querySelectorAll("time")) {
+function showLocalTimes(page = document) {
+  for (const time of page.querySelectorAll("time")) {
     time[time.dataset.ago === undefined ? "textContent" : "title"] = clock.format(new Date(time.dateTime));
   }
 }
