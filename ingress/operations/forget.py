@@ -33,7 +33,6 @@ _BATCH = 200
 _WAL_SECONDS = 10
 
 _BAD_USER = OperatorText("user must be the LINE id of a person, or its # digest")
-_NO_NOTE = OperatorText("note must say why this person is to be forgotten")
 _NOT_REACHED = {
     "edge": OperatorText("The edge was not erased. Run this again once it can be reached."),
     "wal": OperatorText("A reader keeps old pages in the inbox's WAL. Run this again once it has ended."),
@@ -57,9 +56,7 @@ def request(language: Language, user: object, note: object) -> tuple[Person, str
         person = Person("#" + typed.removeprefix("#"), None)
     else:
         raise Refused(_BAD_USER(language), "invalid_params")
-    if not (reason := actions.text(language, "note", note, 2000)):
-        raise Refused(_NO_NOTE(language), "invalid_params")
-    return person, mask_ids(reason)
+    return person, mask_ids(actions.required_note(language, note))
 
 
 def run(inbox: Inbox, settings: Settings, actor: str, user: object, note: object) -> dict[str, Any]:

@@ -39,6 +39,7 @@ def test_a_paused_account_waits_through_a_restart_while_the_others_go_on(service
     assert "Account default: paused, 1 chat(s)" in service.cli("status").stdout
     metrics = service.http.get(f"{service.admin_url}/metrics").text
     assert 'duduclaw_account_paused{account="default"} 1' in metrics
+    assert shop.destination not in metrics and line.destination not in metrics
     assert "Still paused" in service.cli("resume").stderr
     assert "no account named typo" in service.cli("pause", "--account", "typo").stderr
     assert service.row(held[0])["reason"] == "account_paused"

@@ -100,7 +100,8 @@ def test_the_command_needs_approval_and_the_form_an_admin(service, line, user):
     command = ("forget", user, "--note", "asked", "--json")
     asked = service.cli(*command)
     assert asked.returncode == 3 and service.stored(user)
-    assert f"forget {mask(user)}" in visitor.get("/approvals").text
+    for page in ("/approvals", f"/approvals/{json.loads(asked.stdout)['approval_id']}"):
+        assert f"forget {mask(user)}" in visitor.get(page).text
     dashboard.admin(service).approve(json.loads(asked.stdout)["approval_id"])
     assert service.cli("forget", other, "--note", "asked").returncode == 3
     assert json.loads(service.cli(*command).stdout)["events"] == 1
@@ -121,3 +122,24 @@ def test_a_turn_that_ends_later_cannot_record_the_person(service, line_id):
         history.erase_person("#person", ["chat"], [], ["running-event"])
         history.record("chat", "assistant", [said, said._replace(speaker="employee", line_id=None)])
         assert history.recent("chat", "assistant", 10, 1000) == []
+
+
+def test_in_a_group_the_answers_that_may_repeat_the_person_go_and_the_rest_stays(service):
+    with History(service.home) as history:
+        for sender, quotes in (("#person", None), ("#quoting", "id of #person"), ("#other", None)):
+            said = Message(
+                "customer",
+                f"by {sender}",
+                "text",
+                0,
+                sender,
+                sender,
+                line_id=f"id of {sender}",
+                quotes=quotes,
+            )
+            history.record(
+                "group", "assistant", [said, Message("employee", f"to {sender}", "text", 0, sender, sender)]
+            )
+        assert history.erase_person("#person", [], ["group"], []) == 3
+        left = [one.text for turn in history.recent("group", "assistant", 10, 1000) for one in turn]
+    assert left == ["by #quoting", "by #other", "to #other"]
