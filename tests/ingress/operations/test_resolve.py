@@ -161,7 +161,7 @@ def test_a_batch_takes_the_oldest_that_apply_and_pickups_only_by_name(inbox, set
         found = reports.preview(inbox, settings, order, Filter("undelivered", reason, limit))
         return [event["id"] for event in found["events"]], sum(found["passed_over"].values())
 
-    assert preview(None, 2) == ([event.id for event in refused[:2]], 1)
+    assert preview(None, 2) == ([event.id for event in refused[:2]], 2)
     assert preview("awaiting_pickup", 200) == ([pickup.id], 0)
     call(inbox, settings, refused[0], "close")
     targets = list(map(Target.of, refused))

@@ -5,6 +5,9 @@ from urllib.parse import quote
 from gateway.admin.dashboard.visit import Answer, Page, Redirect, Visit
 from ingress.config.employee import Employee
 from ingress.config.messages import NOTICES, NoticeText
+from ingress.config.schema import Unreadable
+from ingress.config.service import General
+from ingress.config.settings import View
 from ingress.inbox import previous_texts
 from ingress.operations.employee_texts import PERSONA, EmployeeText, version
 from ingress.platform.translations import ChatLanguage
@@ -73,7 +76,14 @@ def _employee(visit: Visit) -> tuple[Employee, ChatLanguage]:
     view = visit.context.settings.latest()
     if not (employee := view.employee(visit.text("id"))):
         raise visit.not_found()
-    return employee, view.wording(None, employee).language
+    return employee, employee.settings.agent.language or _default_language(view)
+
+
+def _default_language(view: View) -> ChatLanguage:
+    try:
+        return view.salvaged_config.general.default_language
+    except Unreadable:
+        return General().default_language
 
 
 def _default(notice: NoticeText, language: ChatLanguage) -> str:

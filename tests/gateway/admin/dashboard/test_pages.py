@@ -29,7 +29,7 @@ def test_every_route_needs_its_role_and_every_form_its_token(service):
     }
     open_to[manager] |= open_to[employee]
     for where in ROUTES.keys() - {"GET /login", "POST /login"}:
-        method, path = where.format(id=1).split()
+        method, path = where.format(name=1, id=1).split()
         stranger = service.http.request(method, service.admin_url + path, allow_redirects=False)
         assert stranger.status_code == 303 and stranger.headers["Location"].startswith("/login"), where
         if method == "POST":
