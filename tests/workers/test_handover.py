@@ -54,7 +54,7 @@ def staff(service):
 
 
 def use_model(service, model):
-    service.employee(runtime={"provider": "openai_compat", "url": model.url, "command": None})
+    service.employee(runtime={"provider": "openai_compat", "url": model.url})
 
 
 def hand_over(service, user, **options):
@@ -168,7 +168,7 @@ def test_a_group_is_handed_over_whole(service, staff, line, user):
 
 def test_a_forwarded_bot_gets_nothing_while_staff_have_the_chat(service, staff, line, user):
     with serving(lambda _: (200, {}, {})) as bot:
-        service.employee(runtime={"provider": "webhook", "url": bot.url, "command": None})
+        service.employee(runtime={"provider": "webhook", "url": bot.url})
         staff.rpc("conversations.give_back", conversation=hand_over(service, user))
         service.wait(service.say(user, "for the bot"), "completed", None)
     events = [event for request in bot.requests for event in json.loads(request.body)["events"]]
@@ -200,7 +200,7 @@ def test_what_is_refused(service, staff, user):
         )
     assert staff.refused("conversations.take", conversation="#000")["code"] == "not_found"
     assert colleague(service, "employee").refused("conversations.list")["code"] == "forbidden"
-    service.employee(handover=None)
+    service.edit("agents/assistant/agent.toml", handover=None)
     assert staff.refused("conversations.take", conversation=mask(user))["code"] == "handover_disabled"
     assert service.ask(user, "真人客服") == "re: 真人客服"
 

@@ -58,7 +58,7 @@ def _fill(service, messages):
         inbox.db.pragma("cache_size", -200_000)
         while chats.is_behind(inbox):
             chats.catch_up(inbox)
-        inbox.db.execute("UPDATE ingress_chats SET name = '顧客' || last_seq % 1000")
+        inbox.db.execute("UPDATE ingress_chats SET name = '顧客' || (last_seq % 1000)")
         inbox.db.execute(
             "INSERT INTO ingress_handovers SELECT chat, last_seq, 'keyword', ?1, ?1 + 3600, NULL, 1"
             " FROM ingress_chats LIMIT ?2",
@@ -69,7 +69,7 @@ def _fill(service, messages):
         with sqlite.immediate(transcripts._db):
             transcripts._db.executemany(_MESSAGE, _messages(messages, users))
         while transcripts.index_more(10_000):
-            pass
+            continue
 
 
 def _messages(count, users):
@@ -78,7 +78,8 @@ def _messages(count, users):
         chat, event = _chat(number % users), digest("line", fill.ACCOUNT, str(number))
         for speaker, length in (("customer", 3), ("employee", 4)):
             text = "".join(chance.choices(_PHRASES, k=length)) if number else "有榴槤千層嗎"
-            yield chat, number, now, speaker, text + ("" if number % 20 - 2 else f" 09{number:08}"), event
+            phone = f" 09{number:08}" if number % 20 == 2 else ""
+            yield chat, number, now, speaker, text + phone, event
 
 
 def _chat(user):
