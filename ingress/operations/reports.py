@@ -19,6 +19,7 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.operations import (
     account_pauses,
     actions,
+    alerts,
     changed_settings,
     copies,
     feed,
@@ -38,6 +39,7 @@ from ingress.platform.translations import Language, OperatorText
 PAGE = 200
 _RECENT = 50
 _BLOCKED_SHOWN = 20
+_RECOUNTED = 500
 _END = 1 << 62
 _SHARES_TURN = OperatorText("It shares the turn of {id}, and ends as that event does: {explanation}")
 _AS_STORED = (
@@ -166,13 +168,13 @@ def activity(
     size = min(PAGE, actions.number(language, "limit", limit, 1))
     before = _END if before_id is None else actions.number(language, "before_id", before_id)
     found = entries.page(inbox, actions.text(language, "type", kind, 100), before, size + 1)
-    shown = [_entry(language, entry) for entry in found[:size]]
+    shown = [_entry(inbox, language, entry) for entry in found[:size]]
     return {"events": shown, "next_before_id": found[size - 1].id if len(found) > size else None}
 
 
 def activity_entry(inbox: Inbox, language: Language, entry_id: int) -> Row | None:
     found = entries.page(inbox, None, entry_id + 1, 1)
-    return _entry(language, found[0]) if found and found[0].id == entry_id else None
+    return _entry(inbox, language, found[0]) if found and found[0].id == entry_id else None
 
 
 def events_of_alert(
@@ -194,9 +196,12 @@ def sizes(home: Home) -> dict[str, int]:
     return found
 
 
-def _entry(language: Language, entry: entries.Entry) -> Row:
+def _entry(inbox: Inbox, language: Language, entry: entries.Entry) -> Row:
     metadata = masked(entry.metadata)
-    summary = feed.summary(language, entry.type, metadata)
+    # A page of very large alerts would take too long to bring up to date.
+    small = metadata.get("count", 0) <= _RECOUNTED
+    news = alerts.since_then(inbox, entry.type, entry.id) if small else {}
+    summary = feed.summary(language, entry.type, metadata | news)
     return {
         "id": entry.id,
         "type": entry.type,

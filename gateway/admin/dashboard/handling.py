@@ -40,10 +40,16 @@ class Opening(NamedTuple):
             if refusal.code == "unauthorized":
                 return _sign_in_first(self.address.url())
             visit = visit._replace(fields={"back": [self.came_from], **visit.fields})
-            answer, error = refused(visit), error or refusal
+            answer, error = self._instead(visit, refusal), error or refusal
         if not isinstance(answer, Page):
             return answer
         return Html(render.page(visit, answer, self.address, self.done, error), error)
+
+    def _instead(self, visit: Visit, refusal: Refused) -> Answer:
+        if self.page.otherwise and refusal.code != "forbidden":
+            with suppress(Refused):
+                return self.page.otherwise(visit)
+        return refused(visit)
 
 
 class Posting(NamedTuple):
@@ -61,6 +67,8 @@ class Posting(NamedTuple):
             if refusal.code == "unauthorized":
                 return _sign_in_first(self.came_from)
             return KeptPage("employee", refused, {"back": [self.came_from]}, refusal)
+        if route.reads_only:
+            return KeptPage(route.role, route.view, self.fields, otherwise=route.form)
         try:
             answer = route.view(visit)
         except Refused as refusal:
@@ -68,7 +76,7 @@ class Posting(NamedTuple):
             return KeptPage(route.role, route.form or refused, fields, refusal)
         if isinstance(answer, Redirect):
             return answer
-        return KeptPage(route.role, route.view if route.reads_only else lambda _: answer, self.fields)
+        return KeptPage(route.role, lambda _: answer, self.fields)
 
     def _admit(self, visit: Visit) -> None:
         if self.route.role:

@@ -51,7 +51,7 @@ def page(visit: Visit, answer: Page, address: Address, done: str, error: Refused
             csrf=visit.form_token,
             once=secrets.token_hex(16),
             error=error,
-            done=words.DONE.get(done or visit.text("done")),
+            done=words.DONE.get(done),
             typed=visit.text,
             back=visit.back,
             here=address.url,

@@ -29,6 +29,8 @@ class KeptPage(NamedTuple):
     view: View
     fields: Fields
     error: Refused | None = None
+    # What is drawn instead if `view` refuses.
+    otherwise: View | None = None
 
 
 class _Recent(Generic[T]):

@@ -67,7 +67,10 @@ def _time_pages(session, url, ingress_id, stored):
 
     def preview(csrf):
         form = {"csrf": csrf, "action": "close", "scope": "all", "status": "uncertain"}
-        require_ok(session.post(f"{url}/inbox/preview", data=form, allow_redirects=False))
+        kept = session.post(f"{url}/inbox/preview", data=form, allow_redirects=False)
+        if not (address := kept.headers.get("Location", "")).startswith("/forms/"):
+            raise Broken(f"the preview answered {kept.status_code}")
+        get(address)
 
     stuck = get("/inbox?status=uncertain")
     pages = {

@@ -2,6 +2,7 @@
 
 from gateway.admin.dashboard import plots
 from gateway.admin.dashboard.visit import Answer, Page, Visit
+from ingress.inbox.lifecycle import PARKED, Status
 from ingress.inbox.lookup import Row
 from ingress.operations import edge_status, health, reports
 
@@ -18,6 +19,7 @@ def show(visit: Visit) -> Answer:
         summary=summary,
         problems=problems,
         moving=not problems and _is_moving(summary),
+        largest=max((Status.UNDELIVERED, *PARKED), key=lambda status: summary["counts"][status]),
         long_wait=_LONG_WAIT_SECONDS,
         entries=list(context.registry.entries.values()),
         plots=plots.read(context.inbox, period),

@@ -192,7 +192,7 @@ def test_the_persona_is_edited_and_restored(service, page, reader):
         expect(page.locator("textarea")).to_have_value("\nYou sell cakes.\n")
 
 
-def test_every_page_fits_and_every_form_is_sent_once(service, line, page, reader, tmp_path):
+def test_every_page_fits_and_every_form_is_sent_once(service, line, page, reader):
     with Inbox(service.home) as inbox:
         blocked = park(inbox, line, "uncertain", "worker_lost", count=3)
     service.ask(line.user(), "sh:echo 1 > quote.txt; echo 📎DELIVER:quote.txt")
@@ -203,11 +203,8 @@ def test_every_page_fits_and_every_form_is_sent_once(service, line, page, reader
     paths += [f"/events/{blocked[0].id}", f"/approvals/{approval}", f"/activity/{alert}", "/nowhere"]
     paths += ["/employees/assistant/persona", "/employees/assistant/file_ready"]
     for width in reader.in_every_way():
-        for number, path in enumerate(paths):
+        for path in paths:
             reader.open(path)
             assert page.evaluate("document.documentElement.scrollWidth") == width, (path, reader.language)
             unguarded = page.locator("form[method=post]:not([action='/login']):not(:has([name=once]))")
             assert unguarded.count() == 0, path
-            page.screenshot(
-                path=tmp_path / f"{width}-{reader.language}-{number:02}.png", full_page=True
-            )  # SHOT

@@ -10,7 +10,7 @@ from ingress.conversations.history import History
 from ingress.conversations.message import Message
 from ingress.inbox import holds
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations import alerts, feed, reports
+from ingress.operations import alerts, reports
 from tests.dashboard import EMAIL, PASSWORD, Visitor
 from tests.operating import OPS, force, park
 from tests.service import wait_for
@@ -78,8 +78,7 @@ def test_an_alert_says_what_has_become_of_its_events_and_leads_to_all(service, l
         assert "2 of them no longer need you" in said and "waiting for you" not in said and "27 more" in said
         with inbox.transaction():
             force(inbox, parked[2], "uncertain", "worker_lost", queued=0)
-        later = entry["metadata"] | alerts.since_then(inbox, entry["type"], entry["id"])
-        assert "1 of them still need a decision" in feed.summary("en", entry["type"], later)
+        assert "1 of them still need a decision" in reports.activity(inbox, "en")["events"][0]["summary"]
     boss = Visitor(service.start())
     assert f'href="/activity/{entry["id"]}?' in boss.get("/activity").text
     assert set(re.findall(r"/events/(\w+)", boss.get(f"/activity/{entry['id']}").text)) == {
