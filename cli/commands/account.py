@@ -24,7 +24,9 @@ def account() -> None:
 @account.command()
 @click.argument("name")
 @init_options.of_channel
-@click.option("--channel-id", metavar="ID", help="In place of a token: the service issues its own.")
+@click.option(
+    "--channel-id", default="", metavar="ID", help="In place of a token: the service issues its own."
+)
 @click.option(
     "--language",
     type=init_options.one_of(*get_args(ChatLanguage)),
@@ -32,7 +34,7 @@ def account() -> None:
 )
 @init_options.of_employee
 @click.option("--no-input", is_flag=True, help="Ask nothing, even on a terminal.")
-def add(name: str, channel_id: str | None, language: str | None, no_input: bool, **flags: Any) -> None:
+def add(name: str, channel_id: str, language: str | None, no_input: bool, **flags: Any) -> None:
     """Add the account NAME to config.toml, and make an employee of that name to answer it.
 
     On a terminal it asks for what the flags leave open. Other users can see a command's flags, so give a
@@ -42,8 +44,8 @@ def add(name: str, channel_id: str | None, language: str | None, no_input: bool,
     settings = Settings(existing_home())
     new_account.check_name(settings, name)
     spoken = settings.language()
-    given = init_options.given(flags) | {"language": spoken}
-    if channel_id := (channel_id or "").strip():
+    given: dict[str, Any] = init_options.given(flags) | {"language": spoken}
+    if channel_id := channel_id.strip():
         given.setdefault("channel_token", "")
     if sys.stdin.isatty() and not no_input:
         init_questions.ask_channel(given)
