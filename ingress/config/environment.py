@@ -100,7 +100,7 @@ def _with_value(old: Any, kind: Any, path: list[str], name: str, text: str) -> A
         raise ValueError(schema.unknown_key(key, list(fields)))
     value = _with_value(table.get(key), field.type, rest, name, text)
     if not rest:
-        checked = schema.structure(name, value, field.type, key)  # type: ignore[arg-type, var-annotated]
+        checked = schema.structure(name, value, field.type, key)  # type: ignore[arg-type]
         if field.validator:
             field.validator(None, field, checked)
     return table | {key: value}

@@ -88,7 +88,12 @@ def run(inbox: Inbox, settings: Settings, actor: str, user: object, note: object
     if not _empty_wal(inbox):
         unfinished.append("wal")
 
-    result = {"user": person.masked, "events": len(found), "messages": messages, "finished": not unfinished}
+    result: dict[str, Any] = {
+        "user": person.masked,
+        "events": len(found),
+        "messages": messages,
+        "finished": not unfinished,
+    }
     audit.record(home, AUDITED_AS, actor=actor, note=reason, **result)
     paths = {"copies_of_data": _copies(home), "settings": _settings_naming(home, person), "files": kept_files}
     kinds = [*unfinished, *(kind for kind in paths if paths[kind]), "audit", "elsewhere"]

@@ -2,6 +2,8 @@
 
 import subprocess
 
+from ingress.platform.digests import mask
+from tests import dashboard
 from tests.service import wait_for
 
 
@@ -56,3 +58,13 @@ def test_doctor_is_short_with_200_accounts_and_notices_two_with_one_secret(servi
     assert "shop-7 has the same channel secret as shop-150" in shown
     assert "shop-99: LINE refuses the channel token" in shown
     assert "and 199 more like it" in shown and len(shown.splitlines()) < 40
+
+
+def test_metrics_and_alerts_call_an_account_by_its_name(service, line):
+    [shop], _ = add_accounts(service, 1)
+    line.quota = 0
+    admin = dashboard.admin(service.start())
+    wanted = 'duduclaw_push_quota_remaining{account="shop-0"} 0'
+    wait_for(lambda: wanted in service.http.get(f"{service.admin_url}/metrics").text)
+    alerts = admin.rpc("activity.list", type="channel_ingress_quota")["events"]
+    assert any("shop-0" in one["summary"] for one in alerts) and mask(shop.destination) not in str(alerts)

@@ -107,6 +107,9 @@ def test_the_command_needs_approval_and_the_form_an_admin(service, line, user):
     assert json.loads(service.cli(*command).stdout)["events"] == 1
     assert not service.stored(user)
 
+    [(chat,)] = map(dict.values, service.sql("SELECT chat FROM ingress_events WHERE sender = ?", other))
+    button = f'href="/forget?user=%23{mask(other)[1:]}"'
+    wait_for(lambda: button in visitor.get(f"/conversations/{chat}").text)
     form = {"user": other, "note": "asked", "confirm": "yes"}
     dashboard.Visitor(service, "manager").post("/forget", **form)
     assert "LINE id of a person" in visitor.post("/forget", **form | {"user": line.group()}).text
