@@ -1,11 +1,12 @@
 """📎DELIVER: which files an employee may hand over."""
 
 import hashlib
+import io
 import os
 import re
 import stat
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from ingress.config import messages
 from ingress.platform import log
@@ -46,7 +47,7 @@ def extract(answer: str, folder: Path, wording: messages.Wording) -> tuple[str, 
 
 def sha256(file: BinaryIO) -> str:
     """It leaves the file at its start."""
-    found = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    found = hashlib.file_digest(cast("io.BufferedReader", file), "sha256").hexdigest()
     file.seek(0)
     return found
 

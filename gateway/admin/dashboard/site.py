@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, get_args
 from urllib.parse import parse_qs, urlsplit
 
-import falcon.asgi
+import falcon
+from falcon.asgi import Request, Response
 
 from gateway.admin import guards
 from gateway.admin.dashboard import render, responses
@@ -22,8 +23,6 @@ from ingress.platform import log
 from ingress.platform.errors import Refused
 from ingress.platform.threads import run_in_thread
 from ingress.platform.translations import Language, OperatorText
-
-Request, Response = falcon.asgi.Request, falcon.asgi.Response
 
 _LANGUAGES: dict[str | None, Language] = {language: language for language in get_args(Language)}
 _YEAR = 365 * 86400
@@ -136,4 +135,5 @@ def mount(app: App, executors: Executors, settings: Settings) -> None:
         app.add_route(path, resource)
     app.add_route("/forms/{key}", site)
     app.add_static_route("/static", Path(__file__).with_name("static"))
-    app.add_error_handler((falcon.HTTPNotFound, falcon.HTTPMethodNotAllowed), site.no_route)
+    for kind in (falcon.HTTPNotFound, falcon.HTTPMethodNotAllowed):
+        app.add_error_handler(kind, site.no_route)
