@@ -1,9 +1,11 @@
 """The boundary of acceptance, for the webhook, the relay and the edge alike: verify, parse, commit."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 from gateway.public.signer_search import Overloaded, SignerSearch
+from ingress.config.accounts import Intake
+from ingress.config.copies import Subscription
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.inbox import intake
@@ -50,6 +52,7 @@ class Acceptance:
             if not view.intake.enabled:
                 return AcceptResult("not_accepted", "line_enabled is false")
             accounts = view.accounts
+            copies, keep_payloads = self._what_to_keep(view.intake)
         except Unreadable as error:
             return AcceptResult("not_accepted", str(error))
         if not accounts.any_verifiable:
@@ -80,14 +83,21 @@ class Acceptance:
             account.credential,
             received_at,
             account.name,
-            view.intake.copies,
-            view.intake.keep_payloads,
+            copies,
+            keep_payloads,
         )
         try:
             new = await self._store(envelope)
         except Exception as error:
             return AcceptResult("not_accepted", log.describe(error))
         return _ACCEPTED if new else _DUPLICATE
+
+    def _what_to_keep(self, latest: Intake) -> tuple[Sequence[Subscription], bool]:
+        """Half a config.toml may lack these settings, and what is not stored now is lost for good."""
+        if not (earlier := self._settings.config.being_replaced()):
+            return latest.copies, latest.keep_payloads
+        by_receiver = {one.receiver: one for one in (*earlier.intake.copies, *latest.copies)}
+        return list(by_receiver.values()), latest.keep_payloads or earlier.intake.keep_payloads
 
     def count(self, source: str, result: AcceptResult) -> None:
         self.entry[f"{source}:{result.outcome}"] += 1

@@ -55,9 +55,9 @@ def structure(name: str, table: Table, kind: type[T], path: str = "") -> T:
         problems = (found.rpartition(" @ ") for found in cattrs.transform_error(error, path, _explain))
         said = "; ".join(f"{where.lstrip('.')}: {what}".lstrip(": ") for what, _, where in problems)
         raise Unreadable(f"{name}: {said}") from None
-    except ValueError as error:
+    except (ValueError, AttributeError, TypeError) as error:
         # It is no table itself, so there are no keys for cattrs to gather errors from.
-        raise Unreadable(f"{name}: {path}: {error}") from None
+        raise Unreadable(f"{name}: {path}: {_explain(error, kind)}") from None
 
 
 def read_with(kind: type[T], read: Callable[[Any], T]) -> None:

@@ -27,6 +27,8 @@ class _Reading(NamedTuple, Generic[T]):
     parsed: T | Unreadable
     settles_at: float
     trust_stamp: bool
+    # The last content before this one that stood long enough to be believed.
+    replaced: T | None
 
 
 class Watched(Generic[T]):
@@ -48,6 +50,11 @@ class Watched(Generic[T]):
         if clock.steady() < reading.settles_at:
             raise Unsettled(f"{self._name} has just changed")
         return _value(reading)
+
+    def being_replaced(self) -> T | None:
+        """What the file held before, for as long as the latest reading may be of half a file."""
+        last = self._last
+        return last.replaced if last and clock.steady() < last.settles_at else None
 
     def _read(self) -> _Reading[T]:
         stat: os.stat_result | None
@@ -81,7 +88,14 @@ class Watched(Generic[T]):
         except Unreadable as error:
             parsed = error
         wait = min(SETTLE_SECONDS, changed_at + SETTLE_SECONDS - now)
-        return _Reading(stamp, data, parsed, clock.steady() + wait, trust_stamp)
+        return _Reading(stamp, data, parsed, clock.steady() + wait, trust_stamp, self._believed())
+
+    def _believed(self) -> T | None:
+        if not (last := self._last):
+            return None
+        if isinstance(last.parsed, Unreadable):
+            return last.replaced
+        return self.being_replaced() or last.parsed
 
 
 def _value(reading: _Reading[T]) -> T:

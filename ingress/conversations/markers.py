@@ -57,6 +57,7 @@ def parse(answer: str, asked: str, may_show: Callable[[str], bool], *, blocks: b
     """A marker is only text if it stands in code, or if it repeats what the customer has `asked`."""
     if not any(sign in answer for sign in ("[[", "![", "line-messages")):
         return Marked(answer)
+    answer, asked = answer.replace(_OBJECT, ""), asked.replace(_OBJECT, "")
     echoed = {line.strip() for line in asked.splitlines()}
     objects: list[Picture | Block] = []
 
@@ -70,7 +71,7 @@ def parse(answer: str, asked: str, may_show: Callable[[str], bool], *, blocks: b
 
     kept: list[str] = []
     handover, last_line = False, None
-    for text, language, code in _lines_and_fences(answer.replace(_OBJECT, "")):
+    for text, language, code in _lines_and_fences(answer):
         if language is not None:
             is_echo = code.strip() in asked and any("line-messages" in line[-20:] for line in echoed)
             is_block = blocks and language == "line-messages" and not is_echo

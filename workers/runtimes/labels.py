@@ -19,7 +19,7 @@ _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday",
 # The second pair only looks like ours.
 _BRACKETS = re.compile("[⟦〚]|([⟧〛])")
 # The beginnings of the markers in an answer, and of a chat template's special tokens.
-_MARKER = re.compile(r"\[(?=\[)|!(?=\[)|<(?=\|)|`(?=``)|📎")
+_MARKER = re.compile(r"\[(?=\[)|!(?=\[)|<(?=\|)|`(?=``)")
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 _LABEL_LINE = re.compile(r"^⟦[^⟦⟧\n]*⟧[ \t]*(?:\n|\Z)", re.MULTILINE)
 _LONGEST_QUOTE = 1000
@@ -36,9 +36,8 @@ def plain(text: str) -> str:
 
 def data(json: str) -> str:
     """JSON from a customer, made fit to stand in a label: one line, with no label or marker in it."""
-    return _MARKER.sub(
-        lambda found: "" if found[0] == "📎" else found[0] + " ", _LINE_BREAKS.sub(" ", plain(json))
-    )
+    # The paperclip goes first, since taking it out may join the halves of another marker.
+    return _MARKER.sub(r"\g<0> ", _LINE_BREAKS.sub(" ", plain(json).replace("📎", "")))
 
 
 def quoted(text: str) -> str:

@@ -25,7 +25,8 @@ def proxy_for(url: str) -> str | None:
         return None
     with suppress(ValueError):
         proxy = proxy if "://" in proxy else f"http://{proxy}"
-        if (parts := urlsplit(proxy)).scheme in ("http", "https") and parts.hostname:
+        # Reading the port raises ValueError unless it is a number in range.
+        if (parts := urlsplit(proxy)).scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return parts.geturl()
     raise NotSent("HTTP_PROXY, HTTPS_PROXY or ALL_PROXY is not an http:// or https:// address")
 
