@@ -3,6 +3,8 @@
 It runs inside the claim's transaction. The event is either claimed, ended or left to wait.
 """
 
+from attrs import evolve
+
 from ingress.config import messages
 from ingress.config.calls import Names, has_at
 from ingress.config.schema import Unreadable
@@ -30,7 +32,7 @@ from ingress.line.webhook import FROM_STAFF
 from ingress.routing import intent
 from ingress.routing.intent import Intent
 from ingress.routing.snapshot import CallLost, Changed, Paused, revalidate
-from workers import account_holds, backoff, bursts, decision_lane, handover, limits, transcript
+from workers import account_holds, backoff, bursts, decision_lane, limits, transcript
 from workers.jobs import (
     AttachmentJob,
     CallLostNotice,
@@ -57,7 +59,8 @@ def admit(inbox: Inbox, view: View, lease: int, seq: int) -> Job | None:
     if hold := account_holds.hold_for(inbox, view, event):
         transitions.hold(inbox, event, hold)
         return None
-    if answer and handover.drop_saved_answer(inbox, event, answer):
+    if answer and handovers.withholds(inbox, event, answer):
+        transitions.complete(inbox, event, Reason.WITH_STAFF)
         return None
     # The snapshot of a saved answer is checked when it is sent. An operator's resend is also checked here.
     if answer and (event.run_action != "resend" or answer.tries):
@@ -153,7 +156,7 @@ def _admit_request(inbox: Inbox, lease: int, request: Request) -> Job | None:
         return None
     if refusal := limits.refusal(inbox, request):
         transitions.refuse(inbox, event, refusal.reason)
-        return request.notice(request.say(refusal.notice))
+        return evolve(request.notice(request.say(refusal.notice)), refused=request)
     return _claim_turn(inbox, lease, request, wanted)
 
 

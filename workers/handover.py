@@ -7,14 +7,14 @@ from functools import partial
 from ingress.config import messages
 from ingress.config.settings import View
 from ingress.conversations.message import Message
-from ingress.inbox import answers, attempts, events, handovers, pairings, staff_messages, transitions
+from ingress.inbox import answers, attempts, events, handovers, pairings, staff_messages
 from ingress.inbox.answers import Answer
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.messages import texts, with_buttons_last
-from ingress.line.webhook import FROM_STAFF, LineEvent, string
+from ingress.line.webhook import LineEvent, string
 from ingress.operations import handover
 from ingress.platform.digests import mask
 from ingress.routing import intent
@@ -48,22 +48,6 @@ async def begin_for_turn(slot: Slot, request: Request) -> bool:
         handover.begin(inbox, request.grant.view, request.event, settings, "employee_asked")
 
     await slot.process.writer.submit_with_retry(begin)
-    return True
-
-
-def silences(inbox: Inbox, event: Event) -> bool:
-    """Whether the event's turn may say nothing more. One that asked for staff may finish until they come."""
-    if not (found := handovers.get(inbox, event.chat)):
-        return False
-    return not (found.cause == "employee_asked" and found.seq == event.seq and found.staff_at is None)
-
-
-def drop_saved_answer(inbox: Inbox, event: Event, answer: Answer) -> bool:
-    """End an event whose answer still waits when staff take over, unless LINE may have shown it."""
-    is_wanted = event.kind == FROM_STAFF or event.run_action == "resend" or answer.in_flight
-    if is_wanted or not silences(inbox, event):
-        return False
-    transitions.complete(inbox, event, Reason.WITH_STAFF)
     return True
 
 

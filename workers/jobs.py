@@ -110,6 +110,8 @@ class Notice:
     token: str
     messages: list[Message]
     otherwise: list[Message] | None = None
+    # A request that was refused its turn. Staff must still be able to read it.
+    refused: Request | None = None
 
 
 @define

@@ -43,6 +43,8 @@ async def handle(slot: Slot, job: Job) -> None:
     try:
         match job:
             case Notice():
+                if job.refused and transcript.is_enabled(job.refused):
+                    await transcript.record_request(slot, job.refused)
                 await process.notices.reply(job.event, job.token, job.messages, otherwise=job.otherwise)
             case CallLostNotice():
                 await process.notices.say_call_lost(job.event, job.token, job.account)

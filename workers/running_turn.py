@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache, partial
 
 from ingress.config.schema import Unreadable
-from ingress.inbox import edge_links, halts, people, usage
+from ingress.inbox import edge_links, halts, handovers, people, usage
 from ingress.inbox.decisions import Kind
 from ingress.inbox.events import Stale
 from ingress.inbox.kept import BotResponse
@@ -159,7 +159,7 @@ class RunningTurn:
 
     def _is_over(self) -> bool:
         """A turn is stopped as soon as it is found to be talking over staff."""
-        if handover.silences(self._slot.process.inbox, self._request.event):
+        if handovers.silences(self._slot.process.inbox, self._request.event):
             self.interrupt("staff took the chat over", repeatable=False)
         return self._result.done()
 

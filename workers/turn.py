@@ -41,7 +41,7 @@ async def run(slot: Slot, request: Request, text: str, fetched: Mapping[str, Fet
         # If the event is lost, the save step finds that out too, and keeps the answer.
         with suppress(Stale):
             await handover.begin_for_turn(slot, request)
-    if handover.silences(slot.process.inbox, request.event):
+    if handovers.silences(slot.process.inbox, request.event):
         return await handover.leave_to_staff(slot, request, fetched, "its answer was not sent")
     await transcript.record_turn(slot, request, fetched, said)
     if delivered_files.MARK in marked.text:

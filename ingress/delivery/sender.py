@@ -10,7 +10,7 @@ from ingress.delivery import edge_fence, pickup, sent_ids, token_check
 from ingress.delivery.pickup import PendingAnswer
 from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
 from ingress.delivery.sending import FENCED, Sent, send
-from ingress.inbox import answers, credentials, events, holds, tokens, traffic
+from ingress.inbox import answers, credentials, events, handovers, holds, tokens, traffic
 from ingress.inbox.answers import Answer, Route
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event, Stale
@@ -111,6 +111,9 @@ class Sender:
             _, account, _, employee, _ = check_before_sending(view, inbox, event)
             self._quotes_matter |= employee.is_model
             self._is_forwarded = employee.is_forwarded
+            # Our own turns are stopped before they get here, but a bot's cannot be.
+            if employee.is_forwarded and handovers.withholds(inbox, event, answer):
+                return Withheld(Reason.WITH_STAFF)
             if channels.token_fault(inbox, account, event.account):
                 raise Withheld(Reason.CHANNEL_TOKEN_UNUSABLE)
             client, self._account = view.client(account), account
@@ -238,6 +241,8 @@ class Sender:
         if reason is Reason.UNSENT:
             # Recording this ends the event, as it does for every answer that is waiting after an unsend.
             return Outcome(Status.READY, reason)
+        if reason is Reason.WITH_STAFF:
+            return Outcome(Status.COMPLETED, reason)
         if reason is Reason.DELIVERY_RETRY:
             return Outcome(Status.READY, reason, retry_in=1, answer=self._answer)
         if reason in (Reason.CHANNEL_TOKEN_UNUSABLE, Reason.SETTINGS_MISTAKE):

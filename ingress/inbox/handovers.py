@@ -3,8 +3,11 @@
 from typing import Literal, NamedTuple
 
 from ingress.inbox import events, updates
+from ingress.inbox.answers import Answer
+from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Status
 from ingress.inbox.storage.connection import Inbox
+from ingress.line.webhook import FROM_STAFF
 
 Cause = Literal["keyword", "employee_asked", "taken_by_staff"]
 
@@ -33,6 +36,19 @@ def get(inbox: Inbox, chat: str) -> Handover | None:
 
 def put(inbox: Inbox, handover: Handover) -> None:
     inbox.db.execute("INSERT OR REPLACE INTO ingress_handovers VALUES (?, ?, ?, ?, ?, ?, ?)", handover)
+
+
+def silences(inbox: Inbox, event: Event) -> bool:
+    """Whether the event's turn may say nothing more. One that asked for staff may finish until they come."""
+    if not (found := get(inbox, event.chat)):
+        return False
+    return not (found.cause == "employee_asked" and found.seq == event.seq and found.staff_at is None)
+
+
+def withholds(inbox: Inbox, event: Event, answer: Answer) -> bool:
+    """Whether a saved answer would now talk over staff. One that LINE may have shown must be finished."""
+    is_wanted = event.kind == FROM_STAFF or event.run_action == "resend" or answer.in_flight
+    return not is_wanted and silences(inbox, event)
 
 
 def in_force(inbox: Inbox, limit: int) -> list[Handover]:

@@ -175,6 +175,32 @@ def test_a_forwarded_bot_gets_nothing_while_staff_have_the_chat(service, staff, 
     assert [event["message"]["text"] for event in events] == ["for the bot"]
 
 
+def test_a_bots_late_reply_does_not_talk_over_staff(service, line, user):
+    with serving(lambda _: (200, {}, {})) as bot:
+        service.employee(runtime={"provider": "webhook", "url": bot.url})
+        service.wait(event := service.say(user, "for the bot"), "completed")
+        hand_over(service, user)
+    reply = {"replyToken": event["replyToken"], "messages": [{"type": "text", "text": "from the bot"}]}
+    headers = {"Authorization": f"Bearer {line.token}"}
+    assert service.http.post(f"{service.admin_url}/v2/bot/message/reply", json=reply, headers=headers).ok
+    service.wait(event, "completed", "with_staff")
+    assert line.texts(user) == [CALLED]
+
+
+def test_over_a_limit_staff_are_alerted_at_once_and_read_what_was_refused(service, staff, user, model):
+    use_model(service, model)
+    service.switch(sender_turns_per_hour=1)
+    service.ask(user, "hello")
+    service.wait(service.say(user, "my order"), "failed_before_dispatch")
+    service.switch(sender_turns_per_hour=None)
+    with serving(lambda _: (200, {}, {})) as pager:
+        service.employee(proactive={"notify_channel": "webhook", "notify_url": pager.url})
+        conversation = hand_over(service, user)
+        chat = staff.rpc("conversations.inspect", conversation=conversation)["chat"]
+        wait_for(lambda: any(f"/conversations/{chat}".encode() in one.body for one in pager.requests), 20)
+    assert "my order" in str(staff.rpc("conversations.inspect", conversation=conversation)["messages"])
+
+
 def test_without_transcripts_staff_see_who_waits_and_no_text(service, staff, user):
     service.configure(transcripts={"enabled": False})
     conversation = hand_over(service, user)
