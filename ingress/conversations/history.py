@@ -230,7 +230,7 @@ class History:
             self._connection = sqlite.connect(self._path, MIGRATIONS)
             self._connection.set_busy_handler(_try_again)
             self._connection.create_scalar_function(
-                "search_terms", lambda text: search_terms.of_message(str(text)), 1, deterministic=True
+                "search_terms", lambda *text: search_terms.of_message(str(*text)), 1, deterministic=True
             )
         return self._connection
 
@@ -252,6 +252,8 @@ class History:
             count += self._db.changes()
             if self._db.changes() < _BATCH:
                 return count
+            # A batch is slow if the search index has it, so waiting turns get the lock in between.
+            time.sleep(0.003)
 
 
 def _try_again(tries: int) -> bool:

@@ -31,7 +31,7 @@ _SEARCHES = {
     "name": ("顧客77", True),
     "absent": ("鳳梨酥", False),
     "absent, of common pairs": ("草莓蛋糕請問今天好的謝謝", False),
-    "absent, of common words": ("thanks hello is it open birthday", False),
+    "absent, of common words": ("hello thanks is it open birthday cake hello", False),
 }
 _MESSAGE = """
     INSERT INTO messages (chat, agent, turn, at, written_at, speaker, text, kind, event)
