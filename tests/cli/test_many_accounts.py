@@ -1,8 +1,13 @@
 """One service with many accounts: pausing one of them, their names, and `doctor`."""
 
+import asyncio
 import subprocess
+from types import SimpleNamespace
 
+from ingress.config.settings import Settings
+from ingress.inbox.storage.connection import Inbox
 from ingress.platform.digests import mask
+from supervisor.periodic import alerting
 from tests import dashboard
 from tests.service import wait_for
 
@@ -63,8 +68,17 @@ def test_doctor_is_short_with_200_accounts_and_notices_two_with_one_secret(servi
 def test_metrics_and_alerts_call_an_account_by_its_name(service, line):
     [shop], _ = add_accounts(service, 1)
     line.quota = 0
+    # The service's own first reading comes only after half a minute.
+    with Inbox(service.home) as inbox:
+
+        async def submit(step):
+            with inbox.transaction():
+                step(inbox)
+
+        process = SimpleNamespace(settings=Settings(service.home), writer=SimpleNamespace(submit=submit))
+        asyncio.run(alerting.poll_quotas(process))
     admin = dashboard.admin(service.start())
-    wanted = 'duduclaw_push_quota_remaining{account="shop-0"} 0'
-    wait_for(lambda: wanted in service.http.get(f"{service.admin_url}/metrics").text)
+    metrics = service.http.get(f"{service.admin_url}/metrics").text
+    assert 'duduclaw_push_quota_remaining{account="shop-0"} 0' in metrics
     alerts = admin.rpc("activity.list", type="channel_ingress_quota")["events"]
     assert any("shop-0" in one["summary"] for one in alerts) and mask(shop.destination) not in str(alerts)
