@@ -1,6 +1,5 @@
 """`duduclaw run`: which processes make up the service, and the order in which they start and stop."""
 
-import gc
 import resource
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
@@ -26,7 +25,7 @@ from ingress.platform.home import Home
 from ingress.platform.log_output import make_stderr_nonblocking
 from ingress.platform.registry import ProcessRegistry
 from ingress.process import ProcessContext
-from supervisor import container, restore, stopping
+from supervisor import container, memory, restore, stopping
 from supervisor.child import Child
 from supervisor.listeners import Listeners, address
 from supervisor.notify import Notifier
@@ -100,10 +99,7 @@ class _Service:
             ],
         )
         tree.keep(_wanted(self._config, listeners) + self._edge)
-        # The collector would otherwise write to every inherited object, and so copy every page.
-        gc.freeze()
-        # A batch's objects all die with it, and at the usual threshold each is examined several times first.
-        gc.set_threshold(10_000)
+        memory.prepare_to_fork()
         try:
             tree.wait_until_ready()
         except Refused:
