@@ -113,8 +113,8 @@ def _values(choices: Choices) -> dict[str, object]:
     return attrs.asdict(choices) | {
         "default_agent": "assistant",
         "late_reply": "button" if choices.plan == "small" else "push",
-        # Such a turn only waits on a socket.
-        "slots": 32 if choices.provider in ("openai_compat", "webhook") else 1,
+        # Such a turn only waits on a socket. 8 x 128 turns of 5 s answer 5,000 people within a reply token.
+        "slots": 128 if choices.provider in ("openai_compat", "webhook") else 1,
         "display_name": name,
         "timezone": choices.timezone or _TIMEZONES.get(choices.language, ""),
         "gather_seconds": 2 if choices.provider in _MODELS else 0,
