@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from ingress.config.accounts import Account
 from ingress.inbox.storage.connection import Inbox
+from ingress.inbox.storage.remembering import remembered
 from ingress.platform.digests import digest
 
 _CHANNEL = """
@@ -26,12 +27,18 @@ def record(inbox: Inbox, account: Account, destination: str | None) -> None:
         "INSERT OR REPLACE INTO ingress_credentials VALUES (?, ?, ?, ?)",
         (account.pair, account.credential, token, destination),
     )
+    inbox.forget()
 
 
 def destination_of(inbox: Inbox, account: Account) -> str | None:
     """None for a new token, and "" for one of the first tokens that LINE has not been asked about."""
+    return _destination_of_pair(inbox, account.pair)
+
+
+@remembered
+def _destination_of_pair(inbox: Inbox, pair: str) -> str | None:
     query = "SELECT ifnull(destination, '') FROM ingress_credentials WHERE pair = ?"
-    destination: str | None = inbox.db.execute(query, (account.pair,)).get
+    destination: str | None = inbox.db.execute(query, (pair,)).get
     return destination
 
 

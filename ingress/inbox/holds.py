@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from ingress.inbox.lifecycle import Reason
 from ingress.inbox.storage.connection import Inbox
+from ingress.inbox.storage.remembering import remembered
 
 Kind = Literal["account", "runtime", "employee", "token", "settings"]
 
@@ -49,6 +50,7 @@ def place(inbox: Inbox, kind: Kind, name: str, cause: str, detail: str | None = 
         "INSERT OR REPLACE INTO ingress_holds VALUES (?, ?, ?, ?, NULL)",
         (hold.key, cause, detail, hold.since),
     )
+    inbox.forget()
     return hold
 
 
@@ -57,8 +59,10 @@ def lift(inbox: Inbox, kind: Kind, name: str) -> None:
         "UPDATE ingress_holds SET lifted_at = ? WHERE key = ? AND lifted_at IS NULL",
         (inbox.now, f"{kind}:{name}"),
     )
+    inbox.forget()
 
 
+@remembered
 def get(inbox: Inbox, kind: Kind, name: str) -> Hold | None:
     row = inbox.db.execute(f"{_SELECT} AND key = ?", (f"{kind}:{name}",)).get
     return row and Hold(kind, name, *row[1:])

@@ -1,6 +1,6 @@
 """Steps on many events in one transaction, so that one bad event cannot hold up or spoil the others."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import apsw
@@ -14,16 +14,30 @@ from ingress.platform.digests import short
 
 T = TypeVar("T")
 
+# The disk is at fault and not the event, so the whole transaction has to be tried again.
+_STORAGE_FAULTS = (apsw.BusyError, *sqlite.STORAGE_ERRORS)
 
-def for_each(inbox: Inbox, seqs: Iterable[int], step: Callable[[int], T]) -> list[T]:
-    """Run `step` for each event, all or nothing. An event whose step fails is parked, and has no result."""
+
+def for_each(inbox: Inbox, seqs: Sequence[int], step: Callable[[int], T]) -> list[T]:
+    """Run `step` for each event, all or nothing. An event whose step fails is parked, and has no result.
+
+    A savepoint copies each page that is changed under it, so the events first try to share one. If a step
+    fails, all are undone and run again one by one.
+    """
+    if len(seqs) > 1:
+        try:
+            with inbox.savepoint():
+                return [step(seq) for seq in seqs]
+        except _STORAGE_FAULTS:
+            raise
+        except Exception:
+            pass
     results = []
     for seq in seqs:
         try:
             with inbox.savepoint():
                 results.append(step(seq))
-        except (apsw.BusyError, *sqlite.STORAGE_ERRORS):
-            # The disk is at fault and not the event, so the whole transaction has to be tried again.
+        except _STORAGE_FAULTS:
             raise
         except Exception as error:
             _park(inbox, seq, error)

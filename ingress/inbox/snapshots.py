@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import orjson
 
 from ingress.inbox.storage.connection import Inbox
+from ingress.inbox.storage.remembering import remembered
 from ingress.platform.digests import digest
 
 # The names of settings, and their values when the snapshot was taken.
@@ -13,12 +14,19 @@ Snapshot = Mapping[str, object]
 
 def store(inbox: Inbox, snapshot: Snapshot) -> str:
     """Returns its digest."""
-    settings = orjson.dumps(snapshot, option=orjson.OPT_SORT_KEYS).decode()
+    return _store(inbox, orjson.dumps(snapshot, option=orjson.OPT_SORT_KEYS).decode())
+
+
+@remembered
+def _store(inbox: Inbox, settings: str) -> str:
     key = digest(settings)[:32]
     inbox.db.execute("INSERT OR IGNORE INTO ingress_snapshots VALUES (?, ?)", (key, settings))
+    if inbox.db.changes():
+        inbox.forget()
     return key
 
 
+@remembered
 def load(inbox: Inbox, key: str | None) -> Snapshot | None:
     settings = inbox.db.execute("SELECT settings FROM ingress_snapshots WHERE digest = ?", (key,)).get
     return orjson.loads(settings) if settings else None

@@ -103,7 +103,8 @@ class LineEvent:
 def parse_envelope(body: bytes, origin: str = "") -> tuple[str, list[tuple[LineEvent, bytes]]]:
     """The destination, and each event with the JSON to store for it."""
     # Half an emoji is valid JSON but not valid text, and must not cost the whole envelope.
-    body = _ESCAPES.sub(lambda found: rb"\ufffd" if found[1] else found[0], body)
+    if b"\\" in body:
+        body = _ESCAPES.sub(lambda found: rb"\ufffd" if found[1] else found[0], body)
     try:
         envelope = orjson.loads(body)
     except orjson.JSONDecodeError:

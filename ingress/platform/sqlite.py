@@ -12,6 +12,9 @@ import apsw
 from ingress.platform.errors import Refused
 
 BUSY_SECONDS = 5
+# The most that apsw allows. It drops a statement once this many others have run, repeats included, so with a
+# small cache each batch of events would compile its statements and their triggers again.
+_CACHED_STATEMENTS = 512
 # What says that the disk or the file is in trouble, and not our SQL.
 STORAGE_ERRORS = (
     *(apsw.CantOpenError, apsw.CorruptError, apsw.FullError, apsw.IOError, apsw.NoMemError),
@@ -71,7 +74,8 @@ def refusal(error: Exception) -> Refused | None:
 
 def _open(path: Path, migrations: Sequence[str], read_only: bool) -> apsw.Connection:
     _secure(path, create=not read_only)
-    connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_NOFOLLOW)
+    flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_NOFOLLOW
+    connection = apsw.Connection(str(path), flags=flags, statementcachesize=_CACHED_STATEMENTS)
     connection.set_busy_timeout(BUSY_SECONDS * 1000)
     version = connection.pragma("user_version")
     if version > len(migrations):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import apsw
 
@@ -65,6 +66,8 @@ class Inbox:
         self.identity = identity.pinned(home) or identity.Identity(home)
         self.now = clock.now()
         self.tallies: defaultdict[str, float] = defaultdict(int)
+        # What remembering.py has read in this transaction. None outside a transaction.
+        self.remembered: dict[object, Any] | None = None
         self._urgent = urgent
         self._records: list[log.Record] = []
         self._wanted: set[WorkKind] = set()
@@ -93,7 +96,7 @@ class Inbox:
             # Only a program from outside the service can make SQLite itself wait.
             self.db.set_busy_timeout(max(1, int((give_up_at - clock.steady()) * 1000)))
             with sqlite.immediate(self.db):
-                self.now = clock.now()
+                self.now, self.remembered = clock.now(), {}
                 yield
                 if self.tallies:
                     minute = int(self.now // 60)
@@ -105,6 +108,7 @@ class Inbox:
         except sqlite.STORAGE_ERRORS as error:
             raise Unavailable(error) from None
         finally:
+            self.remembered = None
             self._release()
             records, wanted = self._records, self._wanted
             self._records, self._wanted, self.tallies = [], set(), defaultdict(int)
@@ -115,14 +119,21 @@ class Inbox:
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        """A part of a transaction that an exception undoes, together with its log lines."""
-        records = len(self._records)
+        """A part of a transaction that an exception undoes, together with its log lines and tallies."""
+        records, tallies = len(self._records), self.tallies.copy()
         try:
             with self.db:
                 yield
         except BaseException:
             del self._records[records:]
+            self.tallies = tallies
+            self.forget()
             raise
+
+    def forget(self) -> None:
+        """After a change to something that may have been remembered."""
+        if self.remembered:
+            self.remembered.clear()
 
     @contextmanager
     def reading(self) -> Iterator[None]:
