@@ -115,6 +115,7 @@ TARGETS = (
     Target("operator", "list_command_ms", "ours", "<=", {"local": 400}),
     Target("conversations", "slowest_request_ms", "ours", "<=", {"local": 100}),
     Target("footprint", "pss_mb", "ours-default", "<=", {"local": 135}),
+    Target("footprint", "after_work_pss_mb", "ours-default", "<=", {"local": 200}),
     Target("footprint", "cpu_percent", "ours-default", "<=", {"local": 1}),
     # "No growth", less the noise of the allocator and of pages shared with other programs.
     Target("soak", "growth_percent", "ours-default", "<=", {"local": 1}),

@@ -64,13 +64,16 @@ async def remote(provider, service, plan):
 
 
 async def footprint(service, plan):
-    """Idle after some work, since a worker that has never run a turn is smaller than any real one."""
+    """Idle once started, and again after some work, since a worker that has run a turn is larger."""
     async with service.running():
+        await asyncio.sleep(2)
+        started_mb = service.pss_mb()
         await service.exchange(4 * CONNECTIONS)
         await asyncio.sleep(2)
         # Long enough to take in the scheduler's periodic tasks.
         cpu = await service.idle_cpu_percent(max(10, plan.seconds * 6))
-        return {"pss_mb": service.pss_mb(), "cpu_percent": cpu, "processes": len(service.tree())}
+        sizes = {"pss_mb": started_mb, "after_work_pss_mb": service.pss_mb()}
+        return sizes | {"cpu_percent": cpu, "processes": len(service.tree())}
 
 
 async def soak(service, plan):
