@@ -19,7 +19,7 @@ _NOT_PROSE = re.compile(
     re.ASCII,
 )
 _NAMES = {
-    *("assistant", "other", "default", "command", "echo", "global", "true", "false", "unsent"),
+    *("assistant", "other", "default", "command", "echo", "global", "true", "false", "unsent", "forgotten"),
     *("duduclaw", "ingress", "webhook", "push", "reply", "token", "bot", "english"),
 }
 

@@ -24,12 +24,16 @@ def test_every_route_needs_its_role_and_every_form_its_token(service):
     assert "duduclaw user add" in service.http.get(service.admin_url).text
     boss, manager, employee = (Visitor(service, role) for role in ("admin", "manager", "employee"))
     open_to = {
-        employee: {"GET /", "GET /activity", "GET /account", "POST /account"},
-        manager: {"GET /files", "GET /files/{id}", "GET /approvals"},
+        employee: {"GET /", "GET /activity", "GET /activity/{id}", "GET /account", "POST /account"},
+        manager: {
+            *("GET /files", "GET /files/{id}", "GET /approvals", "GET /approvals/{id}"),
+            *("GET /conversations", "GET /conversations/{id}", "POST /conversations/{id}"),
+            "GET /conversations/{id}/photos/{message}",
+        },
     }
     open_to[manager] |= open_to[employee]
     for where in ROUTES.keys() - {"GET /login", "POST /login"}:
-        method, path = where.format(name=1, id=1).split()
+        method, path = where.format(id=1, name=1, message=1).split()
         stranger = service.http.request(method, service.admin_url + path, allow_redirects=False)
         assert stranger.status_code == 303 and stranger.headers["Location"].startswith("/login"), where
         if method == "POST":
@@ -106,7 +110,10 @@ def test_pages_show_no_text_token_or_line_id_and_what_is_typed_stays_text(servic
         assert boss.get(path).status_code == 400, path
 
     service.write("config.toml", "[broken")
-    assert "不是有效的 TOML" in boss.get("/").text and all(boss.get(path).ok for path in paths)
+    assert "不是有效的 TOML" in boss.get("/").text
+    # Whether transcripts may be read is in that file, so their page can only name the cause.
+    assert [path for path in paths if not boss.get(path).ok] == ["/conversations"]
+    assert "不是有效的 TOML" in boss.get("/conversations").text
 
 
 def test_a_bulk_action_takes_what_its_preview_showed_and_skips_what_changed(service):
