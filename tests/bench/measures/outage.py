@@ -14,7 +14,6 @@ from tests.bench.fakes import OTHER_DESTINATION, OTHER_TOKEN
 from tests.bench.measures.speed import p99
 from tests.bench.service import INBOX
 
-_STUCK = 50_000
 _PER_WEBHOOK = 100
 _PER_SECOND = 100
 _WAITING_CHATS = 40
@@ -23,10 +22,12 @@ _OTHER_SECRET = "fedcba9876543210fedcba9876543210"
 
 async def neighbour(service, plan):
     """One account is answered while another's model gives 503 slowly: as its backlog arrives, and after."""
+    # 50,000 at full size.
+    count = plan.stored_events // 20
     async with service.running(prepare=lambda: _add_account(service)):
         service.fakes.model_down, delays = True, []
-        backlog = asyncio.create_task(asyncio.to_thread(_post_backlog, service.port))
-        while not backlog.done() or _held(service) < _STUCK:
+        backlog = asyncio.create_task(asyncio.to_thread(_post_backlog, service.port, count))
+        while not backlog.done() or _held(service) < count:
             delays += await _steady(service, 1)
             if backlog.done():
                 backlog.result()
@@ -68,9 +69,9 @@ def _add_account(service):
     (folder / "agent.toml").write_text(tomlkit.dumps({"agent": {"name": "other"}, "runtime": runtime}))
 
 
-def _post_backlog(port):
+def _post_backlog(port, count):
     with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
-        for first in range(10**9, 10**9 + _STUCK, _PER_WEBHOOK):
+        for first in range(10**9, 10**9 + count, _PER_WEBHOOK):
             events = [traffic.event(number) for number in range(first, first + _PER_WEBHOOK)]
             body = orjson.dumps({"destination": OTHER_DESTINATION, "events": events})
             connection.request("POST", "/webhook/line", body, {"X-Line-Signature": sign(_OTHER_SECRET, body)})
