@@ -48,7 +48,7 @@ class Desk:
     def language(self) -> Language:
         return self.settings.language()
 
-    @property
+    @functools.cached_property
     def reads_text(self) -> bool:
         return self.settings.latest().config.transcripts.enabled
 
