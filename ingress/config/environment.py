@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
+from types import UnionType
 from typing import Any, Literal, get_args, get_origin
 
 import attrs
@@ -58,10 +59,18 @@ def overlay(written: Table, variables: Variables, prefix: str) -> Table:
         if full.startswith(prefix):
             path = full.removeprefix(prefix).lower().split("__")
             try:
+                _require_utf8(text)
                 written = _with_value(written, _KINDS[prefix], path, name, text)
             except ValueError as error:
                 raise Unreadable(f"{name}: {error}") from None
     return written
+
+
+def _require_utf8(text: str) -> None:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise ValueError("not UTF-8 text") from None
 
 
 def _assignments(variables: Variables) -> Iterator[tuple[str, str, str]]:
@@ -83,6 +92,9 @@ def _with_value(old: Any, kind: Any, path: list[str], name: str, text: str) -> A
     if not path:
         return _value(kind, text)
     key, *rest = path
+    if get_origin(kind) is UnionType:
+        # A table that may be left out, such as [handover].
+        kind = get_args(kind)[0]
     if get_origin(kind) is tuple:
         entries = list(old) if isinstance(old, list) else []
         if not key.isdecimal() or (index := int(key)) > len(entries):

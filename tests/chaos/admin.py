@@ -12,6 +12,8 @@ EMAIL, PASSWORD = "operator@example.com", "a long enough password"
 
 
 class Operator:
+    pause = 0.2
+
     def __init__(self, stage):
         self._stage = stage
         self._http = requests.Session()
@@ -19,14 +21,17 @@ class Operator:
 
     def work(self):
         with self._http:
-            while not self._stage.closing.wait(0.2):
+            while not self._stage.closing.wait(self.pause):
                 with suppress(requests.RequestException):
                     self._round()
 
     def _round(self):
         counts = self._call("list", status=PARKED[0]).get("payload", {}).get("counts", {})
+        if counts:
+            self._stage.backlog = counts["ready"] + counts["quarantined"]
         for status in filter(counts.get, PARKED):
             for event in reversed(self._call("list", status=status).get("payload", {}).get("events", [])):
+                self._stage.ledger.parkings[event["id"]].setdefault(event["reason"], now())
                 if action := self._choose(event):
                     self._resolve(event, action)
 
@@ -38,11 +43,14 @@ class Operator:
         blocks = event["status"] in ("uncertain", "quarantined")
         return dice.choice(event["actions"] + [None] * (not blocks))
 
-    def _resolve(self, event, action):
-        acts = self._stage.ledger.acts[event["id"]]
+    def _resolve(self, event, action, risk=False):
+        """The duplicate risk is confirmed only when the service says that there is one."""
+        ledger = self._stage.ledger
+        acts, risk = ledger.acts[event["id"]], risk or action == "rerun"
         # An earlier request whose response was lost may yet be applied, so it keeps its own entry.
-        first = (key := (event["revision"], action)) not in acts or acts[key].refused
-        risk = action == "rerun" or (action == "resend" and event["status"] == "uncertain")
+        first = (key := (ledger.restore_steps, event["revision"], action, risk)) not in acts or acts[
+            key
+        ].refused
         if first:
             acts[key] = Act(action, now(), risk)
         response = self._call(
@@ -59,11 +67,16 @@ class Operator:
             self._stage.count(f"operator's {action}")
         elif first and response:
             acts[key].refused = True
+        if response.get("error", {}).get("code") == "confirmation_required":
+            self._resolve(event, action, risk=True)
 
     def _call(self, method, **params):
+        return self._rpc(f"channel_ingress.{method}", **params)
+
+    def _rpc(self, method, **params):
         """Empty if the service could not say whether it acted."""
         url = f"{self._stage.admin_url}/api"
-        request = {"method": f"channel_ingress.{method}", "params": params}
+        request = {"method": method, "params": params}
         response = self._http.post(f"{url}/rpc", json=request, timeout=30)
         if response.status_code == 401:
             login = self._http.post(f"{url}/login", json={"email": EMAIL, "password": PASSWORD}, timeout=30)

@@ -10,6 +10,10 @@ PARKED = ("uncertain", "quarantined", "undelivered", "failed_before_dispatch")
 REPEATER = "repeater"
 # A bot knows its event by the reply token alone, so a reply from an earlier run may serve a later one.
 BOT = "bot"
+CLERK = "clerk"
+CANNOT_READ = "I cannot read that."
+# How far from a cut of its connections a model's turn may have been hit by it.
+_CUT_SECONDS = 1
 
 
 class Violation(NamedTuple):
@@ -33,7 +37,7 @@ class Checker:
         self.answers = [
             (shown, int(found[1]), ledger.turns[int(found[1])], int(found[2]))
             for shown in ledger.shown
-            if (found := PART.match(shown.text))
+            if (found := PART.match(shown.text)) and ledger.turns[int(found[1])].tags
         ]
         parts = defaultdict(set)
         for _, number, _, part in self.answers:
@@ -41,20 +45,28 @@ class Checker:
         whole = [ledger.turns[number] for number in parts if len(parts[number]) == ledger.turns[number].parts]
         self.answered = {tag for turn in whole for tag in turn.tags}
 
-    def violations(self):
+    def rules(self):
         rules = (self.lost, self.ran_twice, self.shown_twice, self.order, self.wrong_chat)
-        rules += (self.authority, self.fencing, self.integrity)
-        return [Violation(rule.__name__, detail) for rule in rules for detail in rule()]
+        return (*rules, self.authority, self.fencing, self.integrity)
+
+    def violations(self):
+        return [Violation(rule.__name__, detail) for rule in self.rules() for detail in rule()]
 
     def fate(self, message):
         """What became of an acknowledged message; None if nobody can say."""
         if message.tag in self.answered:
             return "answered"
+        if message.unsend_id:
+            return "unsent"
         event = self._event(message)
         if event.get("status") in PARKED:
             return "parked"
         if event.get("status") == "closed" and self._acts(message, "close"):
             return "closed by the operator"
+        if event.get("reason") == "with_staff" and message.chat in self.ledger.asked_for_staff:
+            return "with staff"
+        if event.get("reason") == "attachment_unreadable" and self._was_told(message):
+            return "told that its employee cannot read it"
         during = self._authorities(message.chat, message.posted, float("inf"))
         if event.get("reason") == "access_denied" and any(one.employee is None for one in during):
             return "sender blocked"
@@ -71,8 +83,8 @@ class Checker:
         """Each run beyond the first follows a consent of its own."""
         for tag, turns in self.turns_of.items():
             message = self.ledger.messages[tag]
-            for count, turn in enumerate(turns, 1):
-                runs = 1 + len(self._acts(message, "rerun", before=turn.started))
+            for count, turn in enumerate((one for one in turns if not self._was_cut_off(one)), 1):
+                runs = 1 + len(self._acts(message, "rerun", "release", before=turn.started))
                 if count > runs * (3 if turn.employee == REPEATER else 1):
                     yield f"{self._name(message)} ran {count} times with consent to {runs}"
 
@@ -83,7 +95,7 @@ class Checker:
             for tag in turn.tags:
                 times[tag, part] += 1
                 message = self.ledger.messages[tag]
-                acts = self._acts(message, "rerun", "resend", before=shown.at)
+                acts = self._acts(message, "rerun", "resend", "release", before=shown.at)
                 if times[tag, part] > 1 + sum(act.duplicate_risk for act in acts):
                     yield f"{self._name(message)} was answered {times[tag, part]} times"
 
@@ -97,7 +109,8 @@ class Checker:
         def overtaken(stage, message, at, part=0):
             place = (message.position, part)
             furthest[stage, message.chat] = ahead = max(place, furthest.get((stage, message.chat), place))
-            return ahead > place and not self._acts(message, "close", "retry", "rerun", "resend", before=at)
+            actions = ("close", "retry", "rerun", "resend", "release")
+            return ahead > place and not self._acts(message, *actions, before=at)
 
         for turn in self.ledger.turns:
             for tag in turn.tags:
@@ -114,17 +127,19 @@ class Checker:
             for message in map(self.ledger.messages.get, turn.tags):
                 if message.chat != shown.chat:
                     yield f"the answer to {self._name(message)} went to another chat"
+                elif message.account and message.account != shown.account:
+                    yield f"the answer to {self._name(message)} came from another account"
 
     def authority(self):
         """A message runs, and its answer goes out, only under settings that stood before its first turn."""
         for turn in self.ledger.turns:
             for message in map(self.ledger.messages.get, turn.tags):
-                routed = {one.employee for one in self._granted(message)}
+                routed = {one.employee for one in self._granted(message, turn)}
                 if turn.employee not in routed and not self._unsure(message.posted, turn.started):
                     yield f"{self._name(message)} was run by {turn.employee}, not by {routed}"
         for shown, _, turn, _ in self.answers:
             for message in map(self.ledger.messages.get, turn.tags):
-                granted = {(one.employee, one.version) for one in self._granted(message)}
+                granted = {(one.employee, one.version) for one in self._granted(message, turn)}
                 # The check before sending can only have come between the turn's end and the sending.
                 sending = self._authorities(message.chat, turn.ended, shown.at)
                 same = any((one.employee, one.version) in granted for one in sending)
@@ -135,7 +150,9 @@ class Checker:
         """A turn that was still running when the operator closed or reran its event shows nothing."""
         for _, number, turn, _ in self.answers:
             message = self.ledger.messages[turn.tags[0]]
-            for act in self._acts(message, *(("close",) if turn.employee == BOT else ("close", "rerun"))):
+            for act in self._acts(
+                message, *(("close",) if turn.employee == BOT else ("close", "rerun", "release"))
+            ):
                 if turn.started < act.asked and act.confirmed < turn.ended:
                     yield f"turn {number} answered {self._name(message)} after the operator's {act.action}"
 
@@ -154,11 +171,28 @@ class Checker:
         return self.ledger.listed.get(self._leader_id(message), {})
 
     def _acts(self, message, *actions, before=float("inf")):
-        acts = self.ledger.acts.get(self._leader_id(message), {}).values()
+        """A consent covers every message that shared a turn with its event."""
+        leaders = [self.ledger.messages[turn.tags[0]] for turn in self.turns_of[message.tag]]
+        ids = {self._leader_id(message), *(one.ingress_id for one in (message, *leaders))}
+        acts = [act for ingress_id in ids for act in self.ledger.acts.get(ingress_id, {}).values()]
         return [act for act in acts if act.action in actions and act.asked < before and not act.refused]
 
-    def _granted(self, message):
-        return self._authorities(message.chat, message.posted, self.turns_of[message.tag][0].started)
+    def _granted(self, message, turn):
+        """A release takes a new snapshot, of the settings of its own moment."""
+        spans = [(message.posted, self.turns_of[message.tag][0].started)]
+        spans += [(act.asked, act.confirmed) for act in self._acts(message, "release", before=turn.started)]
+        return [one for span in spans for one in self._authorities(message.chat, *span)]
+
+    def _was_told(self, message):
+        return any(
+            one.chat == message.chat and one.text == CANNOT_READ and one.at > message.posted
+            for one in self.ledger.shown
+        )
+
+    def _was_cut_off(self, turn):
+        """A model without tools has had no effect, so it is asked again if its connection breaks."""
+        cuts = (at for employee, at in self.ledger.cuts if employee == turn.employee not in (BOT, CLERK))
+        return any(turn.started - _CUT_SECONDS < at < turn.ended + _CUT_SECONDS for at in cuts)
 
     def _authorities(self, chat, since, until):
         return [one for one in self.ledger.authorities[chat] if one.since <= until and since <= one.until]

@@ -1,22 +1,37 @@
 """One run: load and faults, then calm until nothing more moves, then the verdict."""
 
+import json
+import pickle
 import re
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import NamedTuple
 
 from ingress.operations.users import Users
 from tests.chaos import admin, senders
-from tests.chaos.checker import Checker, Violation
+from tests.chaos.checker import Violation
+from tests.chaos.customer import CustomerChecker
 from tests.chaos.faults import Faults
 from tests.chaos.ledger import now
+from tests.chaos.sabotage import CAUGHT_BY, SABOTAGES
+from tests.chaos.staff import Staff
 from tests.chaos.stage import Stage
 from tests.service import wait_for
 
 _UNFINISHED = ("ready", "claimed", "dispatching", "uncertain", "quarantined")
 _CALM_SECONDS = 60
+_WAITING_FOR_A_TAP = """
+    SELECT conversation FROM ingress_events
+    WHERE status = 'undelivered' AND reason IN ('awaiting_pickup', 'push_quota_exceeded')
+"""
+_STILL_TO_DO = """
+    SELECT 1 FROM ingress_alert_queue UNION SELECT 1 FROM ingress_outbox
+    UNION SELECT 1 FROM ingress_unsent WHERE NOT erased
+    UNION SELECT 1 FROM ingress_counts WHERE events AND status IN ('ready', 'claimed', 'dispatching')
+"""
 # The faults begin once there is load for them to hit.
 _WARM_ANSWERS = 100
 # The service survives these, but each is a fault in its code.
@@ -31,13 +46,15 @@ class Result(NamedTuple):
 
 
 def run(folder, seed, steps, sabotage=None):
-    with Stage(folder, seed, sabotage) as stage, ThreadPoolExecutor(len(stage.chats) + 1) as threads:
+    with Stage(folder, seed, sabotage) as stage, ThreadPoolExecutor(len(stage.chats) + 3) as threads:
         with Users(stage.home) as users:
             users.add(admin.EMAIL, admin.PASSWORD)
         began, enough = now(), threading.Event()
         faults = Faults(stage.start(), began)
         try:
             working = threads.submit(admin.Operator(stage).work)
+            answering = threads.submit(Staff(stage).work)
+            deciding = threads.submit(senders.decide, stage)
             talking = [threads.submit(senders.talk, stage, n, enough) for n in range(len(stage.chats))]
             wait_for(lambda: len(stage.ledger.shown) >= _WARM_ANSWERS)
             faults.inflict(steps)
@@ -48,27 +65,65 @@ def run(folder, seed, steps, sabotage=None):
             faults.heal()
             enough.set()
             stage.closing.set()
-        for thread in (working, *talking):
+        for thread in (working, answering, deciding, *talking):
             thread.result()
+        _await_alerts(stage)
         stage.stop()
         stage.ledger.listed = list_all(stage)
+        stage.ledger.feed = [
+            json.loads(row["metadata"]) for row in stage.sql("SELECT * FROM ingress_activity")
+        ]
+        stage.ledger.secrets_found = _find_secrets(stage.home.root)
         stage.ledger.integrity = stage.sql("PRAGMA integrity_check")[0]["integrity_check"]
+        # For whoever looks into a run that has failed.
+        (folder / "ledger.pickle").write_bytes(pickle.dumps(stage.ledger))
         return _judge(stage)
 
 
+def is_noticed(folder, sabotage):
+    """A fault may miss: a worker that is frozen with the write lock keeps its leases from lapsing."""
+    steps, rule = CAUGHT_BY[SABOTAGES[sabotage]]
+    for seed in range(4):
+        (own := folder / f"{sabotage}-{seed}").mkdir()
+        if rule in {violation.rule for violation in run(own, seed, steps, sabotage).violations}:
+            return True
+    return False
+
+
 def _await_calm(stage, talking):
-    """Whatever is still unfinished after this is for the checker to report."""
+    """Customers tap for what is waiting. Whatever is unfinished after this is for the checker to report."""
     give_up_at = now() + _CALM_SECONDS
     while now() < give_up_at:
         silent = all(thread.done() for thread in talking)
         counts = {row["status"]: row["events"] for row in stage.sql("SELECT * FROM ingress_counts")}
+        waiting = {row["conversation"] for row in stage.sql(_WAITING_FOR_A_TAP)}
         if silent and not any(counts[status] for status in _UNFINISHED):
-            break
-        # Spares the wait for a backoff.
-        stage.advance(2)
+            if not waiting and not stage.sql("SELECT 1 FROM ingress_copies LIMIT 1"):
+                break
+            for chat in stage.chats:
+                if chat.id in waiting:
+                    senders.tap(stage, chat)
+        # Spares the wait for a backoff, and for a card that LINE never showed to lapse.
+        stage.advance(5)
         time.sleep(0.2)
     # A rerun that the operator asks for at this moment would be left half done.
     stage.closing.set()
+
+
+def _await_alerts(stage):
+    """Let the alerts' windows and throttles run out, and erasure catch up."""
+    give_up_at = now() + _CALM_SECONDS / 3
+    while now() < give_up_at and stage.sql(_STILL_TO_DO):
+        stage.step_clock(601)
+        time.sleep(0.5)
+
+
+def _find_secrets(home):
+    found = {}
+    for file in filter(Path.is_file, home.rglob("*")):
+        for secret in set(re.findall(rb"secret_m\d+x\d+_", file.read_bytes())):
+            found.setdefault(secret.decode(), []).append(file.name)
+    return found
 
 
 def list_all(stage):
@@ -81,7 +136,12 @@ def list_all(stage):
 
 def _judge(stage):
     ledger, counts = stage.ledger, stage.counts
-    checker = Checker(ledger)
+    counts["messages only in an inbox that a restore replaced"] = len(ledger.messages)
+    ledger.drop_forgotten()
+    counts["messages only in an inbox that a restore replaced"] -= len(ledger.messages)
+    counts.update({"alerts received": len(ledger.alerts), "copies received": len(ledger.copies)})
+    counts.update(f"parked as {reason}" for reasons in ledger.parkings.values() for reason in reasons)
+    checker = CustomerChecker(ledger)
     acknowledged = [message for message in ledger.messages.values() if message.acknowledged]
     counts.update({"messages acknowledged": len(acknowledged), "turns": len(ledger.turns)})
     counts.update(f"messages {checker.fate(message) or 'LOST'}" for message in acknowledged)

@@ -4,12 +4,12 @@ import time
 
 import tomlkit
 
-from tests.chaos.checker import BOT, REPEATER
+from tests.chaos.checker import BOT, CANNOT_READ, CLERK, REPEATER
+from tests.chaos.customer import BUTTON
 from tests.chaos.ledger import Authority, now
-from tests.chaos.runtime import CLERK, CLERK_SCRIPT
+from tests.chaos.runtime import CLERK_SCRIPT, EMPLOYEES, MODELS, SPARE
+from tests.chaos.staff import KEYWORD
 
-MODELS = ("ann", "bob")
-EMPLOYEES = (*MODELS, REPEATER, BOT, CLERK)
 # The service believes a file that has stood for a second.
 _BELIEVED_AFTER = 0.9
 
@@ -17,7 +17,9 @@ _BELIEVED_AFTER = 0.9
 class Settings:
     def __init__(self, stage):
         self._stage = stage
-        self.late_reply = "push"
+        self.switches = {"line_late_reply": "push", "line_workers": 3}
+        # What each employee's [agent] has besides its name. None of it is part of its authority.
+        self.profiles = {name: {} for name in EMPLOYEES}
         self.blocked = set()
         self.bindings = {chat.user: EMPLOYEES[n % len(EMPLOYEES)] for n, chat in enumerate(stage.chats)}
         # Each employee denies one made-up tool, which is part of its authority.
@@ -57,21 +59,30 @@ class Settings:
         return tomlkit.dumps(tables() if tables else self._employee(name.split("/")[1]))
 
     def _config(self):
-        line, (port, admin_port) = self._stage.line, self._stage.ports
+        line_url, (port, admin_port, proxy_port) = self._stage.line_listener.url, self._stage.ports
+        first, second, third = self._stage.accounts
+        accounts = [
+            {"name": "second", "channel_token": second.token, "channel_secret": second.secret},
+            # For this one the service issues its own tokens, which last 15 minutes.
+            {"name": "third", "channel_id": third.channel_id, "channel_secret": third.secret},
+        ]
+        copies = [{"name": "crm", "url": f"{self._stage.receivers.listener.url}/copies"}]
         return {
+            "transcripts": {"enabled": True},
             "general": {"default_agent": MODELS[0], "default_language": "en"},
-            "gateway": {"port": port, "admin_port": admin_port},
+            "gateway": {"port": port, "admin_port": admin_port, "proxy_port": proxy_port},
             "channels": {
-                "line_api_url": line.url,
-                "line_data_url": line.url,
-                "line_channel_token": line.token,
-                "line_channel_secret": line.secret,
+                "line_api_url": line_url,
+                "line_data_url": line_url,
+                "line_channel_token": first.token,
+                "line_channel_secret": first.secret,
+                "line": {"accounts": accounts, "copies": copies},
             },
             "channel_ingress": {
-                "line_late_reply": self.late_reply,
-                "line_workers": 3,
+                **self.switches,
                 "line_worker_slots": 8,
                 "drain_seconds": 1,
+                "keep_payload_days": 1,
                 "sender_turns_per_hour": 0,
             },
         }
@@ -80,17 +91,28 @@ class Settings:
         return {"global": {"blocked_users": sorted(self.blocked)}, "bindings": self.bindings}
 
     def _employee(self, name):
-        port = self._stage.runtime.port
+        listeners = self._stage.runtime.listeners
         runtime = {
-            "url": f"http://127.0.0.1:{port}/{name}",
+            "url": f"{listeners[name].url}/{name}",
             "provider": "webhook" if name == BOT else "openai_compat",
             "safe_to_repeat": name == REPEATER,
         }
         if name == CLERK:
-            runtime = {"command": ["bash", "-c", CLERK_SCRIPT, str(port)], "provider": "command"}
-        return {
-            "agent": {"name": name},
+            runtime = {
+                "command": ["bash", "-c", CLERK_SCRIPT, str(listeners[name].port)],
+                "provider": "command",
+            }
+        if name == MODELS[1]:
+            runtime |= {"gather_seconds": 0.1, "fallbacks": [{"url": listeners[SPARE].url}]}
+        alerts = {"notify_channel": "webhook", "notify_url": f"{self._stage.receivers.listener.url}/alerts"}
+        is_main = name == MODELS[0]
+        # Only staff end a handover, so that the clock's steps do not.
+        handover = {"handover": {"keywords": [KEYWORD], "minutes": 43200}} if name in MODELS else {}
+        return handover | {
+            "agent": {"name": name, **self.profiles[name], **({"role": "main"} if is_main else {})},
+            "proactive": alerts if is_main else {},
+            "messages": {"still_working": BUTTON, "attachment_unreadable": CANNOT_READ},
             "runtime": runtime,
-            "model": {"history_turns": 2 if name == MODELS[0] else 0},
+            "model": {"history_turns": 2 if is_main else 0, "vision": name == MODELS[1]},
             "capabilities": {"denied_tools": [f"Tool{self.versions[name]}"]},
         }

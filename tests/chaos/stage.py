@@ -1,6 +1,6 @@
 """The service under test, with its disk, its settings, its runtime and a LINE that keeps a record."""
 
-import socket
+import queue
 import subprocess
 import sys
 import threading
@@ -12,6 +12,8 @@ from typing import NamedTuple
 import psutil
 
 from tests.chaos.ledger import Ledger, Shown, now
+from tests.chaos.listener import Listener, hold_port
+from tests.chaos.receivers import Receivers
 from tests.chaos.runtime import Runtime
 from tests.chaos.settings import Settings
 from tests.programs import need
@@ -23,6 +25,8 @@ _CHATS = 40
 class Chat(NamedTuple):
     user: str
     group: str | None
+    # An index of `Stage.accounts`.
+    account: int
 
     @property
     def id(self):
@@ -34,10 +38,16 @@ class Screens(list):
 
     def __init__(self, ledger):
         self._ledger = ledger
+        # Of each card that has been shown: its turn's number, its chat and its buttons.
+        self.cards = queue.Queue()
 
     def append(self, sent):
         super().append(sent)
-        self._ledger.shown += [Shown(sent.to, text, sent.reply_token, now()) for text in sent.texts]
+        account = sent.account.destination
+        self._ledger.shown += [Shown(sent.to, text, sent.reply_token, now(), account) for text in sent.texts]
+        if sent.texts and sent.texts[0].startswith("card "):
+            buttons = [item["action"] for item in sent.messages[-1]["quickReply"]["items"]]
+            self.cards.put((int(sent.texts[0].split()[1]), sent.to, buttons))
 
 
 class Stage(Service):
@@ -45,31 +55,37 @@ class Stage(Service):
         super().__init__(folder)
         self.seed, self._sabotage = seed, sabotage
         self.ledger, self.closing = Ledger(), threading.Event()
+        # How many events were waiting when the Admin last looked.
+        self.backlog = 0
         self.counts, self._counting = Counter(), threading.Lock()
         self.line.sent = Screens(self.ledger)
         users = [self.line.user() for _ in range(_CHATS)]
-        self.chats = [Chat(user, None if n % 3 else self.line.group(user)) for n, user in enumerate(users)]
+        self.accounts = [self.line.account, self.line.add_account(), self.line.add_account()]
+        self.chats = [
+            Chat(user, None if n % 3 else self.line.group(user), n % 4 % 3) for n, user in enumerate(users)
+        ]
 
     def __enter__(self):
         shim, source = self.folder / "disk.so", Path(__file__).with_name("disk.c")
         subprocess.run([need("cc"), "-O2", "-shared", "-fPIC", "-o", shim, source], check=True)
         (self.folder / "disk").write_text("-")
         self.environment |= {"LD_PRELOAD": str(shim), "CHAOS_DISK": str(self.folder / "disk")}
-        # Bound and never listening: while the service is dead, its ports are still nobody else's.
-        self._held = [socket.socket(), socket.socket()]
-        for held in self._held:
-            held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            held.bind(("127.0.0.1", 0))
-        self.ports = [held.getsockname()[1] for held in self._held]
+        self._held = [hold_port() for _ in range(4)]
+        *self.ports, dead_port = [held.getsockname()[1] for held in self._held]
+        # Whatever becomes of the settings, a call to LINE's real address ends on this machine.
+        self.environment["HTTPS_PROXY"] = f"http://127.0.0.1:{dead_port}"
         self.line.__enter__()
-        reply_url = f"http://127.0.0.1:{self.ports[1]}/v2/bot/message/reply"
-        self.runtime = Runtime(self.seed, self.ledger, reply_url, self.line.token)
+        self.line_listener, self.receivers = Listener(self.line._respond), Receivers(self.ledger)
+        reply_url = f"http://127.0.0.1:{self.ports[2]}/v2/bot/message/reply"
+        self.runtime = Runtime(self.seed, self.ledger, reply_url, self._token_of)
         self.settings = Settings(self)
         return self
 
     def __exit__(self, *error):
         self.runtime.stop()
         super().__exit__(*error)
+        self.line_listener.close()
+        self.receivers.listener.close()
         for held in self._held:
             held.close()
 
@@ -77,6 +93,12 @@ class Stage(Service):
         if not self._sabotage:
             return super().command(*arguments)
         return [sys.executable, "-m", "tests.chaos.sabotage", self._sabotage, *arguments]
+
+    def account_of(self, chat):
+        return self.accounts[chat.account]
+
+    def _token_of(self, destination):
+        return next(account.token for account in self.accounts if account.destination == destination)
 
     def count(self, name):
         with self._counting:

@@ -17,7 +17,7 @@ from ingress.platform import sqlite
 from ingress.platform.registry import ProcessRegistry
 from ingress.process import Process, ProcessContext
 from supervisor.periodic import dispatch
-from tests.chaos.checker import check
+from tests.chaos.checker import Violation, check
 from tests.chaos.ledger import TAG, Act, Authority, Ledger, Message, Shown, Turn, now
 from tests.chaos.volatile_disk import VolatileDisk
 from workers import running_turn
@@ -57,7 +57,16 @@ class Scenario:
         with Inbox(self.service.home, read_only=True) as inbox:
             self.ledger.listed = {event.id: event._asdict() for event in events.select(inbox, "")}
             self.ledger.integrity = inbox.db.pragma("integrity_check")
-        return check(self.ledger)
+            missing = list(self._missing_rows(inbox))
+        return check(self.ledger) + missing
+
+    def _missing_rows(self, inbox):
+        """What is stored beside an event must be as safe as the event itself."""
+        for event in events.select(inbox, ""):
+            for table in ("ingress_copies", "ingress_kept"):
+                rows = inbox.db.execute(f"SELECT count(*) FROM {table} WHERE seq = ?", (event.seq,)).get
+                if rows != 1:
+                    yield Violation(table, f"event {event.seq} has {rows} rows")
 
     def turn(self, turn):
         self.ledger.turns.append(Turn("assistant", TAG.findall(turn.text), 1, now(), now()))
@@ -122,7 +131,8 @@ def at_once(function, *arguments):
 
 @pytest.fixture
 def scenario(service, monkeypatch):
-    service.switch(line_worker_slots=2)
+    service.switch(line_worker_slots=2, keep_payload_days=1)
+    service.configure(channels={"line": {"copies": [{"name": "crm", "url": service.line.url}]}})
     Inbox(service.home).close()
     scenario = Scenario(service, disk := VolatileDisk(), service.home.inbox.read_bytes())
     monkeypatch.setattr(running_turn, "_call", scenario.turn)
