@@ -62,6 +62,9 @@ def admit(inbox: Inbox, view: View, lease: int, seq: int) -> Job | None:
     if answer and handovers.withholds(inbox, event, answer):
         transitions.complete(inbox, event, Reason.WITH_STAFF)
         return None
+    if answer and event.reason is Reason.EMPLOYEE_PAUSED and _is_still_paused(inbox, view, event):
+        _hold_for_employee(inbox, event)
+        return None
     # The snapshot of a saved answer is checked when it is sent. An operator's resend is also checked here.
     if answer and (event.run_action != "resend" or answer.tries):
         return SavedAnswerJob(attempts.begin(inbox, event, Status.DISPATCHING, lease), answer)
@@ -71,7 +74,7 @@ def admit(inbox: Inbox, view: View, lease: int, seq: int) -> Job | None:
         backoff.after_unreadable(inbox, event, error, Reason.REVALIDATION_UNAVAILABLE)
         return None
     except Paused:
-        transitions.hold(inbox, event, holds.place(inbox, "employee", event.agent or "", "paused"))
+        _hold_for_employee(inbox, event)
         return None
     except Changed as change:
         return _quarantine(inbox, view, event, payload, change)
@@ -85,6 +88,18 @@ def admit(inbox: Inbox, view: View, lease: int, seq: int) -> Job | None:
     else:
         return _admit_request(inbox, lease, Request(event, payload, grant))
     return None
+
+
+def _is_still_paused(inbox: Inbox, view: View, event: Event) -> bool:
+    try:
+        revalidate(view, inbox, event)
+    except (Changed, Unreadable) as error:
+        return isinstance(error, Paused)
+    return False
+
+
+def _hold_for_employee(inbox: Inbox, event: Event) -> None:
+    transitions.hold(inbox, event, holds.place(inbox, "employee", event.agent or "", "paused"))
 
 
 def _quarantine(

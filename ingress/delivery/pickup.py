@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ingress.config.schema import Unreadable
 from ingress.config.settings import View
-from ingress.delivery.revalidation import Withheld, check_before_sending
+from ingress.delivery.revalidation import EmployeePaused, Withheld, check_before_sending
 from ingress.delivery.sending import Sent
 from ingress.inbox import answers, attempts, transitions
 from ingress.inbox.answers import Answer
@@ -43,7 +43,7 @@ def take_pending(
             answers.drop(inbox, event.seq)
             transitions.withhold(inbox, event, Reason.EVENT_DAMAGED)
             continue
-        except Unreadable:
+        except (Unreadable, EmployeePaused):
             break
         except Withheld as withheld:
             transitions.withhold(inbox, event, withheld.reason, withheld.detail)

@@ -10,7 +10,7 @@ from ingress.config.watched import Unsettled
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Reason
 from ingress.inbox.storage.connection import Inbox
-from ingress.routing.snapshot import Changed, Grant, revalidate
+from ingress.routing.snapshot import Changed, Grant, Paused, revalidate
 
 T = TypeVar("T")
 
@@ -27,6 +27,10 @@ class Withheld(Exception):
         self.reason, self.detail = reason, detail
 
 
+class EmployeePaused(Withheld):
+    """Nothing else has changed, so a saved answer may go out once the employee takes messages again."""
+
+
 def check_before_sending(view: View, inbox: Inbox, event: Event) -> Grant:
     """Raises Withheld, or Unreadable."""
     if not view.config.channel_ingress.line_enabled:
@@ -34,7 +38,8 @@ def check_before_sending(view: View, inbox: Inbox, event: Event) -> Grant:
     try:
         return revalidate(view, inbox, event)
     except Changed as change:
-        raise Withheld(Reason.AUTHORIZATION_CHANGED_BEFORE_DELIVERY, change.detail) from None
+        kind = EmployeePaused if isinstance(change, Paused) else Withheld
+        raise kind(Reason.AUTHORIZATION_CHANGED_BEFORE_DELIVERY, change.detail) from None
 
 
 async def retry_while_unreadable(check: Callable[[], Awaitable[T]]) -> T:

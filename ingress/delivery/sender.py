@@ -8,7 +8,12 @@ from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.delivery import edge_fence, pickup, sent_ids, token_check
 from ingress.delivery.pickup import PendingAnswer
-from ingress.delivery.revalidation import Withheld, check_before_sending, retry_while_unreadable
+from ingress.delivery.revalidation import (
+    EmployeePaused,
+    Withheld,
+    check_before_sending,
+    retry_while_unreadable,
+)
 from ingress.delivery.sending import FENCED, Sent, send
 from ingress.inbox import answers, credentials, events, handovers, holds, tokens, traffic
 from ingress.inbox.answers import Answer, Route
@@ -154,6 +159,8 @@ class Sender:
 
     async def _send_next(self) -> Outcome | None:
         """Make the planned request. Returns None if another is needed."""
+        if isinstance(self._plan, EmployeePaused):
+            return self._parked(Reason.EMPLOYEE_PAUSED)
         if isinstance(self._plan, Withheld):
             return self._parked(self._plan.reason, self._plan.detail)
         (client, route, pending), own = self._plan, self._next_messages
@@ -245,7 +252,7 @@ class Sender:
             return Outcome(Status.COMPLETED, reason)
         if reason is Reason.DELIVERY_RETRY:
             return Outcome(Status.READY, reason, retry_in=1, answer=self._answer)
-        if reason in (Reason.CHANNEL_TOKEN_UNUSABLE, Reason.SETTINGS_MISTAKE):
+        if reason in (Reason.CHANNEL_TOKEN_UNUSABLE, Reason.SETTINGS_MISTAKE, Reason.EMPLOYEE_PAUSED):
             # Admission sets the event aside until the cause is gone.
             return Outcome(Status.READY, reason, detail, answer=self._answer)
         if in_flight := self._answer.in_flight:
