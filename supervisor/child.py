@@ -1,4 +1,4 @@
-"""One child of the supervisor, across its lives."""
+"""One child of the supervisor, which is started again each time that it ends."""
 
 import logging
 import os
@@ -14,7 +14,7 @@ from ingress.platform.process_group import ProcessGroupGuard
 from ingress.platform.registry import ProcessEntry
 
 _MAX_BACKOFF_SECONDS = 30
-# A life this long shows that the child can start, so its death is not part of a crash loop.
+# A child that has run this long can start, so its exit is not part of a crash loop.
 _STEADY_SECONDS = 1
 
 
@@ -40,7 +40,8 @@ class Child:
         self.group_guard: ProcessGroupGuard | None = None
         # Whether it is to be started, and replaced when it dies.
         self.wanted = False
-        # Whether this life was ever asked to end. A later reload may want it back too late.
+        # Whether the running process was asked to end. That cannot be undone if a later reload wants it
+        # again.
         self.asked_to_end = False
         self.exit_code: int | None = None
         self._run = run
@@ -93,7 +94,9 @@ class Child:
                 os.kill(self.pid, number)
 
     def reaped(self) -> None:
-        """Its lease leaves the process registry, and with that the scheduler settles its events."""
+        """Call this after the process has ended. Its lease leaves the registry, so the scheduler recovers its
+        events.
+        """
         if self.group_guard:
             self.group_guard.close()
         self.pid, self.group_guard = 0, None

@@ -29,7 +29,7 @@ def prepare_home(home: Home) -> None:
         )
     first_run.write(files)
     if environment.sets(variables, environment.AGENT):
-        # A mistake in a variable cannot be mended while the service runs, so it is refused at once.
+        # A mistake in a variable cannot be corrected while the service runs, so it is refused at once.
         Settings(home).latest().employee(employee_id)
 
 

@@ -45,7 +45,7 @@ def _listen(host: str, port: int, setting: str) -> socket.socket:
 
 def _passed() -> socket.socket | None:
     """The public listener, if systemd holds it: see sd_listen_fds(3)."""
-    # Taken out of the environment, which gunicorn reads too.
+    # These are removed from the environment, because gunicorn would read them too.
     pid, count, _ = (os.environ.pop(f"LISTEN_{name}", "") for name in ("PID", "FDS", "FDNAMES"))
     if pid != str(os.getpid()) or count in ("", "0"):
         return None

@@ -12,7 +12,8 @@ def prepare_to_fork() -> None:
     _fill_heap_gaps()
     # The collector would otherwise write to every inherited object.
     gc.freeze()
-    # A batch's objects all die with it, and at the usual threshold each is examined several times first.
+    # Collect less often. A batch's objects are freed when it ends, and the default would scan them several
+    # times first.
     gc.set_threshold(10_000)
 
 

@@ -10,13 +10,14 @@ from ingress.platform import clock
 _STATUS_SECONDS = 3
 # A systemd that is busy reads its socket soon. One that is stuck must not hold up the supervisor.
 _SEND_SECONDS = 1
-# Asked for again and again between steady states: the supervisor bounds each start and stop itself.
+# Sent repeatedly during a start, reload or stop, because the supervisor has its own time limits for those.
 _MORE_TIME = "EXTEND_TIMEOUT_USEC=30000000"
 
 
 class Notifier:
     def __init__(self) -> None:
-        # Taken out of the environment: gunicorn would announce its own readiness as the service's.
+        # These are removed from the environment. Otherwise gunicorn would report its own readiness as the
+        # service's.
         address = os.environ.pop("NOTIFY_SOCKET", "")
         watched = os.environ.pop("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
         watchdog = int(os.environ.pop("WATCHDOG_USEC", 0)) / 1e6
@@ -40,7 +41,7 @@ class Notifier:
         self._send("STOPPING=1", _MORE_TIME, status="Stopping: running turns finish first")
 
     def tick(self) -> None:
-        """Call on every turn of the supervisor's loop."""
+        """Call this on every iteration of the supervisor's loop."""
         if self._address and clock.steady() - self._ticked_at >= self._pause:
             self._ticked_at = clock.steady()
             alive = ["WATCHDOG=1"] if self._watchdog else []

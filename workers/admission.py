@@ -47,7 +47,7 @@ from workers.jobs import (
 )
 
 _GROUP_NOTICE_SECONDS = 600
-# Together with the head of the chat, as many as one batch can close.
+# With the head of the chat, this makes as many events as an operator can close in one batch.
 _QUARANTINE_AT_ONCE = 499
 
 
@@ -125,7 +125,8 @@ def _quarantine(
 def _admit_request(inbox: Inbox, lease: int, request: Request) -> Job | None:
     event, payload, grant = request.event, request.payload, request.grant
     wanted, for_bot = _intent(request), grant.employee.is_forwarded
-    # Commands are the bot's own, except the one that a sender needs in order to reach the bot.
+    # An existing bot handles its own commands. Only /pair is ours, because a sender needs it to reach the
+    # bot.
     is_ours = not for_bot or (wanted.name == "pair" and grant.access.require_pairing)
     command = wanted.name if wanted.kind == "command" and is_ours else None
 

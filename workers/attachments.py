@@ -29,9 +29,9 @@ from workers.runtimes.base import Attachment
 from workers.slots import Slot
 from workers.transcription import NotTranscribed, transcribe
 
-# About five minutes, for LINE to transcode a video or to come back.
+# These tries take about five minutes, in which LINE can transcode a video or recover from an outage.
 _TRIES = 11
-# Few, so that the customer can still be asked by a free Reply to write it instead.
+# Only a few tries, so that the reply token is still valid for asking the customer to type the message.
 _TRANSCRIPTION_TRIES = 3
 
 _SENT = ChatText("(The user sent an attachment: {what})")
@@ -48,7 +48,7 @@ async def run(slot: Slot, job: AttachmentJob | WithStaffJob) -> RunResult:
             return await handover.leave_to_staff(slot, job, await _for_the_record(slot, job))
         return await _run(slot, job)
     except Stale:
-        # An unsend during the download found no file to erase yet.
+        # If the message was unsent during the download, its file did not exist yet and is erased now.
         if (now := events.get(slot.process.inbox, job.event.seq)) and now.status is Status.CLOSED:
             await run_in_thread(
                 attachments.erase, job.grant.view.home, now.chat, {job.payload.event.message_id}
@@ -74,7 +74,8 @@ async def _run(slot: Slot, job: AttachmentJob) -> RunResult:
             await transcript.record_request(slot, job, await _for_the_record(slot, job))
         return await _decline(slot, job, failures[0].reason, str(failures[0]) or None)
     try:
-        # The claim's check is as old as the download. If it no longer holds, the next claim says why.
+        # The settings may have changed during the download, so check them again. If the check fails, the next
+        # claim records the reason.
         await retry_while_unreadable(partial(slot.process.notices.client, job.event))
     except Withheld as withheld:
         return RunResult(outcome=Outcome(Status.READY, None, withheld.reason, turn_started=False))
@@ -95,7 +96,7 @@ async def _run(slot: Slot, job: AttachmentJob) -> RunResult:
 
 
 async def _for_the_record(slot: Slot, job: Request) -> dict[str, Fetched]:
-    """The files that can be had at the first try. With transcripts, staff see photos that no model can."""
+    """Try once to fetch each file for the transcript. Staff also see photos that the model cannot read."""
     fetched = {}
     for part in job.payload.parts:
         if part.kind in intent.MEDIA and transcript.is_kept(job):
@@ -124,7 +125,7 @@ def _try_to_get(
 ) -> Fetched | NotFetched | TokenRefused:
     employee = job.grant.employee
     if _is_external(part):
-        # Somebody else's address: our token must never go there.
+        # The file is on another server, which must never be sent our channel token.
         return Fetched()
     if not (for_staff or employee.can_read(part.kind)):
         return NotFetched("", Reason.ATTACHMENT_UNREADABLE)
@@ -178,7 +179,7 @@ async def _decline(slot: Slot, job: AttachmentJob, reason: Reason, detail: str |
 
 
 async def erase_if_forgotten(slot: Slot, job: Job) -> None:
-    """A download may have ended after its sender's files were erased."""
+    """Erase the files of a download that finished after its sender was forgotten."""
     if isinstance(job, Request) and people.is_forgotten(slot.process.inbox, job.event):
         message_ids = {part.message_id for part in job.payload.parts}
         await run_in_thread(attachments.erase, slot.process.home, job.event.chat, message_ids)

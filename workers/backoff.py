@@ -29,7 +29,7 @@ def before_repeat(event: Event) -> float:
 def after_unreadable(inbox: Inbox, event: Event, error: Unreadable, reason: Reason) -> Event:
     """Try a ready event again later. The fifth failure in a row quarantines it.
 
-    A Mistake does not count: the event waits until it is mended.
+    A Mistake does not count as a failure: the event waits until the settings are corrected.
     """
     if isinstance(error, Mistake):
         return transitions.hold(inbox, event, account_holds.for_mistake(inbox, error))

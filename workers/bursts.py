@@ -10,7 +10,7 @@ from ingress.line.webhook import LineEvent, string, table
 from ingress.routing import intent
 from workers.jobs import Request
 
-# For a model that gathers, or that is sent photos. Otherwise it is merging.MAX_MESSAGES.
+# The limit when `gather_seconds` is set or the burst has photos. Otherwise it is merging.MAX_MESSAGES.
 _MAX_MESSAGES = 30
 # LINE sends each photo of a set when its upload ends.
 _PHOTO_SET_SECONDS = 8
@@ -58,14 +58,15 @@ def wait_until(inbox: Inbox, request: Request, burst: list[Follower]) -> float |
         newest.deadline - _LEFT_OF_NEWEST_TOKEN,
         event.deadline - _LEFT_OF_FIRST_TOKEN,
     )
-    # A message that could not join ends the burst. One from the future means that the clock was set back.
+    # A message that could not join ends the burst. So does a time in the future, which means that the clock
+    # was set back.
     if not newest.received_at <= inbox.now < until or merging.any_behind(inbox, newest):
         return None
     return min(until, inbox.now + _PHOTO_SET_POLL_SECONDS) if lacks_photos else until
 
 
 def in_order(parts: list[LineEvent]) -> list[LineEvent]:
-    """The photos of a set arrive in any order. They are put in their own, where the first one arrived."""
+    """Sort the photos of each set, which arrive in any order. The set stands where its first photo arrived."""
     first_places: dict[str, int] = {}
     places = []
     for place, part in enumerate(parts):

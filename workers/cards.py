@@ -22,7 +22,7 @@ _OPEN_FOR_EACH_WORKER = 16
 
 
 async def ask(slot: Slot, request: Request, kind: Kind, text: str, over: Callable[[], bool]) -> Decision:
-    """Anything but the user's own yes is a no."""
+    """Show a card and wait for the decision. Anything other than the user's own approval counts as a denial."""
     process, switches = slot.process, request.grant.view.config.channel_ingress
 
     def open_request(inbox: Inbox) -> str:
@@ -35,14 +35,15 @@ async def ask(slot: Slot, request: Request, kind: Kind, text: str, over: Callabl
     except Stale:
         return Decision(approved=False)
     card = _card(request, kind, text, request_id)
-    # Nobody may approve what they were shown only part of.
+    # A card that does not fit in one request is not sent, because the user must see all that they approve.
     if 0 < len(card) <= PER_REQUEST and not over():
         shown = await process.notices.push(request.event, request.event.conversation, card)
         if shown in ("sent", "unknown"):
             with slot.waiting_for_user():
                 while decisions.is_pending(process.inbox, request_id, clock.now()):
                     if over():
-                        # Left pending: it is voided, with a word to the user, when the event moves on.
+                        # The request stays pending. When the event moves on, the scheduler voids it and tells
+                        # the user.
                         return Decision(approved=False)
                     await asyncio.sleep(_POLL_SECONDS)
     status, answer = await process.writer.submit_with_retry(partial(decisions.collect, request_id=request_id))

@@ -73,7 +73,7 @@ class ClaimLoop:
         slots.backlog = len(found) > room
         # This is set under the write lock, so whoever commits the next event sees the right value.
         entry["has_room"] = len(found) < room
-        # Another worker is notified only of what this one leaves.
+        # Notify another worker only if this one leaves events behind.
         inbox.wake(self._lane, slots.backlog or not room)
         admitted = isolation.for_each(inbox, found[:room], partial(admission.admit, inbox, view, entry.lease))
         jobs = [job for job in admitted if job]

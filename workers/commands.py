@@ -31,7 +31,8 @@ async def run(slot: Slot, job: CommandJob) -> RunResult:
         await run_in_thread(_forget, job)
 
     def carry_out(inbox: Inbox) -> tuple[Event, Answer | None]:
-        # The effect and the answer share a commit, so a crash leaves the command undone or only unanswered.
+        # The effect and the answer share one commit. After a crash, either nothing was done or only the
+        # sending is left.
         text = _COMMANDS[job.name](inbox, job, job.argument) if allowed else job.say(messages.ADMINS_ONLY)
         return job.dispatch_with_answer(inbox, text)
 
@@ -40,7 +41,7 @@ async def run(slot: Slot, job: CommandJob) -> RunResult:
 
 
 def _may_use(job: CommandJob, name: str) -> bool:
-    """The usage is the owner's business, and a group's history belongs to all of its members."""
+    """Only an admin may see the usage, or erase the history that a group's members share."""
     admins_only = name == "usage" or (name == "new" and not job.event.one_to_one)
     return job.grant.access.admin or not admins_only
 
@@ -96,6 +97,6 @@ _COMMANDS: dict[str, Callable[[Inbox, CommandJob, str], str]] = {
     "pair": _pair,
     # Nobody types this one. It stands for a follow or a join.
     "welcome": lambda _inbox, job, _: job.say(messages.WELCOME),
-    # An @ call alone. It was armed with its snapshot, before the next message could be routed.
+    # An @ call that was sent alone. The snapshot step has armed it already, so this only confirms it.
     "arm": lambda _inbox, job, _: job.say(messages.CALL_ARMED, name=_name(job), minutes=ARMED_SECONDS // 60),
 }

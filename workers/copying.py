@@ -70,7 +70,7 @@ class _Sender:
 
     def configure(self, receiver: Receiver | None) -> None:
         if receiver != self._receiver:
-            # The edit may have mended what was failing, so it is tried at once.
+            # The edit may have fixed the failure, so the next try is made at once.
             self._receiver, self._failures, self._resume_at = receiver, 0, 0
 
     async def run(self) -> None:
@@ -123,7 +123,7 @@ class _Sender:
 
 
 def _batches(due: list[Copy]) -> list[list[Copy]]:
-    """One envelope's worth of the oldest copies, for each of a few channels."""
+    """One envelope of the oldest copies for each channel, for a limited number of channels."""
     by_channel = defaultdict(list)
     for copy in due:
         by_channel[copy.destination].append(copy)

@@ -10,7 +10,7 @@ from ingress.inbox import claims
 from ingress.inbox.lifecycle import Lane
 from ingress.inbox.storage.connection import Inbox
 
-# An employee may run this many turns for each slot that it leaves free. Alone it gets about four fifths of
+# An employee may run this many turns for each slot that it leaves free, so alone it gets about four fifths of
 # the slots. However many employees hang, some slots stay free for those that are running nothing.
 _TURNS_PER_FREE_SLOT = 4
 

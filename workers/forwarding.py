@@ -57,7 +57,7 @@ async def _secret(slot: Slot, job: ForwardJob) -> str:
     secrets = job.channel_secrets(slot.process.inbox)
     if len(secrets) == 1:
         return secrets[0]
-    # Imported here, so that a worker pays for it only during a rotation.
+    # Imported here to save memory, since it is needed only while a secret is being replaced.
     from workers.runtimes import probe
 
     channel, read_secret = probe.Channel(job.event.account, secrets), slot.process.settings.secret

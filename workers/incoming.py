@@ -24,7 +24,7 @@ from workers.runtimes.base import Attachment, Incoming
 from workers.runtimes.labels import member
 from workers.slots import Slot
 
-# A name is not worth more of the reply token than this.
+# The longest wait for a display name, since the reply token is expiring meanwhile.
 _NAME_WAIT_SECONDS = 2
 _NAME_KEPT_SECONDS = 3600
 _NAMES_KEPT = 4096
@@ -35,7 +35,7 @@ class Fetched(NamedTuple):
 
     attachment: Attachment | None = None
     transcript: str = ""
-    # Why it could not be had, in words for the model.
+    # Why the file is missing, in words for the model.
     problem: str = ""
 
 
@@ -140,5 +140,5 @@ async def _display_name(request: Request) -> str | None:
 
 @lru_cache(maxsize=1)
 def _names_of_period(_period: int) -> dict[tuple[str, str], str]:
-    """Each period starts empty, so a changed name is noticed."""
+    """A cache that is replaced by an empty one each period, so that a changed name is noticed."""
     return {}

@@ -40,7 +40,7 @@ class Request:
         return Notice(self.event, self.payload.reply_token, texts(text))
 
     def dispatch_with_answer(self, inbox: Inbox, text: str) -> tuple[Event, Answer | None]:
-        """Answer a claimed event without a turn. Both writes share a commit, so a crash leaves no doubt."""
+        """Answer a claimed event without a turn. The move and the saved answer share one commit."""
         if not text.strip():
             return self.event, None
         event = attempts.dispatch(inbox, self.event)
@@ -76,7 +76,7 @@ class ForwardJob(Request):
     """Hand the event to an existing bot."""
 
     def say(self, notice: NoticeText, /, **values: object) -> str:
-        """We speak in a bot's name only in its owner's words."""
+        """In an existing bot's chat, a notice is sent only if the owner has written its text."""
         return self.grant.wording.say_if_written(notice, **values)
 
 
@@ -116,14 +116,14 @@ class Notice:
 
 @define
 class CallLostNotice:
-    """Tell the sender that their @ call cannot be put through. It alone is sent under a changed snapshot."""
+    """Tell the sender that their @ call failed. This is the only message sent under a changed snapshot."""
 
     event: Event
     token: str
     account: Account
 
 
-# The event of one of these is held under the worker's lease until the attempt is recorded.
+# For these jobs, the worker has a lease on the event until the attempt is recorded.
 ClaimedJob = TurnJob | AttachmentJob | CommandJob | ForwardJob | WithStaffJob | FromStaffJob | SavedAnswerJob
 Job = ClaimedJob | Notice | CallLostNotice
 

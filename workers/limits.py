@@ -35,7 +35,7 @@ def refusal(inbox: Inbox, request: Request) -> Refusal | None:
         if throttles.allow(inbox, DAY, "over_budget", employee.id):
             alert_queue.add(inbox, "channel_ingress_budget", Reason.BUDGET_EXCEEDED, request.event.seq)
     cap = request.grant.view.config.channel_ingress.sender_turns_per_hour
-    # A later run has somebody's consent already.
+    # A later run is not counted, because somebody has already consented to it.
     if cap and not request.event.run_action and not usage.count_turn(inbox, request.event, cap):
         return _RATE
     return None

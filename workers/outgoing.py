@@ -63,7 +63,9 @@ def _messages(request: Request, parts: list[str | Picture | Block], marked: Mark
 
 
 def _of_block(request: Request, block: Block, *, is_all: bool) -> list[Message]:
-    """A block that cannot be read is shown as it is only if the customer would otherwise get nothing."""
+    """The messages of a block. An invalid block is shown as text only if the customer would otherwise get
+    nothing.
+    """
     try:
         written = orjson.loads(block.json)
     except orjson.JSONDecodeError:
@@ -81,7 +83,10 @@ def _words(part: str | Picture | Block) -> str:
 
 
 def _quote_question(request: Request, messages: list[Message]) -> None:
-    """Only a text or a sticker can quote. Of a burst, the last text is the likeliest question."""
+    """Quote the question in the answer. In a burst, the last text is most likely the question.
+
+    LINE lets only a text or a sticker carry a quote.
+    """
     parts = [part for part in request.payload.parts if not part.unsent and string(part.message, "quoteToken")]
     question = next((part for part in reversed(parts) if part.kind == "text"), parts[0] if parts else None)
     quoting = next((one for one in messages if one["type"] in ("text", "textV2", "sticker")), None)

@@ -28,7 +28,7 @@ _NOTHING = Incoming()
 
 
 class TurnInterrupted(TurnFailed):
-    """We stopped it."""
+    """The service stopped the turn."""
 
     def __init__(self, detail: str, *, repeatable: bool) -> None:
         super().__init__(detail)
@@ -36,7 +36,9 @@ class TurnInterrupted(TurnFailed):
 
 
 class RunningTurn:
-    """The `Controls` of one turn. Those methods are called on other threads; the rest on the loop."""
+    """The `Controls` of one turn. Those methods are called from other threads, and the rest on the event
+    loop.
+    """
 
     def __init__(self, slot: Slot, request: Request) -> None:
         self._slot = slot
@@ -158,7 +160,7 @@ class RunningTurn:
         return False
 
     def _is_over(self) -> bool:
-        """A turn is stopped as soon as it is found to be talking over staff."""
+        """Whether the turn has ended. This also stops a turn whose chat has been taken by staff."""
         if handovers.silences(self._slot.process.inbox, self._request.event):
             self.interrupt("staff took the chat over", repeatable=False)
         return self._result.done()
@@ -175,7 +177,7 @@ def _call(turn: Turn) -> str:
 
 @cache
 def _runtime(provider: str) -> Runtime:
-    """Imported on first use, so that an install pays only for the runtimes that it has."""
+    """Imported on first use, so that runtimes which are not used take no memory."""
     try:
         runtime: Runtime = importlib.import_module(f"workers.runtimes.{provider}").run
     except ImportError as error:

@@ -100,7 +100,7 @@ async def _probe(process: Process, request: Request) -> Problem | None:
 
 
 def _send_probe(process: Process, request: Request, secrets: tuple[str, ...]) -> Problem | None:
-    # Imported here, so that a worker whose runtime never fails does not pay for it.
+    # Imported here to save memory in workers whose runtime never fails.
     from workers.runtimes import probe
 
     employee = request.grant.employee

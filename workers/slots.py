@@ -40,7 +40,7 @@ class Slots:
 
 
 class Slot:
-    """What one job has of its worker."""
+    """One job's share of its worker."""
 
     def __init__(self, slots: Slots, seq: int) -> None:
         self.process = slots.process

@@ -27,7 +27,7 @@ from ingress.routing.assignment import Assignment
 from ingress.routing.snapshot import Changed
 from workers import backoff, handover
 
-# An event this old may have arrived under other settings than today's, so it gets no snapshot.
+# An event this old may have arrived under other settings than the current ones, so it gets no snapshot.
 _TOO_OLD_SECONDS = 300
 _BATCH = 256
 _AFTER_STOP_SECONDS = 20
@@ -43,7 +43,7 @@ def take(inbox: Inbox, settings: Settings) -> None:
 
 
 def take_remaining(inbox: Inbox, settings: Settings) -> None:
-    """After a stop. An event that is left without a snapshot is quarantined if the service stays down."""
+    """Take the remaining snapshots at a stop. An event without one is quarantined if the service stays down."""
     give_up_at = time.monotonic() + _AFTER_STOP_SECONDS
     while intake.any_untried(inbox) and time.monotonic() < give_up_at:
         with inbox.transaction():
@@ -87,7 +87,7 @@ def _take_one(inbox: Inbox, view: View, backing_off: dict[str, tuple[int, float]
 
 def _is_too_old(inbox: Inbox, event: Event) -> bool:
     if event.reason is Reason.SETTINGS_MISTAKE:
-        # It has been waiting for today's settings: those of its arrival could not route it.
+        # The settings at its arrival could not route it, so it has been waiting for the current ones.
         return False
     return (
         inbox.now - (event.updated_at if event.run_action else edge_links.arrived_at(inbox, event))

@@ -1,4 +1,4 @@
-"""Recording what a model's own turn does not: messages for staff, from staff, and for other runtimes."""
+"""Records the messages that no model's turn records: those for staff, from staff, and of other runtimes."""
 
 from collections.abc import Mapping, Sequence
 
@@ -32,7 +32,7 @@ def is_from_customer(request: Request) -> bool:
 
 
 async def record_turn(slot: Slot, request: Request, fetched: Mapping[str, Fetched], answer: str) -> None:
-    """A model that has a history records its own answered turns."""
+    """Record a turn in the transcript, unless a model with a history has already recorded it."""
     if is_enabled(request) and not (answer and _has_history(request)):
         await record_request(slot, request, fetched, answer.strip())
 

@@ -33,7 +33,7 @@ class Worker:
         stop = asyncio.Event()
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
         spawn(self._claim_loop.run())
-        # Nobody waits for a worker that a reload retires, so its turns may take as long as they need.
+        # Nothing waits for a worker that a reload is replacing, so its turns may take as long as they need.
         while not stop.is_set() and (self._has_work or not self._process.entry.retiring):
             self._tick()
             with suppress(TimeoutError):
@@ -51,7 +51,8 @@ class Worker:
             view = process.settings.latest()
             self._switches = view.config.channel_ingress
             process.entry["has_room"] = self._claim_loop.room(self._switches) > 0
-            # Once we have read access.toml, a moment in which an editor has removed it is seen as an edit.
+            # Read access.toml now. If an editor later removes it for a moment, that is then seen as an edit
+            # in progress.
             view.access  # noqa: B018
         for turn in self._slots.turns():
             turn.tick()

@@ -32,7 +32,7 @@ def page(inbox: Inbox, kind: str | None, before_id: int, limit: int) -> list[Ent
 
 
 def add_alert(inbox: Inbox, kind: str, **metadata: object) -> int:
-    """An entry that is also to be sent to the operator. Returns its id."""
+    """Add an entry that is also to be sent to the operator, and return its id."""
     add(inbox, kind, **metadata)
     inbox.db.execute("INSERT INTO ingress_outbox VALUES (?)", (entry_id := inbox.db.last_insert_rowid(),))
     return entry_id
@@ -46,7 +46,7 @@ def amend(inbox: Inbox, entry_id: int, **metadata: object) -> None:
 
 
 def unsent(inbox: Inbox) -> list[Entry]:
-    """Oldest first."""
+    """The entries that have not been sent to the operator yet, oldest first."""
     return _entries(
         inbox.db.execute(
             "SELECT a.* FROM ingress_outbox CROSS JOIN ingress_activity a USING (id) ORDER BY id"

@@ -1,4 +1,4 @@
-"""Alerts are queued in the transaction that causes them, so none is lost and none is made up."""
+"""Alerts are queued in the transaction that causes them, so none is lost and none is false."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from ingress.inbox.storage.connection import Inbox
 
 WINDOW_SECONDS = 600
 
-# A row from further ahead than a window was queued before the clock was stepped back.
+# A row that is more than one window in the future was queued before the clock was set back, so it is due too.
 _DUE = f"(at <= ?1 OR at > ?1 + {WINDOW_SECONDS})"
 _WINDOW = f"CAST(at / {WINDOW_SECONDS} AS INTEGER) * {WINDOW_SECONDS}"
 _OF_GROUP = f"{_DUE} AND q.kind = ?2 AND q.reason = ?3 AND {_WINDOW} = ?4"
@@ -68,7 +68,7 @@ def channels(inbox: Inbox, group: Group) -> list[tuple[str, str]]:
 
 
 def first_events(inbox: Inbox, group: Group, limit: int) -> list[tuple[int, str]]:
-    """The seq and id of each."""
+    """The seq and the id of the group's first events."""
     query = f"""
         SELECT DISTINCT seq, e.id FROM ingress_alert_queue q CROSS JOIN ingress_events e USING (seq)
         WHERE {_OF_GROUP} ORDER BY q.id LIMIT ?5

@@ -1,4 +1,4 @@
-"""The events that each alert is about, and how they stand now."""
+"""The events that each alert is about, and their present state."""
 
 from typing import NamedTuple
 
@@ -10,9 +10,9 @@ _JOINED = "ingress_activity_events a CROSS JOIN ingress_events e USING (seq) WHE
 
 
 class Standing(NamedTuple):
-    # Those that need nobody any more: they were closed or answered, or are in line again.
+    # How many no longer need an operator: they were closed or answered, or are in line again.
     resolved: int
-    # Those that still need a decision, while their chat has gone on.
+    # How many still need an operator, although their chat has gone on without them.
     unblocked: int
 
 

@@ -16,7 +16,7 @@ from ingress.line import rich_messages
 Route = Literal["reply", "push", "pickup"]
 # The index events_for_pickup has the same condition.
 _AWAITS_TOKEN = " OR ".join(f"reason = '{reason}'" for reason in Reason if reason.rule.awaits_token)
-# Longer than any run, and than any answer is kept.
+# This is longer than any run lasts, and longer than any answer is kept.
 _UNSENT_RUN_SECONDS = 3 * 86400
 _WITHDRAWN = b'{"messages":[]}'
 
@@ -54,7 +54,9 @@ class Answer(NamedTuple):
         raise Damaged
 
     def plainer(self) -> "Answer | None":
-        """What to try after LINE has refused its next messages, unless they are plain text already."""
+        """A plainer form to try after LINE has refused the next messages. None if they are plain text
+        already.
+        """
         if not (messages := rich_messages.plainer(self.body["messages"], self.sent)):
             return None
         return self._replace(content=orjson.dumps(self.body | {"messages": messages}))
@@ -100,7 +102,7 @@ def any_ahead(inbox: Inbox, event: Event) -> bool:
 
 
 def note_unsent(inbox: Inbox, event: Event) -> None:
-    """This run has seen a message that is now unsent, so its answer, saved or still to come, may quote it."""
+    """Record that this run has seen a message which is now unsent, so its answer may quote that message."""
     inbox.db.execute(
         "INSERT OR REPLACE INTO ingress_unsent_runs VALUES (?, ?)",
         (event.run_id, inbox.now + _UNSENT_RUN_SECONDS),

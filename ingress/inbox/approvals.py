@@ -56,7 +56,7 @@ def end(inbox: Inbox, approval_id: str, status: Status) -> None:
 
 
 def void_unspent(inbox: Inbox) -> None:
-    """After a restore: the other machine may have used any of them."""
+    """End all open requests after a restore, because the original machine may have used any of them."""
     for approval in still_open(inbox):
         end(inbox, approval.id, "voided")
 

@@ -1,4 +1,4 @@
-"""An attempt is one worker's hold on an event, under a lease: beginning it, and recording how it ended."""
+"""An attempt is one worker's work on an event, under a lease. This begins one, and records its end."""
 
 import bisect
 from collections.abc import Collection
@@ -61,7 +61,7 @@ def begin(
     /,
     **columns: Unpack[Columns],
 ) -> Event:
-    """Take the event. CLAIMED says that nothing has happened yet that a crash would leave in doubt."""
+    """Take the event under a lease. While it is CLAIMED, it can safely start again after a crash."""
     columns["attempt"] = event.attempt + 1
     columns["lease"], columns["lease_until"] = lease, clock.steady() + LEASE_SECONDS
     return updates.move(inbox, event, status, None, None, **columns)
@@ -121,7 +121,7 @@ def store_reply_outcome(inbox: Inbox, answer: Answer, outcome: Outcome) -> None:
 
 
 def reply_outcome(answer: Answer) -> Outcome | None:
-    """What `store_reply_outcome` left."""
+    """The outcome that `store_reply_outcome` saved, if there is one."""
     if not answer.outcome:
         return None
     fields = orjson.loads(answer.outcome)

@@ -44,7 +44,7 @@ def note_no_reply(inbox: Inbox, event: Event) -> None:
 
 
 def note_sent(inbox: Inbox, event: Event) -> None:
-    """The request has left, and the event is going to be forwarded again."""
+    """Record that the bot may have received the event, which is going to be forwarded again."""
     updates.amend(inbox, event, sent_to_bot=True)
 
 

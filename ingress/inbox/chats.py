@@ -1,4 +1,4 @@
-"""The list of chats, newest first. It follows the events in batches, so that a webhook never pays for it."""
+"""The list of chats, newest first. It is updated in batches, so that it never slows a webhook down."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ _UPSERT = """
     INSERT INTO ingress_chats (last_seq, chat, masked) VALUES (?, ?, ?)
     ON CONFLICT (chat) DO UPDATE SET last_seq = max(last_seq, excluded.last_seq)
 """
-# It stops short of the first event that is about to be given its employee.
+# The range of events to add. It ends before the first event that has no employee yet but soon will.
 _RANGE = """
     SELECT seq, ifnull(
         (SELECT min(seq) - 1 FROM ingress_events INDEXED BY events_without_snapshot
@@ -36,7 +36,7 @@ def is_behind(inbox: Inbox) -> bool:
 
 
 def catch_up(inbox: Inbox) -> None:
-    """Take in one batch of new events."""
+    """Update the list from one batch of new events."""
     done, last = inbox.db.execute(_RANGE).get
     first = inbox.db.execute("SELECT min(seq) FROM ingress_events WHERE seq > ?", (done,)).get or last
     last = max(done, min(last, first + _BATCH))
@@ -73,7 +73,7 @@ def with_name_like(inbox: Inbox, text: str, limit: int) -> list[Chat]:
 
 
 def without_name(inbox: Inbox, among_newest: int, limit: int) -> list[Chat]:
-    """The chats with staff, and then those among the newest, whose names LINE has not been asked for."""
+    """Chats whose display name has not been fetched: those with staff, or else some of the newest."""
     with_staff = _select(inbox, "WHERE c.chat IN (SELECT chat FROM ingress_handovers) AND name IS NULL")
     newest = "SELECT last_seq FROM ingress_chats ORDER BY 1 DESC LIMIT ?"
     return (with_staff or _select(inbox, f"WHERE last_seq IN ({newest}) AND name IS NULL", among_newest))[

@@ -21,7 +21,7 @@ _QUEUE = """
     WHERE seq = ?2
         AND NOT EXISTS (SELECT 1 FROM ingress_unsent WHERE chat = e.chat AND message_id = e.message_id)
 """
-# A wait that is longer than the longest was set before the clock was stepped back.
+# A wait of more than _LONGEST_WAIT_SECONDS was set before the clock was set back, so it is ignored.
 _DUE = f"""
     SELECT seq, destination, credential, account_name, event, request, refusals
     FROM ingress_copies INDEXED BY copies_in_order
@@ -59,11 +59,11 @@ class Counts(NamedTuple):
 
 
 def queue(inbox: Inbox, receiver: str, seq: int, account_name: str, event: LineEvent) -> None:
-    """In the transaction that accepts the event."""
+    """Queue a copy for the receiver. Call this in the transaction that accepts the event."""
     text = outgoing_webhook.event_json(event, with_reply_token=False)
     inbox.db.execute(_QUEUE, (receiver, seq, account_name, text, event.request))
     if not inbox.db.changes():
-        # The message's unsend has overtaken it.
+        # The unsend of this message arrived before the message itself.
         _count(inbox, receiver, "missed_unsent")
 
 

@@ -67,7 +67,7 @@ def exists(inbox: Inbox, request_id: str) -> bool:
 
 
 def expire_oldest(inbox: Inbox, keep: int) -> None:
-    """Let the requests that have waited longest lapse, so that no more than `keep` stay open."""
+    """Expire the oldest pending requests, so that at most `keep` stay open."""
     inbox.db.execute(
         f"""
         UPDATE ingress_decisions SET expires_at = ?1 WHERE id IN (
@@ -84,7 +84,7 @@ def is_pending(inbox: Inbox, request_id: str, now: float) -> bool:
 
 
 def collect(inbox: Inbox, request_id: str) -> tuple[str, str]:
-    """End the request, and take its status and the user's answer, which is then forgotten."""
+    """End the request, and return its status and the user's answer. The stored answer is erased."""
     status, answer = inbox.db.execute(
         "SELECT status, answer FROM ingress_decisions WHERE id = ?", (request_id,)
     ).get
@@ -106,7 +106,7 @@ def orphans(inbox: Inbox) -> list[tuple[str, int, bool]]:
 
 
 def void_orphans(inbox: Inbox) -> list[Event]:
-    """Returns the events whose users should be told."""
+    """Cancel the open requests whose run is over. Returns the events whose users should be told."""
     told = {}
     for request_id, seq, pending in orphans(inbox):
         inbox.db.execute(

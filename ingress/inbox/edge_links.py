@@ -13,7 +13,7 @@ from ingress.platform.home import Home
 
 # The value of `held_for` while an event waits for this host to serve its account.
 _HELD = "edge"
-# Linking an event ends this wait, so it is long.
+# This wait can be long, because linking the event ends it early.
 _LINK_WAIT_SECONDS = 600
 _NOTE = "INSERT INTO ingress_edge_changes (seq, id)"
 _NOTE_ANSWER = f"{_NOTE} SELECT seq, id FROM ingress_events WHERE seq = NEW.seq"
@@ -52,7 +52,7 @@ def was_enabled(inbox: Inbox) -> bool:
 
 
 def prepare(inbox: Inbox, enabled: bool) -> None:
-    """At the start of the service, before anything is forked."""
+    """Create or drop the edge's triggers. Call this when the service starts, before it forks."""
     (_enabled.add if enabled else _enabled.discard)(inbox.home.inbox)
     if not (enabled or was_enabled(inbox)):
         return
@@ -240,7 +240,7 @@ def set_epochs(inbox: Inbox, new: Mapping[str, int]) -> None:
 
 
 def forget_epochs(inbox: Inbox) -> None:
-    """For an inbox from a backup, which is older than what the edge knows."""
+    """Call this for an inbox from a backup, because its epochs are older than the edge's."""
     inbox.db.execute("UPDATE ingress_edge_leases SET epoch = 0")
 
 

@@ -45,7 +45,7 @@ def find(inbox: Inbox, ingress_id: str) -> Event | None:
 
 
 def adopt(inbox: Inbox, event: Event, record: Record) -> None:
-    """Bring an event that has just been stored to where its last host left it."""
+    """Put a newly stored event into the state in which its previous host left it."""
     if not (state := record.state):
         return
     columns: Columns = {name: state[name] for name in _EVENT_COLUMNS}  # type: ignore[assignment]
@@ -54,7 +54,8 @@ def adopt(inbox: Inbox, event: Event, record: Record) -> None:
     inbox.db.execute("UPDATE ingress_events SET updated_at = ? WHERE seq = ?", (inbox.now, event.seq))
     status, reason = STATUS_BY_CODE[state["status"]], REASON_BY_CODE.get(state["reason"])
     if status in PARKED:
-        # A parked answer stays on its host, so a reason that promises one no longer fits.
+        # The saved answer of a parked event stays on the old host, so a reason that promises to send it no
+        # longer fits.
         kept = reason if reason and not reason.rule.awaits_token else Reason.HOST_LOST
         updates.move(inbox, event, status, kept, lane=state["lane"], queued=state["queued"])
     elif status is Status.MERGED:

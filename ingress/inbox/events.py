@@ -57,7 +57,7 @@ class Event(NamedTuple):
 
     @property
     def unblocked(self) -> bool:
-        """Whether it is parked in a state that blocks, and `unblock_after_seconds` has let its chat go on."""
+        """Whether the event would block its chat, but `unblock_after_seconds` has let the chat go on."""
         return (
             self.status in (Status.UNCERTAIN, Status.QUARANTINED)
             and self.lane == "ordinary"
@@ -66,7 +66,7 @@ class Event(NamedTuple):
 
     @property
     def waiting_since(self) -> float:
-        """Nobody has been waiting for a replayed event since it first arrived."""
+        """When the wait for an answer began. For a replayed event, that is the replay and not its arrival."""
         return self.updated_at if self.run_action == "replay" else self.received_at
 
     @property

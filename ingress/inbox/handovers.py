@@ -39,20 +39,26 @@ def put(inbox: Inbox, handover: Handover) -> None:
 
 
 def silences(inbox: Inbox, event: Event) -> bool:
-    """Whether the event's turn may say nothing more. One that asked for staff may finish until they come."""
+    """Whether the event's turn must stay silent because the chat is with staff.
+
+    The turn that asked for staff may still answer, until staff take the chat.
+    """
     if not (found := get(inbox, event.chat)):
         return False
     return not (found.cause == "employee_asked" and found.seq == event.seq and found.staff_at is None)
 
 
 def withholds(inbox: Inbox, event: Event, answer: Answer) -> bool:
-    """Whether a saved answer would now talk over staff. One that LINE may have shown must be finished."""
+    """Whether a saved answer must not be sent because the chat is with staff.
+
+    An answer that LINE may have shown already is still sent, so that its delivery is recorded.
+    """
     is_wanted = event.kind == FROM_STAFF or event.run_action == "resend" or answer.in_flight
     return not is_wanted and silences(inbox, event)
 
 
 def in_force(inbox: Inbox, limit: int) -> list[Handover]:
-    """Those who wait come first, the longest wait at the top."""
+    """Customers who are still waiting for staff come first, with the longest wait at the top."""
     query = "SELECT * FROM ingress_handovers ORDER BY staff_at IS NOT NULL, since LIMIT ?"
     return list(map(Handover._make, inbox.db.execute(query, (limit,))))
 
@@ -67,7 +73,7 @@ def overdue(inbox: Inbox) -> list[Handover]:
 
 
 def untold(inbox: Inbox) -> list[Handover]:
-    """Those whose turn asked for staff, and then ended without an answer that could carry the notice."""
+    """Handovers whose customer has not been told, because the turn that asked for staff gave no answer."""
     query = """
         SELECT h.* FROM ingress_handovers h CROSS JOIN ingress_events e USING (seq)
         WHERE NOT told AND NOT running
@@ -80,7 +86,7 @@ def blocked_chats(inbox: Inbox) -> list[str]:
 
 
 def clear_the_way(inbox: Inbox, chat: str) -> None:
-    """Let the chat's line move, so that staff wait neither for a runtime nor for an Admin."""
+    """Unblock the chat's line, so that messages from staff wait neither for a runtime nor for an Admin."""
     for event in events.select(inbox, "INDEXED BY events_blocking WHERE chat = ? AND blocking", chat):
         if event.status in (Status.UNCERTAIN, Status.QUARANTINED):
             updates.amend(inbox, event, queued=False)

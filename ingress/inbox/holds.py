@@ -43,7 +43,7 @@ class Hold(NamedTuple):
 
 
 def place(inbox: Inbox, kind: Kind, name: str, cause: str, detail: str | None = None) -> Hold:
-    """A hold that is in force already gets the new cause, and keeps its start."""
+    """Start a hold. If it is already in force, update its cause and keep its start time."""
     earlier = get(inbox, kind, name)
     hold = Hold(kind, name, cause, detail, earlier.since if earlier else inbox.now)
     inbox.db.execute(

@@ -1,4 +1,4 @@
-"""Whether the inbox's names still lead to the files that were opened.
+"""Checks that the inbox's paths still lead to the files that were opened.
 
 A file that is deleted, renamed or replaced stays writable through its open descriptors, and SQLite goes on
 committing to it. The next start would never see those commits.
@@ -20,7 +20,7 @@ class Identity:
     """The home's folder and the inbox's three files, as they are while a connection has them open."""
 
     def __init__(self, home: Home) -> None:
-        # By the operator's name for it, which may be a link that is later pointed elsewhere.
+        # This is the path as the operator gave it. It may be a link that is later pointed elsewhere.
         self._folder = f"{home.given_path}/"
         self._database, self._wal, shm = map(str, sqlite.files(home.inbox))
         self._expected = {path: _identify(path) for path in (self._folder, self._database, self._wal, shm)}

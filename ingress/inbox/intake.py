@@ -61,7 +61,7 @@ def accept(inbox: Inbox, envelope: Envelope) -> int:
             if subscription.covers(envelope.account_name, event.type):
                 copies.queue(inbox, subscription.receiver, seq, envelope.account_name, event)
         inbox.log("info", "event_accepted", ingress_id=short(ingress_id), kind=kind)
-        # Here, so that it holds whatever becomes of the unsend event itself.
+        # The message is erased here, so that the erasure does not depend on how the unsend event is handled.
         if event.type == "unsend":
             unsend.record(inbox, chat, string(table(event.fields, "unsend"), "messageId"))
     if new:
@@ -80,13 +80,13 @@ def due_for_snapshot(inbox: Inbox, limit: int) -> list[int]:
 
 
 def load(inbox: Inbox, seq: int) -> tuple[Event, LineEvent, bool]:
-    """The event, its content, and whether its unsend overtook it. Raises Damaged."""
+    """The event, its content, and whether its unsend arrived first. Raises Damaged."""
     row = inbox.db.execute(_WITH_CONTENT, (seq,)).get
     return Event.of(row), Payload.load(row[WIDTH], None).event, row[-1]
 
 
 def any_untried(inbox: Inbox) -> bool:
-    """Whether an event lacks its snapshot for no other cause than that nobody has got to it."""
+    """Whether any event has no snapshot only because nobody has tried to take one yet."""
     query = f"SELECT 1 {_WITHOUT_SNAPSHOT} WHERE {_LACKS_SNAPSHOT} AND reason IS NULL LIMIT 1"
     return inbox.db.execute(query).get is not None
 
@@ -97,7 +97,7 @@ def any_due_for_snapshot(inbox: Inbox, grace: float) -> bool:
         WHERE {_LACKS_SNAPSHOT} AND retry_at IS NULL ORDER BY seq LIMIT 1
     """
     oldest = inbox.db.execute(query).get
-    # One from the future was received before the clock was stepped back.
+    # An event with a time in the future was received before the clock was set back, so it is due too.
     return oldest is not None and not 0 <= clock.now() - oldest < grace
 
 

@@ -58,7 +58,8 @@ def _park(inbox: Inbox, seq: int, error: Exception) -> None:
     reason = Reason.EVENT_DAMAGED if damaged else Reason.INTERNAL_ERROR
     ran = event.status is Status.DISPATCHING or answers.exists(inbox, seq)
     if damaged:
-        # What cannot be read cannot be run or sent, so no operator should be offered that.
+        # Damaged content cannot be run or sent. It is deleted, so that no operator is offered a rerun or a
+        # resend.
         answers.drop(inbox, seq)
         if payloads.get(inbox, seq) is None:
             payloads.drop(inbox, seq)

@@ -42,7 +42,7 @@ def get(inbox: Inbox, seq: int) -> Payload | None:
 
 
 def put_response(inbox: Inbox, seq: int, response: BotResponse) -> None:
-    """It does nothing for an event that is not kept, so the response is erased whenever the event is."""
+    """Does nothing if the event is not kept, so a response never outlives its event."""
     inbox.db.execute(
         "UPDATE ingress_kept SET response_status = ?, response = ? WHERE seq = ?",
         (response.status, response.body[:RESPONSE_BYTES], seq),

@@ -37,13 +37,13 @@ class Status(StrEnum):
     MERGED = "merged", OperatorText("It shares the turn of the message before it.")
 
 
-# A process holds the event under a lease.
+# A process is working on the event, under a lease.
 RUNNING = (Status.CLAIMED, Status.DISPATCHING)
 # The event stays as it is until an operator acts.
 PARKED = (Status.UNCERTAIN, Status.QUARANTINED, Status.UNDELIVERED, Status.FAILED_BEFORE_DISPATCH)
 # The later events of the same chat wait. The schema's `blocking` column says the same.
 BLOCKING = (Status.READY, *RUNNING, Status.UNCERTAIN, Status.QUARANTINED)
-# The payload and the saved answer are erased on the way into these.
+# The payload and the saved answer are erased when an event enters one of these states.
 FINISHED = (Status.COMPLETED, Status.CLOSED)
 
 _OPERATOR_CLOSES = "an operator closes it"
@@ -218,7 +218,7 @@ class Reason(StrEnum):
         ),
     )
 
-    # The settings, or a restore, stand in the way.
+    # The settings or a restore keep the event from going on.
     SNAPSHOT_UNAVAILABLE = (
         "snapshot_unavailable",
         Rule(
@@ -543,7 +543,7 @@ _UNBLOCKED = OperatorText("The chat has gone on without it, and the event still 
 
 
 class IllegalMove(Exception):
-    """A fault in the code that asked for the move."""
+    """The code asked for a move that TRANSITIONS does not allow. This is always a bug."""
 
 
 def check_move(old: Status, new: Status, reason: Reason | None) -> None:
@@ -562,7 +562,7 @@ def alert_type(status: Status, reason: Reason | None) -> str | None:
 
 
 def explain(language: Language, status: str, reason: str | None, *, unblocked: bool = False) -> str:
-    """The cause, and then where that leaves the event. Either may be left out."""
+    """Explain the reason and then the state, in words for an operator. Either may be left out."""
     texts = [known.rule.explanation] if (known := REASON_BY_CODE.get(reason)) else []
     if status:
         texts.append(_UNBLOCKED if unblocked else STATUS_BY_CODE[status].explanation)

@@ -1,4 +1,4 @@
-"""What operators read. Each query names its index, since there may be a million events."""
+"""The queries behind what operators see. Each names its index, because there may be a million events."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -43,7 +43,7 @@ class StoredEvent(NamedTuple):
     event: Event
     has_payload: bool
     has_answer: bool
-    # Whether LINE may have accepted the answer without our hearing of it.
+    # Whether LINE may have accepted the answer although we got no response.
     in_flight: bool
     # Whether the machine that a backup came from may have released it.
     restored: bool
@@ -95,7 +95,7 @@ def count_without_content(
 
 
 def with_prefix(inbox: Inbox, prefix: str) -> list[StoredEvent]:
-    """Two at most: enough to tell whether it is unique."""
+    """At most two events whose id starts with the prefix, which is enough to tell whether it is unique."""
     return list(_held(inbox, "WHERE id >= :prefix AND id < :prefix || 'g' LIMIT 2", prefix=prefix))
 
 
@@ -129,8 +129,8 @@ def oldest_ready(inbox: Inbox) -> Event | None:
 
 
 def blocked(inbox: Inbox, limit: int) -> tuple[int, list[Event]]:
-    """How many chats wait for a person, and the events at which the oldest of them do."""
-    # Either a great many events are parked in a few chats, or a great many chats are merely waiting.
+    """How many chats are blocked until an operator acts, and the oldest events that block them."""
+    # Use the index with fewer rows to read: that of the parked events, or that of all chats' heads.
     found = counts(inbox)
     few_parked = found[Status.UNCERTAIN] + found[Status.QUARANTINED] <= max(_FEW, found[Status.READY])
     source = _BY_STATUS if few_parked else "INDEXED BY events_head WHERE"
@@ -157,7 +157,7 @@ def turns_running(inbox: Inbox) -> int:
 
 
 def attempts(inbox: Inbox, seqs: Sequence[int], limit: int = -1) -> list[Row]:
-    """The latest of these events, newest first."""
+    """The latest attempts of these events, newest first."""
     query = f"""
         SELECT e.id AS ingress_id, a.attempt, ifnull(a.later_run_id, e.id) AS run_id, started_at, finished_at,
             a.status, a.reason, a.detail, delivered_via, provider_receipt, progress
@@ -168,7 +168,7 @@ def attempts(inbox: Inbox, seqs: Sequence[int], limit: int = -1) -> list[Row]:
 
 
 def resolutions(inbox: Inbox, seq: int | None = None, limit: int = -1) -> list[Row]:
-    """Of one event, or else of all. Newest first."""
+    """The recorded consents and closes of one event, or of all events. Newest first."""
     query = f"""
         SELECT e.id AS ingress_id, action, run_id, actor, note, confirmed_duplicate_risk, provider_receipt,
             from_status, from_reason, at
@@ -179,7 +179,7 @@ def resolutions(inbox: Inbox, seq: int | None = None, limit: int = -1) -> list[R
 
 
 def decision(inbox: Inbox, event: Event) -> Row | None:
-    """The request that a decision event named, as that request stands now."""
+    """The request that a decision event named, with its present status."""
     query = """
         SELECT request_id, result, d.kind AS request_kind, d.status AS request_status,
             asker.id AS request_ingress_id, asker.chat = ? AND asker.sender = ? AS same_user
@@ -206,7 +206,7 @@ def _filter(inbox: Inbox, status: str | None, reason: str | None) -> str:
 def _held(inbox: Inbox, clauses: str, **values: Any) -> Iterator[StoredEvent]:
     for row in inbox.db.execute(f"SELECT {COLUMNS}, {_KEPT} FROM ingress_events e {clauses}", values):
         event, (payload, answer, restored) = Event.of(row), row[WIDTH:]
-        # While the service is stopped, nobody deletes what has expired.
+        # Expired text is not deleted while the service is stopped, so it is left out here.
         fresh = event.received_at >= inbox.now - PAYLOAD_SECONDS
         yield StoredEvent(
             event, fresh and bool(payload), fresh and answer is not None, bool(answer), bool(restored)

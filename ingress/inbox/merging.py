@@ -22,7 +22,7 @@ class Follower(NamedTuple):
 
 
 def waiting_behind(inbox: Inbox, leader: Event, limit: int) -> Iterator[Follower]:
-    """The events right behind `leader` that may be merged into it, whatever they say."""
+    """The events right behind `leader` whose state allows a merge. Their content is not checked here."""
     for (seq,) in list(inbox.db.execute(_BEHIND, (leader.chat, leader.seq, limit))):
         try:
             follower, own = events.get(inbox, seq), payloads.get(inbox, seq)
@@ -49,7 +49,7 @@ def any_behind(inbox: Inbox, event: Event) -> bool:
 def merge(
     inbox: Inbox, leader: Event, payload: Payload, followers: Sequence[Follower]
 ) -> tuple[Event, Payload]:
-    """The leader takes over the newest reply deadline."""
+    """Merge the followers into the leader, which gets the reply deadline of the newest."""
     if not followers:
         return leader, payload
     for follower in followers:
@@ -60,7 +60,7 @@ def merge(
 
 
 def unmerge(inbox: Inbox, leader: Event) -> Event:
-    """Give the merged messages their own text and their place in line back."""
+    """Undo a merge: each merged message gets its own payload and its place in line back."""
     followers = {follower.id: follower for follower in merged_into(inbox, leader.seq)}
     if not followers or (payload := payloads.get(inbox, leader.seq)) is None:
         return leader

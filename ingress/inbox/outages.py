@@ -49,7 +49,7 @@ def current(inbox: Inbox, employee_id: str) -> Hold | None:
 
 
 def holding(inbox: Inbox, event: Event, employee_id: str) -> Hold | None:
-    """The hold that this event must wait for. The event that was chosen for a trial passes, once."""
+    """The hold that this event must wait for, if any. An event chosen for a trial is let through once."""
     if not (hold := current(inbox, employee_id)):
         return None
     inbox.db.execute(
@@ -88,7 +88,7 @@ def seconds_to_wait(inbox: Inbox, employee_id: str) -> float:
         "SELECT probe_after FROM ingress_runtimes WHERE employee = ?", (employee_id,)
     ).get
     left = (until or 0.0) - inbox.now
-    # More than the longest wait means that the clock was stepped back.
+    # More than the longest wait means that the clock was set back.
     return left if 0 < left <= MAX_RETRY_AFTER_SECONDS else 0
 
 

@@ -35,12 +35,12 @@ class Payload(NamedTuple):
 
     @property
     def reply_token(self) -> str:
-        """The newest message's, which lasts longest."""
+        """The token of the newest message, because it expires last."""
         return (self.merged[-1] if self.merged else self.event).reply_token
 
 
 def get(inbox: Inbox, seq: int) -> Payload | None:
-    """None if it is erased or damaged: either way, there is nothing to use."""
+    """None if the payload is erased or damaged."""
     try:
         query = "SELECT event, merged, request FROM ingress_payload WHERE seq = ?"
         row = inbox.db.execute(query, (seq,)).get
@@ -54,7 +54,8 @@ def drop(inbox: Inbox, seq: int) -> None:
 
 
 def put(inbox: Inbox, seq: int, payload: Payload) -> None:
-    # One by one: an event may be nested as deeply as orjson can write, with no level left for the array.
+    # Each part is dumped alone. An event may be nested as deeply as orjson allows, and an array around it
+    # would be one level too many.
     merged = b"[%b]" % b",".join(part.dump() for part in payload.merged) if payload.merged else None
     inbox.db.execute(
         "INSERT OR REPLACE INTO ingress_payload (seq, event, merged, request) VALUES (?, ?, ?, ?)",

@@ -1,6 +1,6 @@
-"""Finding and erasing what the inbox holds of one person.
+"""Finding and erasing what the inbox stores about one person.
 
-Their events stay as bare rows, since the id of an event is what recognises a redelivery.
+Their events stay as rows without content, because a redelivery is recognised by the id of its event.
 """
 
 from collections.abc import Iterator, Sequence
@@ -42,7 +42,7 @@ class Person(NamedTuple):
 class DeliveredFile(NamedTuple):
     agent: str
     path: str
-    # When the first message came that it was delivered for.
+    # The arrival time of the first message that the file was delivered for.
     asked_at: float
     # Whether somebody else was given it too.
     shared: bool
@@ -54,15 +54,18 @@ def with_digest(inbox: Inbox, masked: str) -> Person:
 
 
 def events_of(inbox: Inbox, person: Person) -> list[Event]:
-    """It reads every event, so it is not for use inside a write."""
+    """This reads every event, so do not call it inside a write transaction."""
     return events.select(inbox, "WHERE ? IN (sender, conversation) ORDER BY seq", person.line_id)
 
 
 def erase_content(inbox: Inbox, seqs: Sequence[int]) -> None:
-    """Close those that are unfinished. A worker that is running one can then write nothing more for it."""
+    """Close the unfinished events and erase their content. A worker that runs one can then write nothing
+    more.
+    """
     for event in events.select(inbox, f"WHERE seq {_LISTED}", _json(seqs)):
         if event.status not in FINISHED:
-            # The message id stays for now: it leads to the attachment, if this is interrupted.
+            # The message id stays for now. If the erasure is interrupted, it is needed to find the
+            # attachment.
             updates.move(inbox, event, Status.CLOSED, Reason.FORGOTTEN, message_id=event.message_id)
             inbox.wake(event.lane)
     for table in _BY_EVENT:
@@ -101,7 +104,9 @@ def erase_mentions(inbox: Inbox, person: Person, table: str, column: str, rows: 
 
 
 def erase_records(inbox: Inbox, person: Person, own_chats: Sequence[str]) -> None:
-    """What is kept by person or by one-to-one chat. Such tables are found by their columns."""
+    """Erase the rows that are stored by person or by one-to-one chat. The tables are found by their column
+    names.
+    """
     names = [name for name in person if name]
     for column, values in (("chat", own_chats), ("sender", names), ("user", names)):
         for (table,) in list(inbox.db.execute(_TABLES_WITH, (column,))):
@@ -116,7 +121,7 @@ def erase_records(inbox: Inbox, person: Person, own_chats: Sequence[str]) -> Non
 
 
 def anonymise(inbox: Inbox, person: Person, seqs: Sequence[int]) -> None:
-    """The last step, since nothing leads from the person to these events afterwards."""
+    """This must be the last step, because afterwards the person's events can no longer be found."""
     for table in ("ingress_files", "ingress_message_ids"):
         inbox.db.execute(f"DELETE FROM {table} WHERE seq {_LISTED}", (_json(seqs),))
     inbox.db.execute(

@@ -23,7 +23,7 @@ def store(inbox: Inbox, account: str, limit: int | None, used: int) -> Reading:
 
 
 def readings(inbox: Inbox) -> list[Reading]:
-    """Only those of the last day, so that an account which was removed does not stay on show."""
+    """Only the readings of the last day, so that a removed account disappears."""
     query = "SELECT account, monthly_limit, used, checked_at FROM ingress_quotas WHERE checked_at > ?"
     return [_reading(*row) for row in inbox.db.execute(query, (inbox.now - DAY,))]
 

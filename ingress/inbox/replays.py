@@ -94,7 +94,7 @@ def latest(inbox: Inbox, limit: int) -> list[Replay]:
 
 
 def end(inbox: Inbox, replay: Replay, status: Literal["finished", "cancelled"]) -> Replay:
-    """Events that have been put back in line stay there. No further one is."""
+    """Stop the replay. Events that it has already put back in line stay there."""
     inbox.db.execute("DELETE FROM ingress_replay_items")
     save(inbox, ended := replay._replace(status=status, finished_at=inbox.now))
     return ended

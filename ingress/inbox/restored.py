@@ -1,4 +1,4 @@
-"""An inbox that came from a backup. The machine that it came from may have gone on with any of its events."""
+"""Parks the events of an inbox from a backup, because the original machine may have handled them since."""
 
 from ingress.inbox import approvals, attempts, decisions, edge_links, events, replays, updates
 from ingress.inbox.attempts import Outcome
@@ -12,7 +12,7 @@ _BATCH = 1000
 
 
 def hold(inbox: Inbox, status: Status, after_seq: int) -> tuple[int, int | None]:
-    """One batch of the events in this status. Returns how many it held, and where to go on."""
+    """Park one batch of the events in this state. Returns how many it parked, and the seq to go on after."""
     clauses = f"WHERE status != 'completed' AND status = ? AND seq > ? ORDER BY seq LIMIT {_BATCH}"
     found = events.select(inbox, clauses, status, after_seq)
     return sum(_hold(inbox, event) for event in found), found[-1].seq if found else None
@@ -23,7 +23,7 @@ def void_the_rest(inbox: Inbox) -> None:
     edge_links.forget_epochs(inbox)
     if replay := replays.running(inbox):
         replays.end(inbox, replay, "cancelled")
-    # Silently: the scheduler would tell each user, about a turn that may have ended well.
+    # The users are not told, because the turn may have ended normally on the original machine.
     decisions.void_orphans(inbox)
     # LINE may have shown any of them, so resending one needs the duplicate risk confirmed.
     inbox.db.execute("UPDATE ingress_answers SET in_flight = 'push' WHERE in_flight IS NULL")

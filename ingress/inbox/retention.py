@@ -1,4 +1,4 @@
-"""Forgetting on time. Each pass does at most `limit` rows, so that webhooks get the lock between passes."""
+"""Erases what has expired. Each pass handles at most `limit` rows, so webhooks get the lock in between."""
 
 from ingress.inbox import activity, answers, events, merging, payloads, transitions, updates
 from ingress.inbox.events import Event
@@ -12,13 +12,13 @@ _TRAFFIC_SECONDS = 2 * DAY
 
 
 def expired_payloads(inbox: Inbox, limit: int) -> list[Event]:
-    """The 24 hour rule, for payloads and saved answers. A running turn keeps its own until it ends."""
+    """Events whose payload or saved answer is over 24 hours old. A running event keeps them until it ends."""
     # A replayed event that is waiting for its turn has its text for as long as keep_payload_days allows.
     old = """
         CROSS JOIN ingress_events e USING (seq) WHERE received_at < ?1 AND NOT running AND NOT (
             status = 'ready' AND run_action IS 'replay' AND seq IN (SELECT seq FROM ingress_kept))
     """
-    # Only the front of each table is looked at: it is in the order of arrival.
+    # Only the first rows of each table are read, because the rows are in the order of arrival.
     front = "(SELECT seq FROM {} ORDER BY seq LIMIT ?2 * 4)"
     query = " UNION ".join(
         f"SELECT seq FROM {front.format(table)} {old}" for table in ("ingress_payload", "ingress_answers")
@@ -34,7 +34,7 @@ def expire_payloads(inbox: Inbox, limit: int) -> int:
         elif event.reason is Reason.AWAITING_PICKUP:
             transitions.withhold(inbox, event, Reason.PICKUP_EXPIRED)
         else:
-            # What can be done with it changes, which voids an approval for it.
+            # The possible actions on the event have changed. A new revision voids any approval for it.
             updates.amend(inbox, event, revision=event.revision + 1)
         payloads.drop(inbox, event.seq)
         answers.drop(inbox, event.seq)
@@ -46,7 +46,7 @@ def expire_payloads(inbox: Inbox, limit: int) -> int:
 
 
 def delete_finished(inbox: Inbox, before: float, after_seq: int, limit: int) -> int | None:
-    """Look at the events past `after_seq`. Returns where to go on, or None at the end of the old ones."""
+    """Delete the old, finished events in one batch. Returns the seq to go on after, or None when it is done."""
     found = events.select(inbox, "WHERE seq > ? ORDER BY seq LIMIT ?", after_seq, limit)
     for event in found:
         if event.updated_at >= before or event.status is Status.MERGED:
@@ -54,17 +54,18 @@ def delete_finished(inbox: Inbox, before: float, after_seq: int, limit: int) -> 
         if event.status in (Status.UNDELIVERED, Status.FAILED_BEFORE_DISPATCH):
             event = updates.move(inbox, event, Status.CLOSED, Reason.RETENTION_CLOSED)
         if event.status in (Status.COMPLETED, Status.CLOSED):
-            # Merged events go with their leader, whose story they are part of.
+            # Merged events are deleted together with their leader, because they shared its turn.
             gone = [event, *merging.merged_into(inbox, event.seq)]
             inbox.db.executemany("DELETE FROM ingress_events WHERE seq = ?", [(one.seq,) for one in gone])
     return found[-1].seq if any(event.received_at < before for event in found) else None
 
 
 def tidy(inbox: Inbox, before: float) -> None:
-    """The small tables."""
+    """Delete the expired rows of the small tables."""
     minute = int((inbox.now - _TRAFFIC_SECONDS) // 60)
     for statement, value in (
-        # An hour's grace: a snapshot that is taken late still finds the @ call that was armed for it.
+        # These are kept for an extra hour, so that a snapshot that is taken late still finds its armed @
+        # call.
         ("DELETE FROM ingress_armed_calls WHERE expires_at < ?", inbox.now - 3600),
         ("DELETE FROM ingress_throttles WHERE expires_at < ?", inbox.now),
         ("DELETE FROM ingress_pairing_codes WHERE expires_at < ?", inbox.now),
@@ -73,7 +74,7 @@ def tidy(inbox: Inbox, before: float) -> None:
         ("DELETE FROM ingress_unsent WHERE erased AND at < ?", min(before, inbox.now - DAY)),
         ("DELETE FROM ingress_replays WHERE finished_at < ?", before),
         ("DELETE FROM ingress_activity WHERE at < ?", before),
-        # Minute 0 holds the totals of all that is too old to plot, so that counters never fall.
+        # Old tallies are added to minute 0 before they are deleted, so that the counters never fall.
         (
             """
             INSERT INTO ingress_traffic SELECT 0, name, sum(amount) FROM ingress_traffic

@@ -33,7 +33,8 @@ def requeue(inbox: Inbox, event: Event, consent: Consent) -> Event:
         answers.drop(inbox, event.seq)
     elif answer := answers.get(inbox, event.seq):
         answers.put(inbox, answer._replace(in_flight=None, tries=0, lease=None, outcome=None))
-    # An earlier button no longer counts: the customer may have tapped it in vain, and will not try again.
+    # An earlier pickup button is forgotten: the customer may have tapped it without result, and will not try
+    # again.
     columns = _new_run(inbox, event, consent) | {
         "repeats": None,
         "button": None,
@@ -53,7 +54,7 @@ def release(
 def prepare_replay(inbox: Inbox, event: Event, payload: Payload) -> Event:
     """Give a completed or parked event its kept text back. It is then put in line with `release`."""
     payloads.put(inbox, event.seq, payload)
-    # Its reply token is never tried again, and an unsend has to find it by its message again.
+    # Its reply token is not tried again. The message id is restored, so that an unsend can find the event.
     message_id = payload.event.message_id or None
     return updates.amend(inbox, event, lane="ordinary", deadline=0, message_id=message_id)
 

@@ -1,4 +1,4 @@
-"""A message from staff is an event of our own making. So it is ordered, saved and sent as any answer is."""
+"""A message from staff is stored as an event, so it is ordered, saved and sent like any other answer."""
 
 from ingress.inbox import events, intake, updates
 from ingress.inbox.events import Event
@@ -6,7 +6,7 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import FROM_STAFF, LineEvent
 from ingress.platform.digests import digest, event_id
 
-# A token with less time left than this is not counted on.
+# A reply token with less time left than this is not used.
 _MARGIN_SECONDS = 2
 
 
@@ -76,5 +76,5 @@ def drop_expired_tokens(inbox: Inbox) -> None:
 
 
 def _own_id(of_chat: Event, key: str) -> str:
-    """What stands in the place of LINE's webhookEventId."""
+    """The id that takes the place of LINE's webhookEventId."""
     return digest(FROM_STAFF, of_chat.chat, key)

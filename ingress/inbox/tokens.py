@@ -1,4 +1,4 @@
-"""Reply tokens that are wanted by someone other than their event's worker."""
+"""Reply tokens that are used outside their event's own turn: by a forwarded bot, or for a notice."""
 
 import bisect
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from ingress.platform.digests import digest
 # A redelivered token works for a minute from its redelivery, unless the event is older than this.
 _REDELIVERED_SECONDS = 20 * 60
 _DELAYS = ", ".join(f"'{reason}'" for reason in Reason if reason.rule.delays_answer)
-# A running event is looked at whatever its age: it may hold the fresh token of a message merged into it.
+# A running event is checked whatever its age, because it may have the newer token of a merged message.
 _EXPIRING = f"""
     SELECT {COLUMNS},
         e.status IN ('uncertain', 'quarantined')
@@ -90,7 +90,7 @@ def record_button(inbox: Inbox, seq: int, *, shown: bool) -> None:
 
 
 def button_of(inbox: Inbox, event: Event) -> Button | None:
-    """As it is now: it changes while a worker holds the event."""
+    """Read from the database, because it can change while a worker is running the event."""
     button: Button | None = inbox.db.execute(
         "SELECT button FROM ingress_events WHERE seq = ?", (event.seq,)
     ).get

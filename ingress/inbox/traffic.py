@@ -1,4 +1,4 @@
-"""The tallies that transactions leave in ingress_traffic."""
+"""The traffic counters that transactions add to ingress_traffic."""
 
 from ingress.inbox.storage.connection import Inbox
 
@@ -9,7 +9,7 @@ def count_other_push(inbox: Inbox) -> None:
 
 
 def totals(inbox: Inbox) -> dict[str, float]:
-    """Since the inbox was made."""
+    """The totals since the inbox was created."""
     return dict(inbox.db.execute("SELECT name, sum(amount) FROM ingress_traffic GROUP BY name"))
 
 

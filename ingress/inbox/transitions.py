@@ -49,12 +49,12 @@ def refuse(inbox: Inbox, event: Event, reason: Reason) -> Event:
 
 
 def quarantine(inbox: Inbox, event: Event, reason: Reason, detail: str | None = None) -> Event:
-    """Park an event, and hold up its chat, until an operator acts."""
+    """Park an event, and block its chat, until an operator acts."""
     return updates.move(inbox, event, Status.QUARANTINED, reason, detail)
 
 
 def withhold(inbox: Inbox, event: Event, reason: Reason, detail: str | None = None) -> Event:
-    """An answer that was waiting for a reply token may no longer go out by itself."""
+    """Stop an answer that was waiting for a reply token from being sent automatically."""
     return updates.move(inbox, event, Status.UNDELIVERED, reason, detail)
 
 

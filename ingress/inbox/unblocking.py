@@ -13,7 +13,7 @@ def any_overdue(inbox: Inbox, parked_before: float) -> bool:
 
 
 def unblock(inbox: Inbox, parked_before: float) -> None:
-    """One batch. The revision stays, so that an approval that an operator is waiting for still holds."""
+    """Unblock one batch. The revision is not changed, so that a pending approval stays valid."""
     # A trigger then makes the next event the head of the chat.
     inbox.db.execute(f"UPDATE ingress_events SET queued = 0 WHERE seq IN ({_OVERDUE})", (parked_before,))
     inbox.log("info", "chats_unblocked", count=inbox.db.changes())

@@ -12,14 +12,14 @@ def record(inbox: Inbox, chat: str, message_id: str) -> None:
     )
     copies.erase_message(inbox, chat, message_id)
     kept.erase_message(inbox, chat, message_id)
-    # Several, if the message was edited.
+    # An edited message has several events.
     for found in events.select(inbox, "WHERE message_id = ? AND +chat = ?", message_id, chat):
-        # Read again, since erasing one may release another.
+        # Read the event again, because erasing an earlier one may have undone its merge.
         erase(inbox, events.get(inbox, found.seq) or found)
 
 
 def is_unsent(inbox: Inbox, event: Event, message_id: str | None = None) -> bool:
-    """Of the event's own message, or of another in its chat."""
+    """Whether the event's own message, or the given message of its chat, was unsent."""
     query = "SELECT 1 FROM ingress_unsent WHERE chat = ? AND message_id = ?"
     return inbox.db.execute(query, (event.chat, message_id or event.message_id)).get is not None
 
@@ -43,7 +43,7 @@ def erase(inbox: Inbox, event: Event) -> None:
     if holder.status is not Status.READY or answers.get(inbox, holder.seq):
         answers.note_unsent(inbox, holder)
     if holder.status in RUNNING:
-        # A request may be on its way to LINE, so the event stays with its sender, who makes no further one.
+        # A request may be on its way to LINE, so the worker keeps the event. It will send nothing more.
         answers.withdraw(inbox, holder.seq)
     elif holder.status in (*PARKED, Status.READY):
         drop_answer(inbox, holder)
@@ -64,7 +64,7 @@ def drop_answer(inbox: Inbox, event: Event) -> Event:
 
 
 def to_erase(inbox: Inbox) -> list[tuple[str, str, bool]]:
-    """Chats and message ids, each with whether a running turn may yet leave a copy."""
+    """The chat and id of each unsent message, and whether a running turn may still store a copy of it."""
     query = """
         SELECT chat, message_id, EXISTS (
             SELECT 1 FROM ingress_events e

@@ -42,7 +42,7 @@ def is_over_budget(inbox: Inbox, employee: Employee, zone: tzinfo | None) -> boo
 
 
 def count_turn(inbox: Inbox, event: Event, cap: int) -> bool:
-    """Count the event against its sender's hour, once however often it is tried. False past the cap."""
+    """Count the event towards its sender's hourly cap, only once. Returns False if the cap is reached."""
     sender = event.sender or event.conversation
     query = "SELECT count(*) FROM ingress_turns WHERE sender = ? AND at > ? AND seq != ?"
     if inbox.db.execute(query, (sender, inbox.now - 3600, event.seq)).get >= cap:
@@ -52,7 +52,7 @@ def count_turn(inbox: Inbox, event: Event, cap: int) -> bool:
 
 
 def _day(inbox: Inbox, zone: tzinfo | None) -> str:
-    """Without a zone, in the host's."""
+    """Today's date in the given time zone, or else in the host's."""
     return datetime.fromtimestamp(inbox.now, zone).date().isoformat()
 
 

@@ -1,1 +1,1 @@
-"""The scheduler's periodic tasks. Each is one pass, which looks before it takes the write lock."""
+"""The scheduler's periodic tasks. Each takes the write lock only after a read has shown that there is work."""

@@ -63,7 +63,7 @@ class Alerts:
             if self._channel:
                 await self._send(process, kind, entries)
             elif isinstance(unreadable, Unsettled):
-                # Another pass in a moment.
+                # The settings are being saved, so try again on the next call.
                 self._passed_at = 0
             elif unreadable:
                 self._log_once(str(unreadable))
@@ -72,16 +72,17 @@ class Alerts:
                 await process.writer.submit(partial(activity.mark_sent, entries=entries))
 
     async def tell_directly(self, process: Process, text: str) -> bool:
-        """For an alert that the inbox cannot hold. Returns whether it needs no further try."""
+        """Send an alert that cannot be stored in the inbox. Returns False if it should be tried again."""
         unreadable = self._find_channel(process)
         return await self._tell(text) if self._channel else unreadable is None
 
     def _find_channel(self, process: Process) -> Unreadable | None:
         try:
-            # Settled: half a file would read as having no channel, and its alerts as needing no sending.
+            # Use settled settings. A half-written file would seem to have no channel, and the alerts would be
+            # dropped.
             self._channel = notify.channel(process.settings, settled=True)
         except Unreadable as error:
-            # The last one that could be read stays: broken settings are just what an operator must hear of.
+            # Keep the last readable channel, because the operator must be told about broken settings.
             return error
         return None
 
@@ -93,7 +94,7 @@ class Alerts:
             await process.writer.submit(partial(alerts.note_capacity, reason=reason, megabytes=megabytes))
         unwritable = any(entry.failed_lately for entry in process.registry.entries.values())
         if unwritable and abs(clock.now() - self._disk_told_at) >= _FULL_DISK_SECONDS:
-            # Neither the queue nor the throttle can be written, so this one goes round both.
+            # Neither the queue nor the throttle can be written, so this alert is sent directly.
             self._disk_told_at = clock.now()
             log.warning(alerts.CAPACITY, reason=reason, megabytes=megabytes)
             facts = {"reason": reason, "megabytes": megabytes}
@@ -108,7 +109,7 @@ class Alerts:
         await process.writer.submit(partial(alerts.end_sending, entries=entries, refused=refused))
 
     async def _tell(self, text: str) -> bool:
-        """Whether it may have arrived."""
+        """Send the text, and return whether it may have arrived."""
         try:
             if self._channel:
                 await run_in_thread(self._channel, text)
@@ -166,7 +167,7 @@ async def process_approvals(process: Process) -> None:
         await process.writer.submit(partial(alerts.begin_approval_notice, approval=approval))
         try:
             if tell:
-                # Without the note: whoever wrote that may be an AI employee.
+                # The note is left out, because an AI employee may have written it.
                 await run_in_thread(tell, _REQUEST(language, **approvals.card(approval, language)))
         except NotTold as error:
             log.warning("alert_not_sent", cause=str(error))
@@ -182,7 +183,7 @@ def _erase_closed(home: Home) -> None:
 
 class Quotas:
     def __init__(self) -> None:
-        # Not at once: a service that keeps restarting must not keep calling LINE.
+        # The first poll is delayed, so that a service that keeps restarting does not keep calling LINE.
         self._due_at = time.monotonic() + 20
 
     async def __call__(self, process: Process) -> None:

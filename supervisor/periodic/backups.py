@@ -10,7 +10,7 @@ from ingress.platform.translations import operator_language
 from ingress.process import Process
 
 _HOUR = 3600
-# Somebody else is at work, and will be done soon.
+# These errors mean that another backup or a restore is under way, and will end soon.
 _TEMPORARY = ("busy", "restore_pending")
 
 
@@ -21,14 +21,15 @@ class Backups:
         self._failed_at: float | None = None
 
     async def __call__(self, process: Process) -> None:
-        # Settled: half a file would read as the default count, and older archives would go.
+        # Use settled settings. A half-written file would give the default count, and older archives would be
+        # deleted.
         config, home, now = process.settings.settled().config, process.home, clock.now()
         if not config.backup.schedule_enabled or (self._failed_at and abs(now - self._failed_at) < _HOUR):
             return
-        # Imported here, to spare every start and every service without a schedule.
+        # Imported here, so that a service without a schedule starts faster and uses less memory.
         from ingress.operations.backup import archives
 
-        # One dated far ahead comes from a wrong clock, and must not stop the schedule.
+        # An archive dated far in the future comes from a wrong clock, and must not stop the schedule.
         interval = config.backup.interval_hours * _HOUR
         if any(abs(now - taken_at) < interval for taken_at, _ in archives.stored_archives(home, "scheduled")):
             return

@@ -22,7 +22,7 @@ async def take_snapshots(process: Process) -> None:
     """Waits for a notification, which comes when no worker has room to take the snapshots."""
     process.entry["has_room"] = True
     await process.entry.wait_for_notification()
-    # Again, since what is committed while this waits for the lock or holds it must notify again.
+    # Set it again, so that an event which is committed during the step below sends a new notification.
     process.entry["has_room"] = True
     await process.writer.submit(partial(snapshots.take, settings=process.settings))
 
@@ -31,7 +31,8 @@ async def recover_and_wake(process: Process) -> None:
     inbox, writer = process.inbox, process.writer
     process.entry.heartbeat()
     inbox.now = clock.now()
-    # While nobody can write, no lease can be renewed; the living get their chance first.
+    # While the inbox cannot be written, no lease can be renewed. So leases do not expire then, and workers
+    # that are still alive get time to renew theirs.
     expiry = not any(entry.failed_lately for entry in process.registry.entries.values())
     if recovery.abandoned(inbox, process.registry.leases, expiry=expiry):
         await writer.submit(lambda inbox: recovery.recover(inbox, process.registry.leases, expiry=expiry))
@@ -45,7 +46,7 @@ async def recover_and_wake(process: Process) -> None:
 
 
 class ClockWatch:
-    """Ends every backoff when the clock is stepped back, which would make each that much longer."""
+    """Ends every backoff when the clock is set back, since each would otherwise last that much longer."""
 
     def __init__(self) -> None:
         self._offset = clock.now() - clock.steady()

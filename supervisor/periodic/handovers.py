@@ -33,7 +33,7 @@ async def list_chats(process: Process) -> None:
 
 
 async def fetch_names(process: Process) -> None:
-    """Without transcripts, only those who are with staff are named."""
+    """Fetch display names from LINE. Without transcripts, this is done only for chats that are with staff."""
     view = process.settings.settled()
     if view.config.channel_ingress.line_enabled:
         among_newest = _NAMED_CHATS if view.config.transcripts.enabled else 0

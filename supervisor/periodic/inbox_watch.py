@@ -1,4 +1,6 @@
-"""The alert for an inbox that cannot be written. The alert queue is in the inbox, so this goes round it."""
+"""The alert for an inbox that cannot be written. It is sent directly, because the alert queue is in the
+inbox.
+"""
 
 from ingress.operations import feed
 from ingress.platform import clock, disk, log

@@ -31,7 +31,7 @@ def rescue_wal(process: Process) -> None:
 
 
 class Checkpoints:
-    """Keeps the WAL short, and empties it once the inbox falls quiet, or else once a minute."""
+    """Keeps the WAL short. It is emptied when the inbox is idle, and at least once a minute."""
 
     def __init__(self) -> None:
         self._seen: object = None
@@ -56,7 +56,7 @@ class Checkpoints:
         self._inbox = self._inbox or Inbox(process.home, urgent=True)
         if error := await run_in_thread(partial(self._inbox.checkpoint, truncate=truncate)):
             self._failing_since = self._failing_since or clock.steady()
-            # Giving way to a reader or a writer is routine, unless it goes on.
+            # It is normal for a reader or a writer to be in the way, so that is logged only if it goes on.
             routine = isinstance(error, Busy) and clock.steady() - self._failing_since < _EMPTY_SECONDS
             if not (routine or self._failure_logged):
                 self._failure_logged = True
@@ -66,7 +66,7 @@ class Checkpoints:
 
 
 class SettingsWatch:
-    """Says once what is wrong with the settings, and once that it is mended."""
+    """Logs a problem in the settings once, and logs once more when it is corrected."""
 
     def __init__(self) -> None:
         self._said: str | None = None

@@ -33,7 +33,7 @@ class FeedReplay:
 
 
 async def expire_kept(process: Process) -> None:
-    # Settled, because half a file would read as 0 days and erase everything.
+    # Use settled settings. A half-written file would give 0 days, which erases everything.
     days = process.settings.settled().config.channel_ingress.keep_payload_days
     before = clock.now() - days * DAY if days else math.inf
     while kept.any_expired(process.inbox, before, _BATCH):

@@ -36,7 +36,8 @@ async def expire_payloads(process: Process) -> None:
 
 
 async def apply_retention(process: Process) -> None:
-    # Settled: half a file would read as the default, which may be shorter than what the operator wrote.
+    # Use settled settings. A half-written file would give the default, which may be shorter than the
+    # operator's value.
     days = await retry_while_unreadable(partial(_retention_days, process))
     before = clock.now() - days * DAY
     after_seq: int | None = 0

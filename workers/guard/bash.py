@@ -19,14 +19,14 @@ class Unparsable(Exception):
 class Command:
     def __init__(self) -> None:
         self.words: list[str] = []
-        # The files that its redirections write, and the text that they feed it.
+        # The files that its redirections write, and the text that they send to its standard input.
         self.writes: list[str] = []
         self.stdin: list[str] = []
         self._open: list[str] = []
         self._end = -1
 
     def add(self, node: Node, to: list[str]) -> None:
-        # The grammar splits some words that Bash does not, such as "a"\b.
+        # The grammar splits some words that Bash keeps whole, such as "a"\b.
         if node.start_byte == self._end:
             self._open[-1] += _value(node)
         else:
@@ -41,8 +41,8 @@ def commands(script: str, depth: int = 0) -> list[Command]:
     if root.has_error:
         raise Unparsable
     found = [Command()]
-    # Each node comes with the latest command at its level: the grammar hangs a redirection, and the
-    # words after it, on a whole pipeline or list, where Bash gives them to the last command.
+    # Each node comes with the latest command at its level. The grammar attaches a redirection, and the words
+    # after it, to a whole pipeline or list, but Bash gives them to the last command.
     pending: list[tuple[Node, list[Command], list[str] | None, int]] = [(root, [found[0]], None, depth)]
     while pending:
         node, latest, role, depth = pending.pop()
@@ -65,7 +65,9 @@ def commands(script: str, depth: int = 0) -> list[Command]:
 
 
 def _backquoted(node: Node) -> list[str] | None:
-    """The grammar reads no `...` in a here-document, and no escaped one inside another."""
+    """The scripts in backquotes. The grammar misses those in a here-document, and escaped ones inside
+    another.
+    """
     text = None
     if node.type == "command_substitution" and node.children[0].type == "`":
         text = _text(node)
@@ -87,7 +89,8 @@ def _roles(node: Node, command: Command) -> list[tuple[Node, list[str] | None]]:
     """The node's children, each with the list of `command` in which it is a word, if any."""
     children, roles = node.children, []
     operator = next((child.type for child in children if not child.is_named), "")
-    # Only a redirection's first word is its own, and one that closes a descriptor has none.
+    # Only the first word after a redirection is its target. A redirection that closes a descriptor has no
+    # target.
     target = None if operator.endswith("-") else command.writes if ">" in operator else []
     for index, child in enumerate(children):
         field, role = node.field_name_for_child(index), None
@@ -106,9 +109,10 @@ def _parse(script: bytes) -> Node:
 
 
 def _normalised(script: bytes) -> bytes:
-    """The same script, without the spellings that the grammar reads otherwise than Bash."""
+    """The same script, without the spellings that the grammar and Bash read differently."""
     if b"\\\n" in script:
-        # The grammar takes a line continuation for a space. In a comment or single quotes it is none.
+        # The grammar reads a line continuation as a space, so it is removed, except in comments and single
+        # quotes.
         kept = {
             pair.start()
             for node in QueryCursor(_LITERAL).captures(_parse(script)).get("literal", [])
@@ -119,9 +123,9 @@ def _normalised(script: bytes) -> bytes:
             lambda pair: b"" if pair[0] == b"\\\n" and pair.start() not in kept else pair[0],
             script,
         )
-    # It joins a line that begins with a backslash to the line before,
+    # The grammar joins a line that begins with a backslash to the line before it.
     script = re.sub(rb"(\n[ \t]*)\\", rb"\1''\\", script)
-    # takes descriptor 0 for a word, and does not know <>.
+    # The grammar reads descriptor 0 as a word, and does not know the <> operator.
     return re.sub(rb"(?<=\s)0(?=[<>])", b"", script).replace(b"<>", b">>")
 
 

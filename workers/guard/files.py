@@ -1,4 +1,4 @@
-"""The files that say what an employee may do, and so are not the employee's to change."""
+"""The files that say what an employee may do. The employee must not change them."""
 
 import fnmatch
 import os
@@ -20,13 +20,13 @@ def located(word: str, cwd: Path) -> Path:
 
 
 def is_protected(word: str, cwd: Path) -> bool:
-    """As written, or by what its links lead to."""
+    """Checks both the path as it is written and the path that its symbolic links lead to."""
     written = located(word, cwd)
     return any(map(_protected, {Path(os.path.normpath(written)), Path(os.path.realpath(written))}))
 
 
 def is_mentioned(source: str) -> bool:
-    """For a program in another language, of which we can only read the text."""
+    """Whether the source of a program in another language, which we cannot parse, names a protected file."""
     return bool(_MENTION.search(source))
 
 
@@ -49,5 +49,5 @@ def _protected(path: Path) -> bool:
         home.audit,
         home.restore_marker,
     )
-    # By prefix, which takes in a database's -wal and what is inside a folder.
+    # Matching by prefix also covers a database's -wal file and the contents of a folder.
     return str(path).startswith(tuple(map(str, service)))

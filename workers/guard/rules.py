@@ -1,4 +1,6 @@
-"""Which tool calls the guard blocks. It slows an employee down; the sandbox and approvals stop one."""
+"""Which tool calls the guard blocks. It catches plain attempts; the real limits are the sandbox and
+approvals.
+"""
 
 import itertools
 import re
@@ -13,7 +15,7 @@ MAX_INPUT_BYTES = 16 << 20
 MAX_COMMAND_CHARACTERS = 200_000
 _MAX_DEPTH = 8
 
-# `cli` is ours as `python -m cli`.
+# The names of our own command. `cli` stands for `python -m cli`.
 _OURS = re.compile(r"(duduclaw(-pro|-ingress)?|cli)(@.*|\.exe)?")
 _FOR_OPERATORS = {"init", "run", "pause", "resume", "pair", "user", "export", "restore"}
 _INTERPRETER = re.compile(r"(python|perl|ruby|node|php|[gm]?awk)[\d.]*")
@@ -83,7 +85,7 @@ def _check_script(script: str, cwd: Path, depth: int) -> None:
         words = _without_reader(command.words)
         names = [word.rpartition("/")[2].lower() for word in words]
         wraps = bool(names) and bool(names[0] in _WRAPPERS or _INTERPRETER.fullmatch(names[0]))
-        # Telling a wrapper's options from its program would take each one's manual: any word may be it.
+        # We cannot tell a wrapper's options from the program that it runs, so any word may be the program.
         programs = names if wraps else names[:1]
         if any(_is_operator_command(name, names[at + 1 : at + 9]) for at, name in enumerate(programs)):
             raise Blocked(_OPERATORS_ONLY)
@@ -97,7 +99,7 @@ def _check_script(script: str, cwd: Path, depth: int) -> None:
 
 
 def _without_reader(words: list[str]) -> list[str]:
-    """Nothing of a command that only reads or prints its arguments."""
+    """The words, or an empty list if the command only reads or prints its arguments."""
     name = words[0].rpartition("/")[2] if words else ""
     in_place = any(re.match(r"-[a-zA-Z]*i|--in-place", word) for word in words)
     acts = any(word.startswith(("-exec", "-ok", "-delete", "-fprint")) for word in words)
@@ -110,14 +112,14 @@ def _is_operator_command(program: str, following: list[str]) -> bool:
     inbox = ("ops", "channel-ingress") in itertools.pairwise(arguments[:4])
     if _OURS.fullmatch(program):
         return inbox or (program != "cli" and bool(_FOR_OPERATORS.intersection(arguments[:1])))
-    # A name that only running the script would tell, such as $(which duduclaw).
+    # The program's name is known only when the script runs, as in $(which duduclaw).
     return inbox and any(mark in program for mark in "$`)*?")
 
 
 def _changes_settings(command: bash.Command, words: list[str], programs: list[str], cwd: Path) -> bool:
     if any(map(_INTERPRETER.fullmatch, programs)) and any(map(files.is_mentioned, words + command.stdin)):
         return True
-    # After an equals sign, as in dd's of=FILE.
+    # A path may also follow an equals sign, as in dd's of=FILE.
     paths = {*command.writes, *(word.rpartition("=")[2] for word in words[1:])}
     return any(files.is_protected(path, cwd) for path in paths)
 
@@ -125,7 +127,7 @@ def _changes_settings(command: bash.Command, words: list[str], programs: list[st
 def _scripts(
     command: bash.Command, words: list[str], programs: list[str], before: bash.Command
 ) -> Iterator[str]:
-    """The text that this command would run as a script in turn."""
+    """The scripts that this command would run, such as the argument of `sh -c`."""
     if evaluators := [at for at, name in enumerate(programs) if name in _EVALUATORS]:
         yield " ".join(itertools.dropwhile(_OPTION_OR_NUMBER.fullmatch, words[evaluators[0] + 1 :]))
         return

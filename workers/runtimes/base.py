@@ -20,7 +20,7 @@ from ingress.line.webhook import LineEvent
 from ingress.platform.home import Home
 from ingress.platform.translations import ChatLanguage, ChatText
 
-# Some 200 LINE messages: anything longer is a runaway program, not an answer.
+# This is about 200 LINE messages. Longer output comes from a faulty program.
 MAX_ANSWER_BYTES = 1 << 20
 
 SEVERAL_MESSAGES = ChatText(
@@ -55,7 +55,7 @@ class TurnFailed(Exception):
         super().__init__(detail)
         # Set if an outage could look like this. A probe then says whether it is one.
         self.cause = cause
-        # The request was turned away. If a probe is turned away too, the runtime never saw the event.
+        # The request was refused. If a probe is refused too, the runtime never saw the event.
         self.refused = refused
         # Whether the runtime knows that no tool has run.
         self.harmless = False
@@ -75,7 +75,7 @@ class Incoming:
     # Each message's event, as LINE sent it.
     parts: Sequence[LineEvent] = ()
     in_group: bool = False
-    # None stands for the host's.
+    # None means the host's time zone.
     zone: tzinfo | None = None
     # The chat's events whose answers never reached it.
     undelivered: Collection[str] = ()

@@ -49,7 +49,7 @@ def _with_only(employee: Employee, server: ModelServer) -> Employee:
 
 def _try(home: Home, employee: Employee, argv: Sequence[str], programs: Sequence[Path]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        # A stand-in for the folder: run by root, a real start would leave root's files in the real one.
+        # Use a temporary folder. If root ran this in the real one, it would leave files owned by root there.
         (folder := Path(scratch, "employee")).mkdir()
         (folder / "agent.toml").touch()
         with closing(sandbox.Sandbox(home, evolve(employee, folder=folder), Path(scratch))) as box:

@@ -1,4 +1,4 @@
-"""A turn's child process: what it inherits, how we talk to it, and how it dies."""
+"""A turn's child process: what it inherits, how we talk to it, and how it is ended."""
 
 import os
 import selectors
@@ -25,7 +25,7 @@ _CHUNK = 1 << 16
 
 
 def search_path() -> str:
-    # Ours comes last, so that it adds `duduclaw` without replacing the operator's `python3`.
+    # Our folder comes last, so that it adds `duduclaw` without replacing the operator's `python3`.
     return os.pathsep.join([os.environ.get("PATH") or os.defpath, _SCRIPTS])
 
 
@@ -58,7 +58,9 @@ class Child:
         os.set_blocking(self._stdout, False)
 
     def send(self, data: bytes, *, last: bool = False) -> None:
-        """Queue input. It is written as the child takes it, so that a child that writes first cannot jam."""
+        """Queue input. It is written as the child reads it, so a child that writes first cannot cause a
+        deadlock.
+        """
         if self._stdin.closed:
             return
         self._unsent += data
@@ -72,7 +74,7 @@ class Child:
         try:
             for source in (self._stdout, self._listener.socket, exited):
                 self._selector.register(source, selectors.EVENT_READ)
-            # The exit is awaited, not the pipe's end: a background process may hold that open.
+            # Wait for the exit and not for the end of the pipe, which a background process may keep open.
             while exited not in (ready := self._wait()):
                 if self._stdin in ready:
                     self._write()
@@ -140,7 +142,7 @@ def start(
                 env=environment,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                # It may quote the message, which no log may hold.
+                # The program's errors may quote the message, which must never be logged.
                 stderr=subprocess.DEVNULL,
                 pass_fds=pass_fds,
                 start_new_session=True,
@@ -148,9 +150,10 @@ def start(
         except OSError as error:
             raise RuntimeUnavailable(f"the program cannot start: {error.strerror}") from None
         stack.enter_context(process)
-        # Again here, so that the kill comes before Popen's wait.
+        # Registered a second time, so that the group is killed before Popen waits for the process.
         stack.callback(group_guard.close)
-        # No input is written before this: a child orphaned in the instant before never sees the message.
+        # No input is written before this line. If the worker dies earlier, the orphaned child never sees the
+        # message.
         group_guard.attach(process.pid)
         turn.controls.on_cancel(group_guard.close)
         if sandbox:

@@ -20,7 +20,7 @@ from workers.runtimes.claude_tools import Tools
 from workers.runtimes.prompt import Exchange, Said
 from workers.runtimes.workspace import workspace
 
-# A progress notice costs a Push, which a short turn is not worth.
+# A progress notice costs a Push, so none is sent for a turn shorter than this.
 QUIET_SECONDS = 30
 
 # A line may carry a picture that a tool read.
@@ -36,9 +36,9 @@ _VARIABLES = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     # Memory would carry one conversation into another.
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
-    # The turn ends with its answer, and takes every process with it.
+    # All processes of a turn are killed when it answers, so a background task could never finish.
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
-    # Else `@../../config.toml` in a user's message has that file read, tools or no tools.
+    # Otherwise `@../../config.toml` in a user's message makes Claude Code read that file, even without tools.
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
 }
 
@@ -98,7 +98,7 @@ def _explain(error: TurnFailed, proxy: Proxy, *, spoke: bool) -> RuntimeUnavaila
         proxy.failure.harmless = True
     if proxy.failure:
         return proxy.failure
-    # Once Claude Code speaks, the message may be the cause, and trying again would block the chat.
+    # Once Claude Code has written output, the message may be the cause, and retrying would block the chat.
     if proxy.started or spoke:
         return error
     return RuntimeUnavailable(f"Claude Code did not start: {error}")
@@ -143,7 +143,7 @@ def _arguments(employee: Employee, tools: Tools, folder: Path) -> list[str]:
         *("--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
         *("--permission-mode", "default", "--permission-prompt-tool", "stdio"),
         *("--tools", ",".join(tools.offered), "--settings", orjson.dumps(settings).decode()),
-        # Nothing that the employee could have written configures it.
+        # Claude Code loads no settings from files that the employee could have written.
         *("--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"),
         *("--no-session-persistence", "--system-prompt-file", str(folder / "system")),
         *([f"--model={preferred}"] if preferred else []),

@@ -15,6 +15,6 @@ if __name__ == "__main__":
         os.environ["ANTHROPIC_BASE_URL"] = f"http://127.0.0.1:{port.getsockname()[1]}"
     for name in ("NO_PROXY", "no_proxy"):
         os.environ[name] = f"127.0.0.1,{os.environ.get(name, '')}".rstrip(",")
-    # Python ignores it, and that would be inherited.
+    # Python ignores SIGPIPE, and Claude Code would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execv(sys.argv[2], sys.argv[2:])

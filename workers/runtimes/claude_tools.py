@@ -11,7 +11,7 @@ from ingress.config import messages
 from ingress.config.employee import Capabilities
 from workers.runtimes.base import RuntimeUnavailable, Turn
 
-# Only for putting right a name's letter case and catching a typo: any other tool may be named too.
+# Used only to correct the letter case of a name and to catch typos. Any other tool may be named too.
 _COMMON = {
     name.lower(): name
     for name in (
@@ -51,7 +51,7 @@ class Tools:
         by_rule = "matched_ask_rule" in prompt or prompt.get("decision_reason_type") == "rule"
         if not (tool in self.ask or (tool in _names(self.ask) and (by_rule or tool in self.allow))):
             return _denied("This employee is not permitted to do that.")
-        # A description is the model's own claim about what it is doing.
+        # The description is left out, because it is only the model's own claim about what the tool will do.
         details = "\n".join(f"{key}: {_shown(value)}" for key, value in given.items() if key != "description")
         if len(details) > _MAX_SHOWN:
             return _denied(f"Too long to show to the user for approval: keep under {_MAX_SHOWN} characters.")
@@ -63,7 +63,7 @@ class Tools:
 
 
 def _rules(key: str, written: Iterable[str]) -> list[str]:
-    """Claude Code would skip a bad rule in silence, and a skipped gate is an open one."""
+    """Check each rule. Claude Code silently skips an invalid one, and a skipped rule protects nothing."""
     rules = []
     for number, text in enumerate(written, 1):
         if not (rule := _RULE.fullmatch(text.strip())):

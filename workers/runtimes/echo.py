@@ -1,4 +1,4 @@
-"""The `echo` runtime, for trying and measuring."""
+"""The `echo` runtime, for trying the service out and for benchmarks."""
 
 from workers.runtimes.base import Turn
 

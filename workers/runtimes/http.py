@@ -1,4 +1,4 @@
-"""One POST to a model server or a bot, sorted into never started, failed, or answered."""
+"""One POST to a model server or a bot. Its errors say whether the turn never started or may have run."""
 
 from collections.abc import Mapping
 

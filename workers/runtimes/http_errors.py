@@ -13,7 +13,7 @@ from workers.runtimes.base import RuntimeUnavailable, TurnFailed
 MAX_BODY_BYTES = 1 << 16
 
 _NEVER_STARTED = (401, 429, 503)
-# The Messages API's status for "overloaded". From a bot it promises nothing.
+# The Messages API's status for "overloaded". From a bot, it does not prove that the turn never started.
 _MODEL_OVERLOADED = 529
 _BY_STATUS = {
     401: Cause.KEY_REJECTED,
@@ -29,7 +29,7 @@ _BY_STATUS = {
 }
 # Providers disagree about the status for each of these, so the words decide. The first match wins.
 _BY_WORDS = {
-    # Gemini words its limit per minute as OpenAI words an empty account.
+    # Gemini describes its limit per minute in the words that OpenAI uses for an account without credit.
     Cause.RATE_LIMITED: r"resource_exhausted",
     Cause.NO_CREDIT: r"insufficient[ _](quota|balance|credit|fund)|credit balance|billing_(hard|error|not)"
     r"|exceeded your current quota|(out of|no|more|enough) credits|payment required",
@@ -51,7 +51,7 @@ class Rejected(TurnFailed):
 
 
 def of_bot(response: requests.Response) -> RuntimeUnavailable | Rejected:
-    """A bot's body is its own affair, so only the status counts."""
+    """Only the status is used, because a bot's body has no known format."""
     status = response.status_code
     if status in _NEVER_STARTED:
         return RuntimeUnavailable(f"HTTP {status}", _retry_after(response), _BY_STATUS[status])

@@ -16,7 +16,7 @@ GUIDE = (
 )
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-# The second pair only looks like ours.
+# The second pair of brackets is removed too, because it looks like ours.
 _BRACKETS = re.compile("[⟦〚]|([⟧〛])")
 # The beginnings of the markers in an answer, and of a chat template's special tokens.
 _MARKER = re.compile(r"\[(?=\[)|!(?=\[)|<(?=\|)|`(?=``)")
@@ -50,12 +50,12 @@ def remove(answer: str) -> str:
 
 
 def member(sender: str | None) -> str:
-    """The same for one person every time, and not their LINE id."""
+    """A name that is always the same for one person, and does not reveal their LINE id."""
     return f"member {sender[1:7]}" if sender else "an unidentified member"
 
 
 def local_time(at: float, zone: tzinfo | None) -> datetime:
-    """Without a zone, in the host's."""
+    """The time in the given time zone, or else in the host's."""
     return datetime.fromtimestamp(at, zone) if zone else datetime.fromtimestamp(at).astimezone()
 
 

@@ -30,12 +30,12 @@ _HANDOVER_GUIDE = (
     "without that line, and do not write it otherwise."
 )
 
-# Open for as long as the worker lives.
+# One connection, which stays open for as long as the worker runs.
 _history = functools.cache(History)
 
 
 def converse(turn: Turn, complete: Callable[[Turn, list[Exchange], Said], str]) -> str:
-    """Have `complete` answer in the light of earlier exchanges, and remember this one."""
+    """Have `complete` answer with the earlier exchanges as context, and record the new exchange."""
     cancelled = threading.Event()
     turn.controls.on_cancel(cancelled.set)
     keep = turn.employee.settings.model.history_turns
@@ -62,7 +62,9 @@ def system_prompt(employee: Employee, *of_runtime: str) -> str:
 
 
 def tokens(usage: object, *names: str) -> int:
-    """The sum of a server's counts. One that is missing or is no count is 0, and costs no answer."""
+    """The sum of a server's token counts. A missing or invalid count is taken as 0, so the answer is not
+    lost.
+    """
     counts = map(usage.get, names) if isinstance(usage, dict) else ()
     return sum(int(count) for count in counts if isinstance(count, int | float) and 0 < count < 1 << 32)
 
@@ -84,7 +86,7 @@ def _remember(turn: Turn, answer: str, keep: int | None) -> None:
     try:
         _history(turn.home).record(turn.session_id, turn.employee.id, messages, keep)
     except (apsw.Error, OSError, Refused) as error:
-        # The answer is worth more than the memory of it.
+        # The answer is still sent if it cannot be recorded.
         log.failure(
             "history_not_recorded", error, agent=turn.employee.id, ingress_id=short(asked[0].event or "")
         )

@@ -35,7 +35,7 @@ def _complete(turn: Turn, earlier: list[Exchange], said: Said) -> str:
             turn.employee, seconds, partial(_request, turn, messages)
         )
     except http_errors.Rejected as error:
-        # Failing would fail every later turn of this chat too.
+        # Try again with a shorter history. Otherwise every later turn of this chat would fail too.
         if error.too_large and earlier:
             return _complete(turn, shorter, said)
         raise

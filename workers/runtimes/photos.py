@@ -23,7 +23,7 @@ class Photo(NamedTuple):
 
 def prepare(content: bytes, media_type: str) -> Photo | None:
     """None if it is too large to send and cannot be scaled."""
-    # Imported here, so that a worker that sees no photo does not pay for it.
+    # Imported here to save memory in workers that never see a photo.
     from PIL import Image, ImageOps
 
     try:
@@ -40,7 +40,7 @@ def prepare(content: bytes, media_type: str) -> Photo | None:
                 return None
             upright = ImageOps.exif_transpose(image).convert("RGBA")
         upright.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-        # JPEG has no transparency, and dark text on nothing must not become dark text on black.
+        # JPEG has no transparency. A white background keeps dark text on a transparent one readable.
         flat = Image.new("RGB", upright.size, "white")
         flat.paste(upright, mask=upright)
         flat.save(scaled := io.BytesIO(), "JPEG", quality=80)

@@ -32,7 +32,7 @@ _KINDS = {
 
 
 class Said(NamedTuple):
-    """All that stands between two answers of the model."""
+    """All the messages between two answers of the model."""
 
     text: str
     photos: Sequence[Photo] = ()

@@ -1,4 +1,4 @@
-"""The bubblewrap sandbox: an empty world, into which only what a turn needs is mounted."""
+"""The bubblewrap sandbox: an empty file system, into which only what a turn needs is mounted."""
 
 import importlib.util
 import os
@@ -17,7 +17,7 @@ from ingress.config.employee import Employee
 from ingress.platform.home import Home
 from workers.runtimes.base import RuntimeUnavailable, TurnFailed
 
-# Of /etc only these: it is also where secrets are kept.
+# Only these parts of /etc are shown, because /etc also contains secrets.
 _SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"),
     *("/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime", "/etc/passwd", "/etc/group"),
@@ -50,7 +50,10 @@ class Sandbox:
         ]
 
     def watch(self, kill: Callable[[], None]) -> None:
-        """Linux drops a mount whose file is replaced from outside, which would leave the settings open."""
+        """Kill the sandbox if agent.toml is replaced from outside.
+
+        Linux then drops the read-only mount, which would let the employee read and change the real file.
+        """
 
         def loop() -> None:
             with suppress(OSError):
@@ -80,7 +83,8 @@ class Sandbox:
     def _mounts(self, programs: Sequence[Path], attachments: Path | None) -> Iterator[tuple[str | Path, ...]]:
         folder = self._employee.folder
         persona, all_attachments = folder / "SOUL.md", folder / "attachments"
-        # What is missing could be created from inside, as a link to a file that the service would then read.
+        # Create these if they are missing. Otherwise the employee could create one as a link to a file that
+        # the service would then read.
         with suppress(FileExistsError):
             os.mknod(persona, stat.S_IFREG | 0o600)
         all_attachments.mkdir(mode=0o700, exist_ok=True)
@@ -89,9 +93,9 @@ class Sandbox:
         shown = [*map(Path, _SYSTEM), *_installation()]
         for path in shown:
             yield "--ro-bind-try", path, path
-        # In case the home lies inside one of those.
+        # Hide the home, in case it lies inside one of those paths.
         yield "--tmpfs", self._home.root
-        # A link in the folder is the employee's own work, and must not bring its target in.
+        # The employee may have made a link in its own folder, so the target of such a link is never mounted.
         for program in (path for path in programs if not path.is_relative_to(folder)):
             for path in {program, program.resolve()}:
                 if not any(map(path.is_relative_to, shown)):

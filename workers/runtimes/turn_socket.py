@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    # Every `duduclaw turn` would otherwise pay for importing the settings.
+    # Importing this at run time would load the settings code, and slow down every `duduclaw turn`.
     from workers.runtimes.base import Controls
 
 VARIABLE = "DUDUCLAW_TURN_SOCKET"
@@ -36,7 +36,7 @@ def call(path: Path, verb: str, text: bytes) -> tuple[bool, str]:
 
 
 class Listener:
-    """Starts no thread until the program calls: most never do."""
+    """Starts a thread only when the program calls, which most programs never do."""
 
     def __init__(self, path: Path, controls: "Controls") -> None:
         self._controls = controls
@@ -80,7 +80,7 @@ class Listener:
 
 @contextmanager
 def _short(path: Path) -> Iterator[str]:
-    """A socket's address holds 107 bytes, and a home's path may be longer."""
+    """A short name for the path, because a socket's address is limited to 107 bytes."""
     folder = os.open(path.parent, os.O_PATH)
     try:
         yield f"/proc/self/fd/{folder}/{path.name}"

@@ -23,7 +23,7 @@ def workspace(home: Home) -> Iterator[Path]:
 
 
 def remove_abandoned(home: Home) -> None:
-    """What killed workers left may hold a customer's text."""
+    """Remove the workspaces of killed workers, which may contain a customer's text."""
     for folder in (home.run / "turns").glob("*"):
         if not _is_alive(folder.name.partition("-")[0]):
             shutil.rmtree(folder, ignore_errors=True)

@@ -22,7 +22,7 @@ MIGRATIONS = [
     for folder in sorted(Path(__file__).with_name("schema").iterdir(), key=lambda folder: int(folder.name))
 ]
 
-# The scheduler checkpoints long before this, beside the writers and not in their way.
+# This is only a safety limit. The scheduler checkpoints much earlier, without blocking the writers.
 _CHECKPOINT_PAGES = 50_000
 _TALLY = """
     INSERT INTO ingress_traffic VALUES (?, ?, ?)
@@ -48,15 +48,18 @@ class Moved(Unavailable):
 
 
 class Inbox:
-    """For one thread at a time. What a transaction logs, tallies or wakes happens only if it commits."""
+    """A connection for one thread at a time.
+
+    The log lines, tallies and notifications of a transaction take effect only if it commits.
+    """
 
     def __init__(
         self, home: Home, *, read_only: bool = False, urgent: bool = False, even_if_moved: bool = False
     ) -> None:
-        """Within the service it never opens other files than those that the service started with.
+        """Within the service, this opens only the files that the service started with.
 
-        If they are gone it raises Moved. With `even_if_moved` it reads as empty and refuses every write
-        until they are back, so that a restarted process can still answer 503 and raise the alert.
+        If they are gone it raises Moved. With `even_if_moved` it reads as empty and refuses every write until
+        they are back, so that a restarted process can still answer 503 and raise the alert.
         """
         self.home = home
         self._connected = not identity.moved(home)
@@ -101,7 +104,8 @@ class Inbox:
                 if self.tallies:
                     minute = int(self.now // 60)
                     self.db.executemany(_TALLY, [(minute, *tally) for tally in self.tallies.items()])
-            # Again, because the caller will now act on the commit: answer 200, run a turn or send.
+            # Check again after the commit, because the caller will now act on it: answer 200, run a turn or
+            # send.
             self._require_in_place()
         except apsw.BusyError:
             raise Busy from None
@@ -131,26 +135,26 @@ class Inbox:
             raise
 
     def forget(self) -> None:
-        """After a change to something that may have been remembered."""
+        """Call this after changing something that a `remembered` function reads."""
         if self.remembered:
             self.remembered.clear()
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Several reads of one and the same state."""
+        """A read transaction, in which all queries see the same state."""
         self.now = clock.now()
         with self.db:
             yield
 
     def wal_pages(self) -> int:
-        """How many have yet to be copied into the database."""
+        """How many pages of the WAL have not been copied into the database yet."""
         _, written, copied = self.db.execute("PRAGMA wal_checkpoint(NOOP)").get
         return int(written - copied)
 
     def checkpoint(self, *, truncate: bool = True) -> Unavailable | None:
-        """Let the WAL start again; truncating it also removes the old copies of erased text.
+        """Copy the WAL into the database and reset it. Truncating it also removes old copies of erased text.
 
-        Returns why it failed, if it did. Busy means that it gave way to a reader or a writer.
+        Returns the error if it failed. Busy means that a reader or a writer was in the way.
         """
         try:
             # Nearly all the copying needs no lock: each pass leaves only what was written during it.

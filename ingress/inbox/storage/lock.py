@@ -1,4 +1,4 @@
-"""The queue for SQLite's write lock. Its own busy handler sleeps, and starves writers under load."""
+"""A queue for SQLite's write lock. SQLite's own busy handler sleeps, which starves writers under load."""
 
 import fcntl
 import functools
@@ -11,9 +11,10 @@ from ingress.platform.home import Home
 
 
 class WriteLock:
-    """Kernel locks, so a holder's death frees them.
+    """Uses file locks, which the kernel frees when their holder dies.
 
-    All but `urgent` writers pass a turnstile first, which leaves a webhook at most one of them to wait for.
+    A writer that is not `urgent` takes a second lock, the turnstile, first. So a webhook never waits for more
+    than one such writer.
     """
 
     def __init__(self, home: Home, *, urgent: bool) -> None:
@@ -22,7 +23,7 @@ class WriteLock:
         self._held = False
 
     def acquire(self, seconds: float) -> bool:
-        """A holder gets it again at once."""
+        """Returns whether the lock was taken in time. If it is held already, this returns at once."""
         if not self._held:
             for file in self._files:
                 if not (_try(file) or (seconds and _wait(file, seconds))):
@@ -50,7 +51,8 @@ def _try(file: int) -> bool:
 
 
 def _wait(file: int, seconds: float) -> bool:
-    # flock has no timeout, and only the main thread can be interrupted. The others write rarely.
+    # flock has no timeout, and a signal can interrupt only the main thread. Other threads rarely write, so
+    # they poll.
     if threading.current_thread() is not threading.main_thread():
         for _ in range(int(seconds * 1000)):
             time.sleep(0.001)
@@ -60,7 +62,7 @@ def _wait(file: int, seconds: float) -> bool:
     alarm = _alarm()
     try:
         alarm.waiting = True
-        # Repeating, in case the first signal comes before the call has begun to wait.
+        # The timer repeats, in case the first signal comes before flock has begun to wait.
         signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
         fcntl.flock(file, fcntl.LOCK_EX)
         alarm.waiting = False

@@ -11,7 +11,7 @@ Arguments = TypeVarTuple("Arguments")
 
 
 def remembered(read: Callable[[Inbox, *Arguments], T]) -> Callable[[Inbox, *Arguments], T]:
-    """No other connection can write during our transaction, and outside one nothing is remembered.
+    """Cache a read until the transaction ends. This is safe, because no other connection can write meanwhile.
 
     Code that changes what `read` reads must call `inbox.forget()`. Callers must not change the result.
     """

@@ -13,10 +13,11 @@ from ingress.platform.sqlite import BUSY_SECONDS
 T = TypeVar("T")
 Step = Callable[[Inbox], T]
 
-# The event loop stands still while it waits for the lock, so it waits a little at a time.
+# Waiting for the lock blocks the event loop, so each wait is short.
 _SLICE_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
-# From a request's bytes, or a thread's result, to the step that its task submits.
+# The number of event loop iterations between the arrival of a request or of a thread's result, and the moment
+# at which its task submits a step.
 _QUIET_TURNS = 3
 _MOST_TURNS = 16
 
@@ -49,7 +50,7 @@ class Writer:
         return result
 
     async def submit_with_retry(self, step: Step[T]) -> T:
-        """For what must not be lost: outlasts a locked or full database."""
+        """Like `submit`, for a write that must not be lost. It retries while the database is locked or full."""
         while True:
             try:
                 return await self.submit(step)
@@ -61,14 +62,15 @@ class Writer:
         if lock.acquire(0):
             self._flush()
         elif lock.acquire(_SLICE_SECONDS):
-            # What became ready during the wait joins this transaction, and need not queue for its own.
+            # Steps that became ready during the wait join this transaction, so they need not wait for the
+            # lock again.
             self._gather(self._flush)
         else:
             batch, self._steps = self._steps, []
             self._try_later(batch)
 
     def _gather(self, then: Callable[[], None], seen: int = -1, quiet: int = 0, turns: int = 0) -> None:
-        """Turn the loop for as long as more steps keep coming. It never waits for them."""
+        """Let the event loop run while more steps keep coming, and then call `then`. This never sleeps."""
         quiet = quiet + 1 if len(self._steps) == seen else 0
         if quiet == _QUIET_TURNS or turns == _MOST_TURNS:
             then()
@@ -104,7 +106,7 @@ class Writer:
             except Exception as error:
                 if len(results) == len(batch):
                     raise Unavailable(log.describe(error)) from None
-                # One step's failure is its own: the others go again without it.
+                # Only the step that raised fails. The others are run again without it.
                 if not (failed := batch.pop(len(results)).result).done():
                     failed.set_exception(error)
                 results.clear()
