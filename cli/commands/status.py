@@ -61,10 +61,10 @@ def status(as_json: bool) -> None:
     if report["blocked"]:
         columns = ("status", "reason", "conversation", "behind")
         rows = [
-            (short(one["id"]), one["account_name"] or one["account"], *map(one.get, columns))
+            (short(one["id"]), *map(one.get, columns), one["account_name"] or one["account"])
             for one in report["blocked"]
         ]
-        print_table(("id", "account", *columns), rows)
+        print_table(("id", *columns, "account"), rows)
         if more := report["blocked_chats"] - len(rows):
             click.echo(_MORE(language, count=more))
         click.echo(_NEXT(language))

@@ -76,7 +76,7 @@ def test_status_shows_a_blocked_chat_while_stopped(service, user):
     service.kill()
     shown = service.cli("status").stdout
     assert "stopped" in shown and "1 ready, 1 uncertain" in shown
-    assert [service.id_of(event)[:12], "uncertain", "worker_lost", mask(user), "1"] in map(
+    assert [service.id_of(event)[:12], "uncertain", "worker_lost", mask(user), "1", "default"] in map(
         str.split, shown.splitlines()
     )
     assert service.cli("pause", "--wait").returncode == 0

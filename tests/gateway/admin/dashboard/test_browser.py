@@ -89,7 +89,7 @@ def test_on_a_phone_nothing_overflows_and_saved_answers_are_resent_in_bulk(servi
             assert page.evaluate("document.documentElement.scrollWidth") == 340, (path, language)
 
     line.quota = None
-    page.get_by_role("link", name="Inbox").click()
+    page.get_by_role("link", name="Inbox", exact=True).click()
     page.get_by_label("Reason code").select_option("push_quota_exceeded")
     page.get_by_role("button", name="Filter").click()
     page.wait_for_url("**reason=push_quota_exceeded")

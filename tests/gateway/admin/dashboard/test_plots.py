@@ -34,6 +34,11 @@ def test_tallies_land_in_the_bar_of_their_minute(tmp_path, monkeypatch):
 
 
 def test_every_state_and_action_has_its_words():
-    assert words.STATES.keys() == set(Status) and words.ACTIONS.keys() == set(ACTIONS)
+    assert words.STATES.keys() == set(Status) and words.ACTIONS.keys() == {
+        *ACTIONS,
+        "replay",
+        "show_payload",
+        "forget",
+    }
     spans = [words.duration("en", seconds) for seconds in (-1, 0.54, 60, 150, 86400, 4 * 86400)]
-    assert spans == ["0 s", "0.5 s", "60 s", "2 min", "24 h", "4 d"]
+    assert spans == ["0 s", "0.5 s", "60 s", "2 min 30 s", "24 h", "4 d"]
