@@ -53,7 +53,8 @@ class Desk:
         return self.settings.latest().config.transcripts.enabled
 
     def find(self, conversation: object) -> Chat:
-        digest = actions.text(self.language, "conversation", conversation, 64) or ""
+        if not (digest := actions.text(self.language, "conversation", conversation, 64)):
+            raise Refused("conversation is required: give the digest that the list prints", "invalid_params")
         self.catch_up()
         if len(found := chats.named(self.inbox, digest.lower())) > 1:
             raise Refused(_AMBIGUOUS(self.language), "invalid_params")

@@ -30,7 +30,7 @@ def act(visit: Visit) -> Answer:
         case "take":
             result = staff_actions.take(staff, chat)
         case "give_back":
-            result, done = staff_actions.give_back(staff, chat, visit.text("since")), "given_back"
+            result, done = staff_actions.give_back(staff, chat, visit.text("since") or None), "given_back"
         case _:
             # The form's own key makes a second sending harmless even after a restart.
             text = visit.raw("text").replace("\r\n", "\n")
