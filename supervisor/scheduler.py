@@ -14,6 +14,7 @@ from ingress.platform.tasks import spawn
 from ingress.process import Process, ProcessContext
 from supervisor.periodic import (
     alerting,
+    auto_retry,
     backups,
     channel_tokens,
     dispatch,
@@ -49,6 +50,7 @@ def _periodic_tasks(alerts: alerting.Alerts) -> list[tuple[float, PeriodicTask]]
         (1, dispatch.void_requests),
         (0.5, dispatch.use_expiring_tokens),
         (1, dispatch.unblock_chats),
+        (5, auto_retry.retry_parked),
         (0.5, handovers.watch),
         (1, handovers.list_chats),
         (1, handovers.fetch_names),

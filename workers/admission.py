@@ -10,6 +10,7 @@ from ingress.config.calls import Names, has_at
 from ingress.config.schema import Unreadable
 from ingress.config.settings import View
 from ingress.inbox import (
+    alert_queue,
     attempts,
     claims,
     edge_links,
@@ -99,6 +100,8 @@ def _is_still_paused(inbox: Inbox, view: View, event: Event) -> bool:
 
 
 def _hold_for_employee(inbox: Inbox, event: Event) -> None:
+    if event.reason is not Reason.EMPLOYEE_PAUSED:
+        alert_queue.add(inbox, alert_queue.WAITING, Reason.EMPLOYEE_PAUSED, event.seq)
     transitions.hold(inbox, event, holds.place(inbox, "employee", event.agent or "", "paused"))
 
 

@@ -46,9 +46,9 @@ async def send_copies(context: ProcessContext) -> None:
     while not (stopped.is_set() or process.entry.retiring):
         process.entry.heartbeat()
         with suppress(Unreadable):
-            config = process.settings.settled().config
-            sending = config.channel_ingress.line_enabled
-            wanted = {receiver.name: receiver for receiver in config.channels.line.copies if sending}
+            view = process.settings.settled()
+            sending = view.config.channel_ingress.line_enabled
+            wanted = {receiver.name: receiver for receiver in view.copies if sending}
             for name in wanted.keys() - senders.keys():
                 senders[name] = _Sender(process)
                 spawn(senders[name].run())

@@ -33,7 +33,7 @@ _FINE = Finding(
 
 
 def receivers(settings: Settings) -> Iterator[Finding]:
-    if not (configured := settings.latest().config.channels.line.copies):
+    if not (configured := settings.latest().copies):
         return
     for receiver in configured:
         yield from _mistakes(settings, receiver)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from attrs import field, fields, frozen
 
+from ingress.config.salvage import nearest
 from ingress.config.schema import Table, header_names, http_url
 from ingress.line.webhook import string, table
 
@@ -50,14 +51,16 @@ def subscriptions(config: Table) -> tuple[Subscription, ...]:
     """Read leniently, so that copies are still queued while config.toml has a mistake in it."""
     entries = table(table(config, "channels"), "line").get("copies")
     found = {
-        name: Subscription(name, _words(entry.get("accounts")), _words(entry.get("events")))
+        name: Subscription(name, _words(entry, "accounts"), _words(entry, "events"))
         for entry in (entries if isinstance(entries, list) else ())
         if isinstance(entry, dict) and (name := string(entry, "name").strip())
     }
     return tuple(found.values())
 
 
-def _words(value: object) -> frozenset[str]:
+def _words(entry: Table, key: str) -> frozenset[str]:
+    # A misspelt filter still counts. Without it, the receiver would get other accounts' events.
+    value = next((entry[written] for written in nearest(key, entry)), None)
     return frozenset(
         str(word).strip().lower() for word in (value if isinstance(value, list) else [value]) if word
     )

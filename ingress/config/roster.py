@@ -40,6 +40,10 @@ class Roster:
             }
         )
 
+    def last_known(self, employee_id: str) -> Employee | None:
+        """It may be out of date, so it gives no authority."""
+        return next(iter(self._versions.get(employee_id, ())), None)
+
     @property
     def fresh(self) -> bool:
         return clock.steady() < self._expires_at and self._stamp == self._look()

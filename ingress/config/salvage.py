@@ -1,10 +1,11 @@
 """What can still be read of a table that has mistakes in it.
 
-It is enough to listen on the right ports, to verify webhooks and to alert the operator. No event is routed or
-answered by it.
+It is enough to listen on the right ports, to verify webhooks, to alert the operator and to ask a customer to
+wait. No event is routed or answered by it.
 """
 
 import difflib
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, get_args
 
@@ -23,13 +24,18 @@ def salvage(table: Table, kind: type) -> Table:
     unused = [name for name in types if name not in table]
     kept: Table = {}
     for key, value in table.items():
-        names = [key] if key in types else difflib.get_close_matches(key, unused, 1, _LIKENESS)
+        names = [key] if key in types else nearest(key, unused)
         for name in names:
             with suppress(Unreadable):
                 entry = {name: _salvage_value(value, types[name])}
                 schema.structure("", entry, kind)
                 kept |= entry
     return kept
+
+
+def nearest(word: str, candidates: Iterable[str]) -> list[str]:
+    """The one candidate that is most like the word, if it is close enough to be a typing mistake."""
+    return difflib.get_close_matches(word, candidates, 1, _LIKENESS)
 
 
 def _salvage_value(value: Any, kind: Any) -> Any:

@@ -104,6 +104,7 @@ class ChannelIngress:
     drain_seconds: int = field(default=60, validator=between(0, 86400))
     sender_turns_per_hour: int = field(default=120, validator=between(0, 10**6))
     unblock_after_seconds: int = field(default=0, validator=between(0, 10**8))
+    auto_retry: bool = False
 
 
 @frozen

@@ -7,7 +7,7 @@ from ingress.config.accounts import Intake
 from ingress.config.copies import subscriptions
 from ingress.config.salvage import salvage
 from ingress.config.schema import Table, Unreadable
-from ingress.config.service import AccountEntry, Config
+from ingress.config.service import AccountEntry, Config, LineAccounts
 from ingress.line.webhook import table
 
 NAME = "config.toml"
@@ -21,6 +21,8 @@ class ConfigFile(NamedTuple):
     mistake: str | None = None
     # False if a key of [channels] was left out. It may have been the address of LINE's API.
     channels_whole: bool = True
+    # A mistake in [[channels.line.copies]] holds up the copies, and no answer.
+    copies_mistake: str | None = None
 
 
 def parse(data: bytes | None, variables: environment.Variables) -> ConfigFile:
@@ -53,11 +55,13 @@ def _with_mistakes(written: Table) -> ConfigFile:
     intake = Intake(salvaged, of_accounts)
     # Salvaging drops every copy for a mistake in one, and a copy that is not queued now is lost.
     intake.copies = subscriptions(written)
+    copies_mistake = _mistake({"copies": line.pop("copies", [])}, LineAccounts, "channels.line")
     return ConfigFile(
         intake,
         schema.structure(NAME, salvaged, Config),
         _mistake(written, Config),
         len(table(salvaged, "channels")) == len(table(written, "channels")),
+        copies_mistake,
     )
 
 

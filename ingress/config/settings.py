@@ -9,6 +9,7 @@ from pathlib import Path
 from ingress.config import environment, service_file
 from ingress.config.access import Access
 from ingress.config.accounts import Account, Accounts, Intake
+from ingress.config.copies import Receiver
 from ingress.config.employee import Employee
 from ingress.config.employee_files import EmployeeFiles, is_folder_name
 from ingress.config.messages import Wording
@@ -123,8 +124,14 @@ class View:
 
     @property
     def salvaged_config(self) -> Config:
-        """The same as `config`, but in spite of mistakes. It is for starting the service, and for alerts."""
+        """The same as `config`, but in spite of mistakes. It is for starting, alerts and notices."""
         return self._file.config
+
+    @property
+    def copies(self) -> tuple[Receiver, ...]:
+        if self._file.copies_mistake:
+            raise Mistake("copies", self._file.copies_mistake)
+        return self.config.channels.line.copies
 
     @property
     def language(self) -> Language:
@@ -133,7 +140,7 @@ class View:
 
     def wording(self, account: Account | None, employee: Employee | None) -> Wording:
         """For what customers read. The employee's language comes first, then the account's."""
-        language = (account.language if account else None) or self.config.general.default_language
+        language = (account.language if account else None) or self.salvaged_config.general.default_language
         if employee is None:
             return Wording(language)
         return Wording(employee.settings.agent.language or language, employee.settings.messages)

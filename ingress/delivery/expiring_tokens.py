@@ -1,21 +1,23 @@
 """A free reply token that is about to expire unused is spent on telling the customer that they must wait.
 
 In "button" mode it buys the button that collects the answer. Otherwise it buys one short notice for each
-wait, and only if the chat is blocked or its runtime is down.
+wait, and only if more than an ordinary queue or turn is in the way.
 """
 
 from functools import partial
 from typing import NamedTuple
 
 from ingress.config.accounts import Account
+from ingress.config.employee import Employee
 from ingress.config.messages import DELAYED
 from ingress.config.schema import Unreadable
 from ingress.config.settings import View
 from ingress.delivery import button
 from ingress.delivery.notices import Notices
+from ingress.delivery.revalidation import Withheld, check_before_sending
 from ingress.inbox import bots, lookup, payloads, throttles, tokens
 from ingress.inbox.events import Event
-from ingress.inbox.lifecycle import PARKED
+from ingress.inbox.lifecycle import PARKED, Status
 from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
 from ingress.inbox.storage.writer import Writer
@@ -38,16 +40,19 @@ class Offer(NamedTuple):
 
 def due(inbox: Inbox, view: View) -> list[Offer]:
     """Raises Unreadable."""
-    switches = view.config.channel_ingress
+    # A mistake in config.toml is one of the causes that customers are told of.
+    switches = view.salvaged_config.channel_ingress
     if switches.line_late_reply == "fail" or not switches.line_enabled:
         return []
     buttons = switches.line_late_reply == "button"
     offers: list[Offer] = []
-    for event, delayed in tokens.about_to_expire(inbox, _MARGIN_SECONDS, only_delayed=not buttons):
+    only_delayed = not (buttons or switches.line_paused)
+    for event, delayed in tokens.about_to_expire(inbox, _MARGIN_SECONDS, only_delayed=only_delayed):
+        paused = switches.line_paused and event.status is Status.READY
         try:
-            offer = _offer(inbox, view, event, delayed=delayed, buttons=buttons)
+            offer = _offer(inbox, view, event, delayed=delayed or paused, buttons=buttons)
         except Unreadable:
-            # The settings of this event's account or employee cannot be read. Others may still be told.
+            # The settings that this event needs cannot be read. Others may still be told.
             continue
         if offer:
             offers.append(offer)
@@ -80,9 +85,11 @@ def _offer(inbox: Inbox, view: View, event: Event, *, delayed: bool, buttons: bo
     account = channels.account_of(view, inbox, event)
     if account is None or not view.access.decide(event.sender, event.conversation).allowed:
         return None
+    # This raises if the mistake may be in the address of LINE's API.
+    view.client(account)
     head = lookup.head(inbox, event.chat) or event
     wording = view.wording(
-        account, view.employee(event.agent or account.agent_id or view.intake.default_agent)
+        account, _employee(view, event.agent or account.agent_id or view.intake.default_agent)
     )
     can_collect = (
         buttons and event.snapshot and head.status not in PARKED and _gets_answers(inbox, view, event)
@@ -99,11 +106,26 @@ def _offer(inbox: Inbox, view: View, event: Event, *, delayed: bool, buttons: bo
 
 
 def _gets_answers(inbox: Inbox, view: View, event: Event) -> bool:
-    """A bot that replies straight to LINE needs the token itself, and gives us no answer to collect."""
+    try:
+        # The button is checked like an answer. If it would be withheld, a notice gets the token.
+        check_before_sending(view, inbox, event)
+    except (Withheld, Unreadable):
+        return False
+    # A bot that replies straight to LINE needs the token itself, and gives us no answer to collect.
     return not _may_be_for_bot(view, event) or bool(bots.replies(inbox, event.agent).come_through_us)
 
 
 def _may_be_for_bot(view: View, event: Event) -> bool:
     # An event that has no employee yet may be for any of them.
-    candidates = map(view.employee, [event.agent] if event.agent else view.roster.ids)
+    candidates = map(partial(_employee, view), [event.agent] if event.agent else view.roster.ids)
     return any(employee and employee.is_forwarded for employee in candidates)
+
+
+def _employee(view: View, employee_id: str) -> Employee | None:
+    """While its file cannot be read, the last version that could be read gives the words of a notice."""
+    try:
+        return view.employee(employee_id)
+    except Unreadable:
+        if employee := view.roster.last_known(employee_id):
+            return employee
+        raise

@@ -1,6 +1,7 @@
 """The save and send steps: commit an answer, and then get it to LINE by Reply or by Push."""
 
 import uuid
+from functools import partial
 from typing import NamedTuple
 
 from ingress.config.accounts import Account
@@ -15,7 +16,7 @@ from ingress.delivery.revalidation import (
     retry_while_unreadable,
 )
 from ingress.delivery.sending import FENCED, Sent, send
-from ingress.inbox import answers, credentials, events, handovers, holds, tokens, traffic
+from ingress.inbox import alert_queue, answers, credentials, events, handovers, holds, tokens, traffic
 from ingress.inbox.answers import Answer, Route
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event, Stale
@@ -31,9 +32,10 @@ from ingress.platform.tasks import spawn
 from ingress.platform.threads import run_in_thread
 from ingress.routing import channels
 
-# The waits between tries double from 1 s to 60 s. So a request whose result is unknown is tried for half a
-# minute, and one that never left for ten minutes.
-_MAX_TRIES = {"unknown": 6, "not_sent": 15}
+# The waits between tries double from 1 s to 60 s. A request whose result is unknown is tried for half a
+# minute. One that never left is tried for as long as its answer is kept, with an alert after half a minute.
+_MAX_TRIES = 6
+_FAILURES_TO_ALERT = 5
 # How often an answer waits a second to learn whether its button was shown. The process sending it may have
 # died.
 _BUTTON_WAITS = 10
@@ -218,6 +220,8 @@ class Sender:
         return self._parked(Reason.CHANNEL_TOKEN_UNUSABLE, sent.detail)
 
     def _after_failure(self, route: Route, sent: Sent, *, had_pending: bool) -> Outcome | None:
+        if sent.kind == "not_sent" and not sent.doubt:
+            return self._wait_for_line(sent)
         in_flight = route if sent.doubt else self._answer.in_flight
         self._answer = answer = self._answer._replace(in_flight=in_flight, tries=self._answer.tries + 1)
         if sent.kind == "token_invalid" and route == "reply" and not in_flight:
@@ -232,17 +236,35 @@ class Sender:
             log.warning("answer_made_plainer", ingress_id=short(self._event.id))
             self._answer, self._body = plainer._replace(tries=0), plainer.body
             return None
-        if answer.tries < _MAX_TRIES.get(sent.kind, 0):
+        if sent.kind in ("unknown", "not_sent") and answer.tries < _MAX_TRIES:
             outcome = Outcome(
-                Status.READY, Reason.DELIVERY_RETRY, retry_in=min(60, 2 ** (answer.tries - 1)), answer=answer
+                Status.READY, Reason.DELIVERY_RETRY, retry_in=_pause(answer.tries - 1), answer=answer
             )
         elif sent.kind == "quota_exceeded":
             outcome = self._parked(Reason.PUSH_QUOTA_EXCEEDED)
-        elif sent.kind == "not_sent":
-            outcome = self._parked(Reason.LINE_UNREACHABLE)
         else:
             outcome = self._parked(Reason.PUSH_REJECTED if route == "push" else Reason.REPLY_REJECTED)
         return outcome._replace(detail=sent.detail, provider_receipt=sent.receipt, response=sent.response)
+
+    def _wait_for_line(self, sent: Sent) -> Outcome:
+        """LINE did not take the request, so repeating it has no risk and uses up none of the tries."""
+        # Before the answer's first try, the event's failures are those of its turn.
+        failures = self._event.failures if self._answer.tries else 0
+        if failures == _FAILURES_TO_ALERT:
+            alert = partial(
+                alert_queue.add, kind=alert_queue.WAITING, reason=Reason.LINE_UNREACHABLE, seq=self._event.seq
+            )
+            spawn(self._writer.submit_with_retry(alert))
+        return Outcome(
+            Status.READY,
+            Reason.DELIVERY_RETRY,
+            sent.detail,
+            provider_receipt=sent.receipt,
+            retry_in=_pause(failures),
+            failures=failures + 1,
+            answer=self._answer._replace(tries=self._answer.tries or 1),
+            response=sent.response,
+        )
 
     def _parked(self, reason: Reason, detail: str | None = None) -> Outcome:
         if reason is Reason.UNSENT:
@@ -262,3 +284,7 @@ class Sender:
     def _retry_key(self) -> str:
         """The same for every try of the same messages, so that LINE shows them only once."""
         return str(uuid.UUID(digest(self._answer.run_id, str(self._answer.sent))[:32], version=4))
+
+
+def _pause(failures: int) -> int:
+    return min(60, 1 << min(failures, 6))

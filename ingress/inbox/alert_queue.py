@@ -6,6 +6,8 @@ from typing import NamedTuple
 from ingress.inbox.storage.connection import Inbox
 
 WINDOW_SECONDS = 600
+# The alert for an event that is not parked, and waits for a cause that no other alert reports.
+WAITING = "channel_ingress_waiting"
 
 # A row that is more than one window in the future was queued before the clock was set back, so it is due too.
 _DUE = f"(at <= ?1 OR at > ?1 + {WINDOW_SECONDS})"

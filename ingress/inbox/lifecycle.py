@@ -428,7 +428,7 @@ class Reason(StrEnum):
         "line_unreachable",
         Rule(
             [Status.UNDELIVERED],
-            OperatorText("LINE was unreachable or rate-limiting for about ten minutes. Nothing was sent."),
+            OperatorText("LINE was unreachable or rate-limiting, so the saved answer was not sent."),
         ),
     )
     REPLY_DELIVERY_UNCERTAIN = (

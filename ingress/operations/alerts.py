@@ -95,7 +95,7 @@ def summarise(inbox: Inbox, settings: Settings, *, urgent_only: bool = False) ->
 
 def since_then(inbox: Inbox, kind: str, entry_id: int) -> dict[str, int]:
     """What has become of an alert's events. It may be reported, and sent, minutes after they happened."""
-    if kind == _STUCK:
+    if kind in (_STUCK, alert_queue.WAITING):
         counts = {"resolved": alerted_events.no_longer_waiting(inbox, entry_id)}
     else:
         counts = alerted_events.standing(inbox, entry_id)._asdict() if kind in _ABOUT_PARKED else {}

@@ -25,6 +25,7 @@ HEADLINES = {
     ),
     "channel_ingress_restored_held": OperatorText("{count} LINE event(s) held after a restore (quarantined)"),
     "channel_ingress_stuck": OperatorText("{count} LINE chat(s) waiting longer than stuck_alert_minutes"),
+    "channel_ingress_waiting": OperatorText("{count} LINE chat(s) cannot be answered for now"),
     "channel_ingress_forwarded_late": OperatorText("{count} LINE event(s) reached the bot late"),
     "channel_ingress_budget": OperatorText(
         "An employee is over its budget, and goes on answering because hard_stop is off"

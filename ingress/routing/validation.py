@@ -21,6 +21,8 @@ def mistakes(view: View) -> Iterator[Mistake]:
     """Raises Unreadable if config.toml is not TOML, or if a file has just changed."""
     if in_config := _mistake_in("config.toml", lambda: view.config):
         yield in_config
+    elif in_copies := _mistake_in("copies", lambda: view.copies):
+        yield in_copies
     for trouble in view.accounts.mistakes:
         if not isinstance(trouble, Mistake):
             raise trouble

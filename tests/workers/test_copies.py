@@ -115,5 +115,11 @@ def test_a_mistake_in_a_copy_is_named_and_its_events_are_still_queued(service, e
     copy_to(service, *entries)
     view = Settings(service.home).latest()
     with pytest.raises(Unreadable, match=said):
-        view.config  # noqa: B018
+        view.copies  # noqa: B018
     assert [one.receiver for one in view.intake.copies] == [entries[0]["name"]]
+
+
+def test_a_misspelt_filter_does_not_queue_other_accounts_events(service):
+    copy_to(service, {"name": "a", "url": "http://x", "acounts": ["bakery"]})
+    (subscription,) = Settings(service.home).latest().intake.copies
+    assert subscription.covers("bakery", "message") and not subscription.covers("clinic", "message")

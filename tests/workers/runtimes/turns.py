@@ -46,6 +46,9 @@ class Controls:
         if self.cancelled:
             hook()
 
+    def note_response(self, status, body):
+        self.response = status, body
+
     def secret(self, value):
         return value.replace("secret://env/", "resolved-")
 
