@@ -180,6 +180,9 @@ class Checker:
     def _granted(self, message, turn):
         """A release takes a new snapshot, of the settings of its own moment."""
         spans = [(message.posted, self.turns_of[message.tag][0].started)]
+        if "restored_from_backup" in self.ledger.parkings[message.ingress_id]:
+            # The backup may be older than the event's snapshot.
+            spans = [(message.posted, turn.started)]
         spans += [(act.asked, act.confirmed) for act in self._acts(message, "release", before=turn.started)]
         return [one for span in spans for one in self._authorities(message.chat, *span)]
 

@@ -39,6 +39,7 @@ OTHERS = {
     "half_written_file": 2,
     "late_reply_switch": 2,
     "late_replies_fail": 1,
+    "buttons": 1,
     "rebinding": 2,
     "tools_change": 2,
     "blocking": 2,
@@ -200,6 +201,15 @@ class Faults:
         self._switch("line_late_reply", "fail")
         self._later(self.dice.uniform(0, 1), partial(self.stage.step_clock, 55))
         self._later(self.dice.uniform(1.5, 3), lambda: self._switch("line_late_reply", self._late_reply))
+
+    def buttons(self):
+        """Turns run on into their tokens' last ten seconds, so their answers have to be collected."""
+        self._late_reply = "button"
+        self.settings.switches["line_late_reply"] = "button"
+        self.settings.save("config.toml", settled=True)
+        self.stage.runtime.running.clear()
+        self._later(0.5, partial(self.stage.step_clock, 51))
+        self._later(1.5, self.stage.runtime.running.set)
 
     def pause(self):
         key, value = self.dice.choice((("line_paused", True), ("line_enabled", False)))

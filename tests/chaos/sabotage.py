@@ -103,10 +103,7 @@ CAUGHT_BY = {
     ordering: ([("line_slow",)], "order"),
     fencing: ([("lease_lapse",)], "fencing"),
     revalidation: ([("tools_change",)] * 5, "authority"),
-    collecting: (
-        [("late_reply_switch",), ("quota_gone",), *[("clock_forward",), ("line_slow",)] * 8],
-        "unanswered",
-    ),
+    collecting: ([("buttons",), *_A_WHILE * 2], "unanswered"),
     waiting: ([("runtime_unreachable",)] * 10, "needless"),
     alerting: ([("late_replies_fail",), *_A_WHILE], "silence"),
     erasing: (_A_WHILE, "unsend"),

@@ -10,7 +10,7 @@ import pytest
 from gateway.public.acceptance import Acceptance
 from ingress.config.settings import Settings
 from ingress.delivery import sender
-from ingress.inbox import events, runs
+from ingress.inbox import credentials, events, runs
 from ingress.inbox.storage import writer
 from ingress.inbox.storage.connection import Inbox, Unavailable
 from ingress.platform import sqlite
@@ -32,6 +32,8 @@ class Scenario:
     def __init__(self, service, disk, empty_inbox):
         self.service, self.line, self.disk, self.empty_inbox = service, service.line, disk, empty_inbox
         self.settings = Settings(service.home)
+        # Plays a customer who asks for staff and then writes again, in place of the above.
+        self.for_staff = False
 
     def play(self, fail_at=None, survives=None):
         """The violations. With `survives`, the failure is a power cut, and the service then starts again."""
@@ -44,6 +46,10 @@ class Scenario:
             [self._message(ann, "m0x0"), self._message(bob, "m1x0")],
             [self._message(ann, "m0x1", age=90), self._message(ann, "m0x2", age=90)],
         ]
+        if self.for_staff:
+            self.ledger.messages.clear()
+            self.ledger.asked_for_staff[ann] = now()
+            self.unacknowledged = [[self._message(ann, "m0x0", words=" human")], [self._message(ann, "m0x1")]]
         self.disk.switch_on(fail_at, for_good=bool(survives))
         self._live()
         if self.disk.dead:
@@ -62,7 +68,7 @@ class Scenario:
 
     def _missing_rows(self, inbox):
         """What is stored beside an event must be as safe as the event itself."""
-        for event in events.select(inbox, ""):
+        for event in events.select(inbox, "WHERE kind = 'text'"):
             for table in ("ingress_copies", "ingress_kept"):
                 rows = inbox.db.execute(f"SELECT count(*) FROM {table} WHERE seq = ?", (event.seq,)).get
                 if rows != 1:
@@ -72,8 +78,8 @@ class Scenario:
         self.ledger.turns.append(Turn("assistant", TAG.findall(turn.text), 1, now(), now()))
         return f"turn {len(self.ledger.turns) - 1} part 0"
 
-    def _message(self, user, tag, age=0):
-        event, ledger = self.line.text(user, tag, age=age), self.ledger
+    def _message(self, user, tag, age=0, words=""):
+        event, ledger = self.line.text(user, tag + words, age=age), self.ledger
         ledger.authorities[user] = [Authority("assistant", 1, 0)]
         position, ingress_id = len(ledger.messages), self.service.id_of(event)
         ledger.messages[tag] = Message(tag, user, position, ingress_id, event["replyToken"], now())
@@ -87,7 +93,7 @@ class Scenario:
         self._process.inbox.close()
 
     async def _serve(self):
-        registry = ProcessRegistry(["worker-1"])
+        registry = ProcessRegistry(["worker-1", "scheduler"])
         self._process = process = Process(
             ProcessContext(self.settings, registry, registry.entries["worker-1"])
         )
@@ -113,7 +119,7 @@ class Scenario:
         body, headers = self.line.envelope(*self.unacknowledged[0])
         if (await acceptance.accept(body, headers["X-Line-Signature"])).outcome in ("accepted", "duplicate"):
             for event in self.unacknowledged.pop(0):
-                self.ledger.messages[event["message"]["text"]].acknowledged = True
+                self.ledger.messages[event["message"]["text"].split()[0]].acknowledged = True
 
     async def _rerun_uncertain(self, process):
         for event in events.select(process.inbox, "WHERE status = 'uncertain'"):
@@ -133,7 +139,11 @@ def at_once(function, *arguments):
 def scenario(service, monkeypatch):
     service.switch(line_worker_slots=2, keep_payload_days=1)
     service.configure(channels={"line": {"copies": [{"name": "crm", "url": service.line.url}]}})
-    Inbox(service.home).close()
+    service.employee(handover={"keywords": ["human"]})
+    with Inbox(service.home) as inbox, inbox.transaction():
+        credentials.record(
+            inbox, Settings(service.home).latest().accounts.usable[0], service.line.destination
+        )
     scenario = Scenario(service, disk := VolatileDisk(), service.home.inbox.read_bytes())
     monkeypatch.setattr(running_turn, "_call", scenario.turn)
     monkeypatch.setattr(running_turn, "run_in_thread", at_once)
@@ -172,6 +182,17 @@ def test_after_any_one_failed_write_every_message_is_answered_by_its_one_turn(sc
             scenario.ledger.messages
         )
         assert len(scenario.ledger.shown) == len(scenario.ledger.turns)
+
+
+def test_a_handover_and_its_alert_are_kept_together_and_no_turn_starts(scenario):
+    scenario.for_staff = True
+    assert scenario.play() == []
+    for number in range(1, scenario.operations + 1, 2):
+        assert scenario.play(number, survives=nothing) == [], number
+        assert not scenario.ledger.turns and len(scenario.ledger.shown) in (1, 2)
+        assert len(scenario.ledger.shown) == 1 or any(scenario.ledger.acts.values()), number
+        for table in ("ingress_handovers", "ingress_outbox"):
+            assert len(scenario.service.sql(f"SELECT 1 FROM {table}")) == 1, (number, table)
 
 
 def test_with_synchronous_normal_a_power_cut_loses_messages(scenario, monkeypatch):

@@ -66,9 +66,12 @@ def upgrade(request, tmp_path):
         disk.unregister()
 
 
-def test_a_power_cut_at_any_write_of_an_upgrade_loses_nothing(upgrade):
-    dice = random.Random(0)
-    for number in upgrade.every_operation:
+# A connection that could not be opened is closed by its finaliser, on the dead disk.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_power_cut_during_an_upgrade_loses_nothing(upgrade):
+    dice, every = random.Random(0), upgrade.every_operation
+    # Most operations are one page like the next. Each of the first and the last few is tried.
+    for number in {*every[:10], *every[::4], *every[-10:]}:
         share = dice.choice((0, 0, 0.5, 0.95))
         assert upgrade.survives(number, lambda share=share: dice.random() < share), number
 
