@@ -1,4 +1,4 @@
-"""What every child of the supervisor is given, and builds for itself."""
+"""What every child of the supervisor is given, and what it builds for itself."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from ingress.platform.registry import ProcessEntry, ProcessRegistry
 
 
 class ProcessContext(NamedTuple):
-    """All that may cross a fork."""
+    """What a child inherits from the supervisor. None of it is unsafe across a fork."""
 
     settings: Settings
     registry: ProcessRegistry
@@ -24,7 +24,8 @@ class Process:
         self.settings, self.registry, self.entry = context
         self.home = self.settings.home
         self.inbox = Inbox(self.home, urgent=urgent, even_if_moved=True)
-        # Opened now, while the home is there: a write must not fail on the way to its refusal.
+        # Open the lock files now, while the home exists. If it is moved later, a write must still raise
+        # Moved.
         self.inbox.lock  # noqa: B018
         self.inbox.notify = self.registry.wake
         self.writer = Writer(self.inbox, self.entry)

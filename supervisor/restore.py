@@ -17,7 +17,7 @@ from ingress.platform.home import Home
 def swap(settings: Settings) -> None:
     """Finish a pending restore. Raises Refused if the home that results may not run."""
     if marker.pending(settings.home):
-        # Imported here, to spare every ordinary start.
+        # Imported here, so that an ordinary start does not load it.
         from ingress.operations.backup import swapping
 
         if (pinned := identity.pinned(settings.home)) and pinned.home_moved():
@@ -32,11 +32,11 @@ def swap(settings: Settings) -> None:
 
 
 def prepare_inbox(home: Home, tick: Callable[[], None]) -> None:
-    """Migrate or refuse it before anything is forked, and bind the children to its files."""
+    """Migrate or refuse the inbox before anything is forked, and bind the children to its files."""
     databases.refuse_orphaned_wals(home)
     leftovers.remove(home)
     existed = home.inbox.exists()
-    # No connection crosses a fork.
+    # The connection is closed again, because a SQLite connection must not cross a fork.
     with Inbox(home) as inbox:
         identity.pin(home)
         if not existed:
@@ -55,7 +55,10 @@ def _upgrade_history(home: Home) -> None:
 
 
 def hold(inbox: Inbox, tick: Callable[[], None]) -> None:
-    """The marker goes last: a start that is killed on the way does it all again."""
+    """Park the events of a restored inbox.
+
+    The marker is removed last, so an interrupted start repeats this.
+    """
     if marker.is_from_backup(inbox.home) and not moving.claim_first_start(inbox.home):
         count = 0
         for status in restored.AT_RISK:

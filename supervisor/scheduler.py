@@ -1,6 +1,4 @@
-"""The scheduler process: runs each task at its own interval, so that a slow or failing one holds up no
-other.
-"""
+"""The scheduler process. Each task runs at its own interval, so a slow one delays no other."""
 
 import asyncio
 import signal
@@ -36,7 +34,7 @@ _FAILURES_TO_STALL = 3
 
 
 def _periodic_tasks(alerts: alerting.Alerts) -> list[tuple[float, PeriodicTask]]:
-    """Seconds between passes, and the pass. The first is at start-up."""
+    """Each task, with the seconds between its runs. The first run is at start-up."""
     return [
         (0, dispatch.take_snapshots),
         (0.25, dispatch.recover_and_wake),
@@ -87,7 +85,7 @@ async def _repeat(process: Process, seconds: float, task: PeriodicTask, *, needs
     trouble, failures = None, 0
     while True:
         if needs_inbox and process.inbox.identity.moved():
-            # The home may be another service's by now, so nothing in it is erased, backed up or pruned.
+            # Another service may be using the home by now, so nothing in it is erased, backed up or pruned.
             await asyncio.sleep(1)
             continue
         try:

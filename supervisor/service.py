@@ -48,7 +48,8 @@ def run(home: Home) -> None:
         settings.latest().salvaged_config  # noqa: B018
     instance.claim(home)
     restore.swap(settings)
-    # A mistake in the file must not keep webhooks out. The workers wait until it is mended.
+    # A mistake in the file must not stop webhooks from being accepted. The workers wait until it is
+    # corrected.
     config = settings.latest().salvaged_config
     container.add_first_admin(settings)
     listeners = Listeners(config.gateway)
@@ -66,7 +67,7 @@ def run(home: Home) -> None:
 
 
 class _Service:
-    """The supervisor outlives a restore, and with it the listeners and the home's lock."""
+    """The supervisor keeps running during a restore, and so keeps the listeners and the home's lock."""
 
     def __init__(self, settings: Settings, config: Config, listeners: Listeners, notifier: Notifier) -> None:
         self.tree = Tree(notifier.tick)
@@ -75,7 +76,7 @@ class _Service:
 
     def start(self) -> None:
         settings, tree, listeners = self._settings, self.tree, self._listeners
-        # Read once here, so that the children share the parsed files and know since when they have stood.
+        # Read the files here, so that the children inherit them parsed and do not wait for them to settle.
         with suppress(Unreadable):
             self._config = settings.latest().salvaged_config
             listeners.compare(self._config.gateway)
@@ -128,7 +129,8 @@ class _Service:
             tree.reload_requested = False
             if staged():
                 self._notifier.reloading("Restoring a backup: running turns finish first")
-                # No 200 from an inbox that is about to be set aside: webhooks wait on the socket.
+                # An inbox that is about to be replaced must accept nothing more. Webhooks wait on the socket
+                # meanwhile.
                 doors = [child for child in tree.children if child.name in ("webhook", "relay")]
                 tree.stop(doors, server.STOP_SECONDS + 2)
                 return
@@ -173,7 +175,7 @@ class _Service:
 
 
 def _prepare_edge(settings: Settings) -> list[str]:
-    """The edge process's name, if this life of the service has one. No reload can take the fence away."""
+    """The edge process's name, if the service starts with [edge]. A reload cannot turn the edge off."""
     with Inbox(settings.home) as inbox:
         try:
             enabled = bool(settings.latest().config.edge.database)
@@ -205,7 +207,7 @@ def _wanted(config: Config, listeners: Listeners) -> list[str]:
 
 
 def _roles(listeners: Listeners) -> dict[str, Role]:
-    """Every process that some settings would want."""
+    """Every process that the service can have, whatever the current settings are."""
     worker = partial(_on_loop, partial(work, lane="ordinary"))
     return {
         "webhook": partial(server.serve, listeners.public, make_app=public_app),
@@ -221,7 +223,7 @@ def _roles(listeners: Listeners) -> dict[str, Role]:
 
 
 async def _relay(context: ProcessContext) -> None:
-    # Imported here, so that only a service that uses the relay pays for its libraries.
+    # Imported here, so that only a service that uses the relay loads its libraries.
     from gateway.relay.client import relay
 
     await relay(context)
@@ -234,5 +236,5 @@ async def _follow_edge(context: ProcessContext) -> None:
 
 
 def _on_loop(main: Callable[[ProcessContext], Coroutine[Any, Any, None]], context: ProcessContext) -> None:
-    # Not uvloop.run, which at the end waits for tasks that we mean to leave behind.
+    # uvloop.run is not used, because at the end it waits for tasks that must be abandoned.
     uvloop.new_event_loop().run_until_complete(main(context))

@@ -1,6 +1,4 @@
-"""The one line that `systemctl status` shows. It comes from the process registry: the supervisor opens no
-database.
-"""
+"""The line that `systemctl status` shows. It is built without opening a database."""
 
 from contextlib import suppress
 

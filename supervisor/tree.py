@@ -79,7 +79,9 @@ class Tree:
             self._check_children()
 
     def stop(self, children: Sequence[Child], timeout: float) -> None:
-        """The others are kept alive meanwhile."""
+        """Stop these children, and kill them after `timeout`. The other children are still supervised
+        meanwhile.
+        """
         for child in children:
             child.wanted, child.asked_to_end = False, True
             child.signal(signal.SIGTERM)
@@ -122,7 +124,8 @@ class Tree:
             log.warning("process_died", process=child.name, exit=exit_code)
 
     def _start(self, child: Child) -> None:
-        # Blocked across the fork, or a signal meant for the child would be written to our pipe.
+        # Signals are blocked during the fork. Otherwise one that is meant for the child would be written to
+        # our pipe.
         signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED)
         try:
             child.start(self._reset_in_child)

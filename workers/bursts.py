@@ -66,7 +66,10 @@ def wait_until(inbox: Inbox, request: Request, burst: list[Follower]) -> float |
 
 
 def in_order(parts: list[LineEvent]) -> list[LineEvent]:
-    """Sort the photos of each set, which arrive in any order. The set stands where its first photo arrived."""
+    """Sort the photos of each set, which arrive in any order.
+
+    The set stands where its first photo arrived.
+    """
     first_places: dict[str, int] = {}
     places = []
     for place, part in enumerate(parts):

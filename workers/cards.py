@@ -22,7 +22,10 @@ _OPEN_FOR_EACH_WORKER = 16
 
 
 async def ask(slot: Slot, request: Request, kind: Kind, text: str, over: Callable[[], bool]) -> Decision:
-    """Show a card and wait for the decision. Anything other than the user's own approval counts as a denial."""
+    """Show a card and wait for the decision.
+
+    Anything other than the user's own approval counts as a denial.
+    """
     process, switches = slot.process, request.grant.view.config.channel_ingress
 
     def open_request(inbox: Inbox) -> str:

@@ -43,7 +43,10 @@ def take(inbox: Inbox, settings: Settings) -> None:
 
 
 def take_remaining(inbox: Inbox, settings: Settings) -> None:
-    """Take the remaining snapshots at a stop. An event without one is quarantined if the service stays down."""
+    """Take the remaining snapshots at a stop.
+
+    An event without one is quarantined if the service stays down.
+    """
     give_up_at = time.monotonic() + _AFTER_STOP_SECONDS
     while intake.any_untried(inbox) and time.monotonic() < give_up_at:
         with inbox.transaction():

@@ -52,7 +52,7 @@ class _Rules:
 
     def allow(self, user: set[str], conversation: set[str]) -> bool:
         return (
-            # A sender without an id passes no per-user check: they might be the one who is blocked.
+            # A sender without an id fails every check on users, because they might be a blocked user.
             (not self.blocked_users or (bool(user) and self.blocked_users.isdisjoint(user)))
             and (not self.allowed_users or not self.allowed_users.isdisjoint(user))
             and (not self.allowed_conversations or not self.allowed_conversations.isdisjoint(conversation))
@@ -112,7 +112,7 @@ def _first(*switches: bool | None) -> bool:
 
 
 def _checked(where: str, entry: str) -> str:
-    # A mangled entry in a blocklist would block nobody, and say nothing.
+    # An invalid entry is an error, because in a blocklist it would silently block nobody.
     if not _ID.fullmatch(entry := entry.strip().lower()):
         raise Unreadable(f"{_NAME}: {where}: {mask_ids(entry)!r} is neither one LINE id nor a # digest")
     return entry

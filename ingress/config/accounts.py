@@ -14,8 +14,8 @@ from ingress.line.webhook import string, table
 from ingress.platform.digests import digest
 from ingress.platform.translations import ChatLanguage
 
-# Secrets in files are read again one account at a time. Reading those of all accounts is rationed: it is
-# done when the last reading is this old, or on demand after a pause that grows with their number.
+# Secrets in files are read again one account at a time. All accounts are read only when the last reading is
+# this old, or on demand after a pause that grows with their number.
 _RECENT_SECONDS = 30
 _PAUSE_PER_ACCOUNT_SECONDS = 0.001
 
@@ -61,7 +61,7 @@ class Reading(NamedTuple):
 
 
 class Accounts:
-    """One look at the accounts. Finding one reads only its own files; `usable` and `trouble` read all."""
+    """The accounts at one moment. Finding one reads only its own files; `usable` and `trouble` read all."""
 
     def __init__(self, intake: "Intake", resolve: Callable[[str], str]) -> None:
         self._intake, self._resolve = intake, resolve
@@ -154,7 +154,7 @@ class Accounts:
 
 
 class Intake:
-    """Read leniently: a mistake elsewhere in the file holds the workers, but refuses no webhook."""
+    """The settings that intake needs. A mistake elsewhere in the file stops the workers, but no webhook."""
 
     def __init__(self, config: Table, mistakes: Mapping[int, str] | None = None) -> None:
         """`mistakes` are by the account's number, where 0 is the one in [channels]."""

@@ -12,7 +12,7 @@ _DOMAIN = re.compile(r"\.[A-Za-z]{2}")
 
 
 class AtCall(NamedTuple):
-    # Everyone of that name.
+    # All employees that have this name.
     employee_ids: Sequence[str]
     start: int
     end: int

@@ -25,9 +25,6 @@ class Agent:
     language: OptionalChatLanguage = ""
 
 
-# The service writes these itself, and another value would break the request.
-
-
 @frozen
 class ModelServer:
     url: str = field(validator=http_url)

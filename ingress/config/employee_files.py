@@ -55,7 +55,7 @@ class EmployeeFiles:
         try:
             resolved = self._resolved.latest()
         except Unreadable:
-            # Left as it is, and reported, unless its sources have moved on.
+            # An invalid file is kept and reported, unless the files that it was made from have changed.
             with suppress(OSError):
                 return self._resolved.path.read_bytes().startswith(heading.encode())
             raise
@@ -69,7 +69,7 @@ class EmployeeFiles:
         try:
             self._home.agent_resolved.mkdir(mode=0o700, exist_ok=True)
             write_private(self._resolved.path, (heading + tomlkit.dumps(table)).encode())
-            # It arrived whole, so nobody need wait for it to settle.
+            # The file was written atomically, so it is backdated and counts as settled at once.
             os.utime(self._resolved.path, (written := self._resolved.path.stat().st_mtime - 2, written))
         except OSError as error:
             raise Unreadable(f"agent_resolved/{self._id}.toml cannot be written: {error.strerror}") from None
@@ -81,7 +81,7 @@ class EmployeeFiles:
             table = schema.parse(name, data)
             if preset and "agent" in table:
                 raise Unreadable(f"{name}: a preset cannot set [agent]")
-            # What an editor leaves when it is stopped between emptying a file and writing it.
+            # An editor leaves an empty file if it is stopped between truncating and writing.
             if not table and not preset:
                 raise Unreadable(f"{name}: the file is empty; it needs at least [agent]")
             # `table` may be written to agent_resolved/, so the variables stay out of it.

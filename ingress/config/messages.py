@@ -22,7 +22,7 @@ class NoticeText(NamedTuple):
     default: ChatText | None
     # Each placeholder, with the format of its value.
     placeholders: Mapping[str, str]
-    # The line breaks that part it from the text that it is appended to.
+    # The line breaks that separate it from the text that it is appended to.
     separator: str
     # Placeholders that the owner's words may not leave out.
     required: tuple[str, ...]
@@ -84,7 +84,7 @@ NO_ANSWER_WAITING = _notice(
     "no_answer_waiting",
     ChatText("No answer is waiting. If you have not had yours, please send your message again."),
 )
-# Nobody may approve what they were not shown.
+# The details are required, because the user must see what they approve.
 TOOL_APPROVAL = _notice(
     "tool_approval", ChatText("May I use the tool {tool}?\n{details}"), required=("details",)
 )

@@ -1,4 +1,4 @@
-"""Who this home is to a relay, and where that relay is."""
+"""This home's identity at a relay, and the relay's address."""
 
 import base64
 import hashlib

@@ -1,4 +1,4 @@
-"""Who works here. Only a new @ call or the search for the main employee needs the whole list."""
+"""The list of employees. Only a new @ call or the search for the main employee needs the whole list."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +12,7 @@ from ingress.platform.home import Home
 
 
 class Roster:
-    """It only finds ids. Whoever is found is then read afresh, so it may be a moment old."""
+    """Used only to find ids. The employee that is found is read again, so this list may be slightly old."""
 
     def __init__(
         self, home: Home, read: Callable[[str, bool], Employee | None], earlier: "Roster | None"
@@ -26,7 +26,8 @@ class Roster:
                 if employee := read(employee_id, True):
                     self._versions[employee_id] = [employee]
             except Unreadable:
-                # Broken or half-written, it still answers to the names that it had and seems to have.
+                # An employee whose file is broken or half-written keeps its earlier names, and any that can
+                # be read now.
                 versions = earlier._versions.get(employee_id, [])[:1] if earlier else []
                 with suppress(Unreadable):
                     versions += filter(None, [read(employee_id, False)])

@@ -30,7 +30,7 @@ class Unreadable(Refused):
 
 
 class Mistake(Unreadable):
-    """It stays until a person mends it, and the events that it concerns wait for as long as that takes."""
+    """A person has to correct the settings. The events that are affected wait for as long as that takes."""
 
     def __init__(self, subject: str, message: str) -> None:
         super().__init__(message)

@@ -36,7 +36,7 @@ class General:
 
     @property
     def zone(self) -> ZoneInfo | None:
-        """None stands for the host's."""
+        """None means the host's time zone."""
         return ZoneInfo(self.timezone) if self.timezone else None
 
 

@@ -28,7 +28,7 @@ class ConfigFile(NamedTuple):
 def parse(data: bytes | None, variables: environment.Variables) -> ConfigFile:
     if data is None:
         raise Unreadable(f"{NAME} does not exist: run `duduclaw init`, or set DUDUCLAW_HOME")
-    # What an editor leaves when it is stopped between emptying a file and writing it.
+    # An editor leaves an empty file if it is stopped between truncating and writing.
     if not (written := schema.parse(NAME, data)):
         raise Unreadable(f"{NAME}: the file is empty")
     written = environment.overlay(written, variables, environment.CONFIG)

@@ -39,11 +39,14 @@ class Settings:
         self._shared: tuple[object, View] | None = None
 
     def latest(self) -> "View":
-        """For switches, and for showing. It may believe a file that is half-written."""
+        """The settings as they are now, for switches and for display. A file may be half-written."""
         return View(self, settled=False)
 
     def settled(self, moment: object = None) -> "View":
-        """For authority. Callers that pass the same object as `moment` share one look at the files."""
+        """The settings from settled files only, for decisions about authority.
+
+        Callers that pass the same object as `moment` share one View.
+        """
         shared = self._shared
         if moment is None or shared is None or shared[0] is not moment:
             shared = self._shared = (moment, View(self, settled=True))
@@ -100,7 +103,7 @@ class Settings:
 
 
 class View:
-    """One look at the settings: each file is read at most once. Every attribute may raise Unreadable."""
+    """The settings at one moment: each file is read at most once. Every attribute may raise Unreadable."""
 
     def __init__(self, settings: Settings, *, settled: bool) -> None:
         self.home = settings.home
@@ -135,7 +138,7 @@ class View:
 
     @property
     def language(self) -> Language:
-        """Of what operators read."""
+        """The language of what operators read."""
         return operator_language(self.config.general.default_language)
 
     def wording(self, account: Account | None, employee: Employee | None) -> Wording:

@@ -1,4 +1,4 @@
-"""A settings file, parsed again whenever it changes. No edit is missed, and half a file is not believed."""
+"""A settings file that is parsed again whenever it changes. `settled` never returns a half-written one."""
 
 import os
 import time
@@ -27,7 +27,7 @@ class _Reading(NamedTuple, Generic[T]):
     parsed: T | Unreadable
     settles_at: float
     trust_stamp: bool
-    # The last content before this one that stood long enough to be believed.
+    # The last earlier content that had settled.
     replaced: T | None
 
 
@@ -81,7 +81,8 @@ class Watched(Generic[T]):
         trust_stamp = stat is None or abs(now - stat.st_ctime) > _TICK_SECONDS
         if last and last.data == data:
             return last._replace(stamp=stamp, trust_stamp=trust_stamp)
-        # Looked at after the read, which may have caught a later edit. A removal shows on the folder.
+        # The time is read after the content, which may be from a later edit. For a removed file, the folder's
+        # time is used.
         changed_at = next(path for path in (self.path, *self.path.parents) if path.exists()).stat().st_mtime
         try:
             parsed: T | Unreadable = self._parse(data)

@@ -1,4 +1,4 @@
-"""Attachments on disk, at agents/<id>/attachments/<conversation's session id>/<message id>.<type>.
+"""Attachments on disk, at agents/<id>/attachments/<chat>/<message id>.<type>.
 
 An employee may write in its own folder, so no link in there is ever followed.
 """

@@ -60,14 +60,16 @@ def sha256_inside(folder: Path, path: str) -> str | None:
 
 
 def open_inside(folder: Path, named: str) -> tuple[str, BinaryIO] | None:
-    """A regular file inside the folder, with its path from there. The employee's settings may hold a key."""
+    """Open a regular file inside the folder, and give its relative path. agent.toml is refused: it may hold a
+    key.
+    """
     try:
         # O_PATH opens nothing yet: not a device, not a pipe, and not a live database, whose locks would drop.
         handle = os.open(folder / named, os.O_PATH)
     except (OSError, ValueError):
         return None
     try:
-        # Asked of what was found, so that no link can be swapped in after the check.
+        # The checks use the open descriptor, so the file cannot be replaced by a link after them.
         link, facts = Path(f"/proc/self/fd/{handle}"), os.fstat(handle)
         path = str(link.readlink().relative_to(folder.resolve()))
         if (

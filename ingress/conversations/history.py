@@ -29,7 +29,7 @@ _BATCH = 200
 _INSERT = f"""
     INSERT INTO messages (chat, agent, turn, at, {COLUMNS}) VALUES (?, ?, ?, ?{", ?" * len(Message._fields)})
 """
-# A long text is cut, so that it does not push all the others out of the model's sight.
+# A long text is cut, so that it does not push all the other messages out of the model's history.
 _RECENT = f"""
     SELECT turn, {COLUMNS.replace("text", "substr(text, 1, 8000)")} FROM messages
     WHERE chat = ? AND agent = ? ORDER BY turn DESC, id DESC
@@ -84,9 +84,9 @@ class _Record(NamedTuple):
 
 
 class History:
-    """A worker's turns may share one for `recent`, `quoted` and `record`.
+    """The threads of a worker may share one History for `recent`, `quoted` and `record`.
 
-    Erasing creates no database, and returns how many messages went.
+    The methods that erase do not create the database. They return the number of erased messages.
     """
 
     def __init__(self, home: Home) -> None:
@@ -139,7 +139,8 @@ class History:
         result: Future[None] = Future()
         self._unrecorded.append((_Record(chat, agent, messages, keep), result))
         with self._lock:
-            # Whoever gets here first commits for all who are waiting, and tells each how it went.
+            # The first thread to get the lock commits the records of all that are waiting, and sets their
+            # results.
             if not result.done():
                 self._commit_waiting()
         result.result()
@@ -166,7 +167,7 @@ class History:
             db.execute(_DELETE_OLDEST, (chat, agent, keep))
 
     def _without_erased(self, messages: Sequence[Message]) -> Sequence[Message]:
-        """An erasure can overtake the turn that is about to record the message, and its answer."""
+        """Leave out erased messages and their answer. An erasure can come before the turn records them."""
         named = orjson.dumps(
             [name for one in messages for name in (one.line_id, one.quotes, one.event) if name]
         )

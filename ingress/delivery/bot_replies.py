@@ -35,7 +35,7 @@ async def deliver(
 async def _deliver(
     writer: Writer, settings: Settings, credential: str, token: str, body: Mapping[str, Any]
 ) -> Outcome | Spent | Unavailable | None:
-    """Expected errors are returned, since a task that raises is logged as a fault."""
+    """Expected errors are returned, because a task that raises is logged as a fault."""
     try:
         saved = await writer.submit(
             partial(_save, lease=writer.entry.lease, credential=credential, token=token, body=body)
@@ -63,7 +63,7 @@ def is_malformed(ended: Outcome | Event) -> bool:
 def _save(
     inbox: Inbox, lease: int, credential: str, token: str, body: Mapping[str, Any]
 ) -> tuple[Event, Answer] | Outcome | Spent | None:
-    """What is to be sent now, or the outcome of a reply that is not."""
+    """Save the reply. Returns the event and answer to send now, or else why it is not sent."""
     if (event := tokens.forwarded_with(inbox, credential, token)) is None:
         return None
     bots.note_reply(inbox, event)

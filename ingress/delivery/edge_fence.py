@@ -21,9 +21,9 @@ _WAIT_SECONDS = 12
 
 
 async def permits(inbox: Inbox, event: Event, *, held: bool = True) -> bool:
-    """Whether to go on with an event whose latest state is committed to the inbox. Call it last of all.
+    """Whether the edge lets this host go on with the event. Call it after the commit, just before acting.
 
-    If the caller holds the event, this raises Stale when the event has been taken from it meanwhile.
+    With `fenced`, this raises Stale if the event has been taken from the caller meanwhile.
     """
     if not edge_links.is_enabled(inbox.home):
         return True

@@ -34,7 +34,7 @@ class Offer(NamedTuple):
     account: Account
     messages: list[Message]
     is_button: bool
-    # Stands for the wait that a notice is about: the event at the head of the chat, in its present run.
+    # Identifies the wait that a notice is about. It is the run id of the event at the head of the chat.
     wait: str
 
 

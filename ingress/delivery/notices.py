@@ -1,4 +1,4 @@
-"""Side messages: progress, cards, buttons and short refusals. Revalidated, but neither saved nor queued."""
+"""Notices: progress, cards, buttons and short refusals. The snapshot is checked, but they are not saved."""
 
 import asyncio
 import uuid
@@ -66,13 +66,15 @@ class Notices:
                 )
             if not (pending and sent.malformed):
                 return _result(sent)
-            # LINE has not yet judged a bot's late reply. Sending one at a time finds the bad one.
+            # One of the waiting answers may be malformed. Sending them one at a time finds out which.
             singly = True
 
     async def reply_unchecked(
         self, event: Event, token: str, account: Account, messages: list[Message]
     ) -> Result:
-        """Without checking the snapshot, so only for notices that hold nothing of an employee's."""
+        """Reply without checking the snapshot. Use this only for notices that contain nothing from an
+        employee.
+        """
         if clock.now() >= event.deadline or channels.token_fault(self._writer.inbox, account, event.account):
             return "withheld"
         return _result(await self._reply(self._settings.latest().client(account), event, token, messages))

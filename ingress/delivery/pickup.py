@@ -65,7 +65,10 @@ def ahead_of(pending: list[PendingAnswer], own: list[Message]) -> list[Message]:
 
 
 def record_sent(inbox: Inbox, pending: list[PendingAnswer], sent: Sent, *, at_fault: bool = False) -> None:
-    """`at_fault` if LINE's refusal can only be theirs."""
+    """Record how the Reply went.
+
+    `at_fault` says that a refusal can only have been caused by these answers.
+    """
     for event, answer, messages, waited_as, is_forwarded in pending:
         if sent.kind == "accepted":
             answer = answer._replace(sent=answer.sent + len(messages))

@@ -1,4 +1,4 @@
-"""The check before anything is sent: the switch is on, and the snapshot still holds."""
+"""The check before anything is sent: LINE is enabled, and the snapshot still matches."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 _REREAD_PAUSES = (1, 2, 4)
 _SETTLE_PAUSE = 0.1
-# Files that never stop changing are, in the end, files that cannot be read.
+# Files that are still changing after this many pauses count as unreadable.
 _SETTLE_PAUSES = 600
 
 
@@ -43,7 +43,7 @@ def check_before_sending(view: View, inbox: Inbox, event: Event) -> Grant:
 
 
 async def retry_while_unreadable(check: Callable[[], Awaitable[T]]) -> T:
-    """Read again, for about seven seconds, settings that cannot be read. Raises only Withheld for them."""
+    """Retry `check` for about seven seconds while the settings cannot be read, and then raise Withheld."""
     rereads = iter(_REREAD_PAUSES)
     for _ in range(_SETTLE_PAUSES):
         try:

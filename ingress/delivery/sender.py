@@ -56,7 +56,7 @@ class _Plan(NamedTuple):
 
 
 class Sender:
-    """Delivers one answer of an event that this process holds: call `save`, and then `send`.
+    """Delivers one answer of an event that this process has leased: call `save`, and then `send`.
 
     Both raise Stale if the event has been taken from this process.
     """
@@ -118,7 +118,8 @@ class Sender:
             _, account, _, employee, _ = check_before_sending(view, inbox, event)
             self._quotes_matter |= employee.is_model
             self._is_forwarded = employee.is_forwarded
-            # Our own turns are stopped before they get here, but a bot's cannot be.
+            # Our own turns are stopped when staff take a chat. A bot cannot be stopped, so its reply is
+            # dropped here.
             if employee.is_forwarded and handovers.withholds(inbox, event, answer):
                 return Withheld(Reason.WITH_STAFF)
             if channels.token_fault(inbox, account, event.account):
@@ -145,7 +146,7 @@ class Sender:
             return "reply" if self._answer.reply_token and in_time else "push"
         action = self._event.run_action
         if (mode == "push" and action not in (None, "repeat")) or (mode == "button" and action == "resend"):
-            # An operator has acted, which takes longer than a reply token lasts.
+            # An operator started this run, so the reply token has expired long ago.
             return "push"
         if self._answer.reply_token and in_time:
             return "reply"
@@ -186,7 +187,9 @@ class Sender:
         return self._after_failure(route, sent, had_pending=bool(pending))
 
     async def _may_push(self, client: Client) -> bool:
-        """An inbox's first tokens are unchecked, and LINE would deliver a Push from another channel."""
+        """Check the token if that has not been done, because LINE would deliver a Push from the wrong
+        channel.
+        """
         inbox = self._writer.inbox
         if credentials.destination_of(inbox, self._account):
             return True

@@ -16,7 +16,7 @@ class Sent(NamedTuple):
     detail: str | None = None
     receipt: str | None = None
     response: bytes = b""
-    # Whether LINE may have accepted the request without our hearing of it.
+    # Whether LINE may have accepted the request although we got no response.
     doubt: bool = False
 
     @property
@@ -25,15 +25,15 @@ class Sent(NamedTuple):
         return self.kind == "rejected" and self.detail == "HTTP 400" and not self.doubt
 
 
-# What stands for the response to a request that the edge did not permit.
+# The result of a request that was not made because the edge did not permit it.
 FENCED = Sent("not_sent", "the edge did not confirm it")
 
 
 def send(client: Client, address: str, body: Mapping[str, Any], retry_key: str | None) -> Sent:
-    """A Push to `address` under the retry key; without one, a Reply with `address` as its token.
+    """Push to `address` with the retry key. Without a key, Reply with `address` as the token.
 
-    A first failure of unknown effect is tried again at once: most are one broken connection, and
-    neither a token nor a key works twice.
+    If the result is unknown, it is tried once more at once, because the usual cause is one broken connection.
+    That is safe: LINE accepts a token or a key only once.
     """
     sent = _try(client, address, body, retry_key)
     if sent.kind == "unknown":

@@ -15,7 +15,7 @@ from ingress.platform.tasks import spawn
 
 
 def keep(writer: Writer, sent: Sent, event: Event, pending: Sequence[PendingAnswer] = ()) -> None:
-    """It does not wait, so the ids share the commit that records the delivery."""
+    """Store the ids without waiting, so that they share the commit that records the delivery."""
     if sent.kind != "accepted":
         return
     try:

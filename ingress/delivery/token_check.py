@@ -25,11 +25,11 @@ async def check(writer: Writer, client: Client, account: Account) -> None:
 
 def _accept(inbox: Inbox, account: Account, destination: str) -> None:
     credentials.record(inbox, account, destination)
-    # If it is another channel's token, admission holds the events again, with that cause.
+    # If it is another channel's token, admission places a new hold with that cause.
     holds.lift(inbox, "token", account.name)
 
 
 def _refuse(inbox: Inbox, account: Account) -> None:
-    """It places no hold: a forwarded bot that has tokens of its own may never need ours."""
+    """Only update an existing hold. A forwarded bot that has its own tokens may never need ours."""
     if holds.get(inbox, "token", account.name):
         holds.place(inbox, "token", account.name, "token_refused")

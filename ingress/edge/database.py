@@ -30,7 +30,7 @@ _DEFAULTS = {
     # Of several servers in the URL, this chooses the primary.
     "target_session_attrs": "read-write",
 }
-# These make the server let go of a client that is gone, and report a commit that was not replicated.
+# These make the server drop a client that is gone, and report a commit that was not replicated.
 _SESSION = f"""
     SET statement_timeout = '{TIMEOUT_SECONDS}s';
     SET idle_in_transaction_session_timeout = '{TIMEOUT_SECONDS}s';

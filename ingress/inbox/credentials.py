@@ -15,7 +15,10 @@ _CHANNEL = """
 
 
 def record_first(inbox: Inbox, accounts: Iterable[Account]) -> None:
-    """Record the tokens of a new inbox. They replace no earlier token, so they are trusted without a check."""
+    """Record the tokens of a new inbox.
+
+    They replace no earlier token, so they are trusted without a check.
+    """
     if inbox.db.execute("SELECT 1 FROM ingress_credentials LIMIT 1").get is None:
         for account in accounts:
             record(inbox, account, None)

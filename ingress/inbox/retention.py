@@ -46,7 +46,10 @@ def expire_payloads(inbox: Inbox, limit: int) -> int:
 
 
 def delete_finished(inbox: Inbox, before: float, after_seq: int, limit: int) -> int | None:
-    """Delete the old, finished events in one batch. Returns the seq to go on after, or None when it is done."""
+    """Delete the old, finished events in one batch.
+
+    Returns the seq to go on after, or None when it is done.
+    """
     found = events.select(inbox, "WHERE seq > ? ORDER BY seq LIMIT ?", after_seq, limit)
     for event in found:
         if event.updated_at >= before or event.status is Status.MERGED:

@@ -24,7 +24,7 @@ _ESCAPES = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNOR
 
 
 class LineEvent:
-    """One event. A field of the wrong type reads as absent, so nothing downstream trips on it."""
+    """One event. A field of the wrong type reads as absent, so that it causes no error later."""
 
     __slots__ = ("conversation", "fields", "message", "request", "sender", "stored", "type")
 
@@ -102,7 +102,8 @@ class LineEvent:
 
 def parse_envelope(body: bytes, origin: str = "") -> tuple[str, list[tuple[LineEvent, bytes]]]:
     """The destination, and each event with the JSON to store for it."""
-    # Half an emoji is valid JSON but not valid text, and must not cost the whole envelope.
+    # Half of a surrogate pair is valid JSON but not valid text. It is replaced, so that the envelope is not
+    # refused.
     if b"\\" in body:
         body = _ESCAPES.sub(lambda found: rb"\ufffd" if found[1] else found[0], body)
     try:

@@ -1,4 +1,4 @@
-"""Pausing one account. The pause is a hold in the inbox, so the other accounts do not feel its backlog."""
+"""Pausing one account. The pause is a hold in the inbox, so its backlog does not slow the other accounts."""
 
 import time
 from collections.abc import Callable
@@ -50,9 +50,11 @@ def paused(inbox: Inbox) -> list[dict[str, Any]]:
 
 
 def wait_until_idle(inbox: Inbox, settings: Settings, name: str, tell: Callable[[int], object]) -> None:
-    """Return once none of the paused account's turns runs. `tell` hears how many are left."""
+    """Return once none of the paused account's turns is running. `tell` is called with the number that are
+    left.
+    """
     told = 0
-    # Turns die with the service, though their rows wait for its next start.
+    # Turns end when the service stops, although their rows say `dispatching` until its next start.
     while instance.is_running(inbox.home):
         view = settings.latest()
         running = sum(_may_belong(inbox, view, event, name) for event in events.select(inbox, _RUNNING))

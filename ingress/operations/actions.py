@@ -100,7 +100,7 @@ def order(
     confirm_duplicate_risk: object = False,
     provider_receipt: object = None,
 ) -> Order:
-    """From values that nobody has checked yet."""
+    """Check the operator's input, and build the order from it. Raises Refused."""
     one_of(language, "action", action, ACTIONS)
     said = required_note(language, note)
     receipt = text(language, "provider_receipt", provider_receipt, MAX_RECEIPT)
@@ -123,7 +123,7 @@ def one_of(language: Language, name: str, value: object, choices: tuple[str, ...
 
 
 def text(language: Language, name: str, value: object, limit: int) -> str | None:
-    """On one line, and with nothing in it that a terminal would obey."""
+    """Check a text from an operator. The result is one line without control characters."""
     if value is None:
         return None
     if isinstance(value, str) and len(value) <= limit:
@@ -159,7 +159,7 @@ class Rules:
         return [action for action in ACTIONS if not self.objection(stored, action)]
 
     def objection(self, stored: StoredEvent, action: Action, *, confirmed: bool = True) -> str | None:
-        """The code of the rule that forbids it."""
+        """The code of the rule that forbids the action, or None if it is allowed."""
         if code := _inapplicable(stored, action):
             return code
         if action == "close":

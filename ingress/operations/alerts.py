@@ -33,7 +33,7 @@ _NAMED = 5
 _RETRY_SECONDS = 120
 LOW_QUOTA = 0.2
 
-# Customers are waiting while these are unread, so they wait neither for the next pass nor for a window's end.
+# Customers are waiting until these alerts are read, so they are sent at once.
 URGENT = ("channel_ingress_runtime_down", "channel_ingress_token_rejected", "channel_ingress_handover")
 # Urgent alerts that differ in any of these fields are about different things, and do not throttle each other.
 _SUBJECT_FIELDS = ("reason", "agent", "employee", "account", "conversation", "ingress_ids")
@@ -107,7 +107,10 @@ def chats_told_stuck(inbox: Inbox) -> set[str]:
 
 
 def note_stuck(inbox: Inbox, chats: Iterable[tuple[str, int, str | None]]) -> None:
-    """Each with its head and the reason; without a reason, the chat is moving again."""
+    """Each chat comes with its head's seq and reason.
+
+    A reason of None means that the chat is moving again.
+    """
     for chat, seq, reason in chats:
         if reason is None:
             throttles.reset(inbox, "stuck", chat)
@@ -121,7 +124,9 @@ def note_capacity(inbox: Inbox, reason: str, megabytes: int) -> None:
 
 
 def note_quota(inbox: Inbox, reading: Reading) -> None:
-    """Once when it runs low, and once when it is gone, until there is plenty again."""
+    """Alert once when the quota runs low and once when it is used up, and not again until it
+    has recovered.
+    """
     account, limit, remaining = reading["account"], reading["limit"], reading["remaining"]
     if limit is None or remaining is None or remaining > limit * LOW_QUOTA:
         throttles.reset(inbox, "quota_low", account)
@@ -152,7 +157,7 @@ def sendable(inbox: Inbox, *, urgent_only: bool = False) -> dict[str, list[Entry
 
 
 def begin_sending(inbox: Inbox, entries: list[Entry]) -> None:
-    """Before the request, so that a crash cannot get round the throttle."""
+    """Start the throttle before the request is made, so that it also applies after a crash."""
     kind = entries[0].type
     throttles.start(inbox, _URGENT_GAP_SECONDS if kind in URGENT else WINDOW_SECONDS, "alert_sent", kind)
 
@@ -176,14 +181,14 @@ def approval_notices_due(inbox: Inbox) -> list[Approval]:
 
 
 def begin_approval_notice(inbox: Inbox, approval: Approval) -> None:
-    """The notice stays due until it has arrived, so a refusal or a crash only puts it off."""
+    """The notice stays due until it has arrived, so a refusal or a crash only delays it."""
     throttles.start(inbox, _retry_pause(inbox, approval.created_at), "approval_notice", approval.id)
     if throttles.allow(inbox, DAY, "approval_logged", approval.id):
         inbox.log("warning", "approval_requested", approval_id=approval.id)
 
 
 def _retry_pause(inbox: Inbox, waiting_since: float) -> float:
-    """As long as it has waited already, so the pauses double up to the limit."""
+    """The pause equals the time waited so far, so the pauses double up to the limit."""
     return min(_RETRY_SECONDS, max(_FIRST_RETRY_SECONDS, inbox.now - waiting_since))
 
 

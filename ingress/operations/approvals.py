@@ -53,7 +53,7 @@ def _open(inbox: Inbox, language: Language, status: Status) -> list[dict[str, An
 def decide(
     inbox: Inbox, settings: Settings, admin: str, approval_id: object, approve: object
 ) -> dict[str, Any]:
-    """The caller has just checked that `admin` is an Admin. Approving applies nothing: the command does."""
+    """The caller has checked that `admin` is an Admin. The action itself is applied later, by the command."""
     language = settings.language()
     if not isinstance(approve, bool):
         raise Refused(_BAD_VERDICT(language), "invalid_params")
@@ -87,7 +87,7 @@ def revoke(inbox: Inbox, settings: Settings, admin: str, approval_id: object) ->
 
 
 def find(inbox: Inbox, language: Language, approval_id: object) -> Approval:
-    """With the status that it has now."""
+    """The request, with its present status. Raises Refused."""
     if not (approval := approvals.get(inbox, actions.text(language, "id", approval_id, 100) or "")):
         raise Refused(_UNKNOWN(language), "not_found")
     return approval._replace(status=lapse(inbox, approval) or approval.status)
@@ -137,12 +137,12 @@ def size(approval: Approval) -> int:
 
 
 def lapse(inbox: Inbox, approval: Approval) -> Status | None:
-    """How an open request has come to an end by itself, if it has."""
+    """The status with which an open request has ended by itself, or None if it is still valid."""
     if not approval.open:
         return None
     if inbox.now >= approval.expires_at:
         return "denied" if approval.status == "denied" else "expired"
-    # An approved batch stands: it skips the events that have changed.
+    # An approved batch stays valid, because it skips the events that have changed.
     if approval.status == "denied" or (
         approval.status == "approved" and orjson.loads(approval.command)["batch"]
     ):
@@ -157,8 +157,8 @@ def lapsed(inbox: Inbox) -> list[tuple[Approval, Status]]:
 
 
 def sweep(inbox: Inbox) -> None:
-    """Record those ends. Nothing depends on how soon, since every reader asks `lapse` itself."""
+    """Store the status of lapsed requests. This may run late, because every reader calls `lapse` itself."""
     for approval, status in lapsed(inbox):
         approvals.end(inbox, approval.id, status)
-    # The audit file keeps their story.
+    # The audit file still has a record of them.
     approvals.forget(inbox, inbox.now - 7 * DAY)

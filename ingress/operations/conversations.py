@@ -38,7 +38,7 @@ _NO_TRANSCRIPTS = OperatorText("this needs [transcripts] enabled = true in confi
 
 @frozen
 class Desk:
-    """A member of staff, and what they work with."""
+    """A member of staff, with the inbox and the settings that their request uses."""
 
     inbox: Inbox
     settings: Settings
@@ -63,7 +63,9 @@ class Desk:
         return found[0]
 
     def catch_up(self) -> None:
-        """The scheduler does this too, but a message of a moment ago must not be missing."""
+        """Update the list of chats. The scheduler does this too, but may not have seen the newest message
+        yet.
+        """
         if chats.is_behind(self.inbox):
             with self.inbox.transaction():
                 chats.catch_up(self.inbox)

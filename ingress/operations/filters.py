@@ -22,7 +22,7 @@ _NO_ACCOUNT = OperatorText("config.toml has no account named {name}")
 
 
 def period(inbox: Inbox, settings: Settings, since: object, until: object, account: object) -> Period:
-    """From values that nobody has checked yet. None leaves a filter out."""
+    """Check the operator's input, and build the period from it. None leaves a filter out."""
     found = Period()
     if since is not None:
         found = found._replace(since=moment(inbox, settings, "since", since))

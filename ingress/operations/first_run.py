@@ -66,7 +66,7 @@ def draft(home: Home, choices: Choices) -> dict[Path, str]:
     if not has_employee(home):
         files |= draft_employee(home, "assistant", choices, is_main=True)
     else:
-        # Routing then falls to the main one of those who are there.
+        # Messages then go to the existing main employee.
         values["default_agent"] = ""
     if not has_config(home):
         files[home.access] = Template((_STARTER / "access.toml").read_text("utf-8")).substitute(

@@ -48,7 +48,7 @@ _NOT_REACHED = {
 
 
 def request(language: Language, user: object, note: object) -> tuple[Person, str]:
-    """From values that nobody has checked yet."""
+    """Check the operator's input, and return the person and the note. Raises Refused."""
     typed = (actions.text(language, "user", user, 100) or "").lower()
     if re.fullmatch(r"u[0-9a-f]{32}", typed):
         person = Person(mask(typed.capitalize()), typed.capitalize())
@@ -160,7 +160,9 @@ def _empty_wal(inbox: Inbox) -> bool:
 
 
 def _copies(home: Home) -> list[Path]:
-    """They are somebody's way back, so they are named and not changed."""
+    """Backups and other copies of the data. They may be needed for a restore, so they are listed and not
+    changed.
+    """
     return sorted([*home.backups.glob("*"), *home.root.glob("*.db.*"), *home.restore.glob("*")])
 
 

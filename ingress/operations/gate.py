@@ -86,12 +86,14 @@ class _Run:
 
     def go(self, started_at: float) -> Waiting | dict[str, Any]:
         inbox = self.inbox
-        # Until then the backup's approvals look unspent, though the original may have used them.
+        # Until the service has started, the backup's approvals look unused, although the original may have
+        # used them.
         if marker.is_from_backup(inbox.home):
             raise self._refusal("restore_not_held")
         subject = self.command.subject(inbox)
         approvals.sweep(inbox)
-        # What another terminal has met since this one began is this one's end too, and no cause to ask again.
+        # If the same command was applied or denied in another terminal since this one began, do not ask
+        # again.
         for other in stored.touched_since(inbox, subject, started_at):
             ended = not other.open and other.updated_at <= inbox.now
             if ended and other.command == self.asked and other.status in ("applied", "denied"):

@@ -18,7 +18,9 @@ _NOTHING_SELECTED = OperatorText("no event matches to which this action applies"
 
 
 class Coverage(NamedTuple):
-    """What an approval is for: these events as they are now, or else a `scope` that stays as first asked."""
+    """What an approval covers: these events in their present state, or a `scope` that was fixed by the
+    request.
+    """
 
     targets: list[Target]
     # It has the number of events under "total".
@@ -33,7 +35,7 @@ class Command(Protocol):
         """The command as JSON. Only the very same one can use the approval."""
 
     def subject(self, inbox: Inbox) -> str:
-        """What the limits on requests and notifications count by."""
+        """The key by which requests and notifications are counted for their limits."""
 
     def coverage(self, inbox: Inbox) -> Coverage: ...
 

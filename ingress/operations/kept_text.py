@@ -23,7 +23,7 @@ ERASED = OperatorText("Erased")
 
 def places(inbox: Inbox, event: Event, leader: Event | None) -> list[Place]:
     """A merged message is stored with its leader, unless it was unsent."""
-    # Imported here, to spare `list` and `status` the loading of it.
+    # Imported here, so that `list` and `status` start faster.
     from ingress.conversations.history import History
 
     carrier = leader if leader and event.status == "merged" else event

@@ -5,7 +5,7 @@ from typing import Any
 
 from ingress.platform.digests import mask_ids
 
-# A stretch of an event's id may look like a group's: "c" and 32 digits.
+# Event ids are left alone, because a part of one can look like a group's id: "c" and 32 hex digits.
 _INGRESS_ID = re.compile(r"\b([0-9a-f]{64})\b", re.ASCII)
 
 

@@ -41,7 +41,7 @@ def add(settings: Settings, name: str, choices: Choices, channel_id: str, langua
     entry = {"name": name, "channel_secret": choices.channel_secret, "channel_token": choices.channel_token}
     entry |= {"channel_id": channel_id, "agent_id": name, "language": language}
     files = first_run.draft_employee(settings.home, name, choices, is_main=False)
-    # Through a link, which must stay one.
+    # config.toml may be a symbolic link, which must not be replaced by a file.
     path = settings.home.config.resolve()
     try:
         before = path.read_bytes()

@@ -35,7 +35,7 @@ class NotTold(Refused):
 
 
 def channel(settings: Settings, *, settled: bool = False, verify: bool = False) -> Channel | None:
-    """What sends a text, or raises NotTold. None if alerts go nowhere. Raises Unreadable.
+    """A function that sends a text or raises NotTold. None if no channel is set. Raises Unreadable.
 
     With `verify`, an address that Apprise does not accept raises NotTold now. That takes about a second.
     """
@@ -63,7 +63,7 @@ def channel(settings: Settings, *, settled: bool = False, verify: bool = False) 
 
 
 def _main(view: View) -> Employee | None:
-    # Unlike routing, this asks for no active employee: a paused one is a cause for alerts.
+    # Unlike routing, this also accepts a paused employee, because alerts are needed then too.
     mains, default = view.roster.mains, view.intake.default_agent
     return view.employee(default if default in mains or not mains else mains[0])
 

@@ -22,7 +22,7 @@ _GONE = OperatorText("the message is no longer kept: only keep_payload_days keep
 def find(inbox: Inbox, settings: Settings, id_or_prefix: object) -> tuple[Event, Payload]:
     stored = resolve.find(inbox, settings.language(), id_or_prefix)
     event, days = stored.event, settings.latest().config.channel_ingress.keep_payload_days
-    # While the service is stopped, nobody deletes what has expired.
+    # Expired text is not deleted while the service is stopped, so it is left out here.
     payload = kept.get(inbox, event.seq) if event.received_at > inbox.now - days * DAY else None
     if payload is None and stored.has_payload:
         payload = payloads.get(inbox, event.seq)

@@ -65,7 +65,7 @@ def scope_of(inbox: Inbox, settings: Settings, wanted: Wanted) -> Scope:
     with inbox.reading():
         period = filters.period(inbox, settings, wanted.since, wanted.until, wanted.account)
         scope = Scope(
-            # While the service is stopped, nobody deletes what has expired.
+            # Expired text is not deleted while the service is stopped, so it is left out here.
             since=max(period.since, inbox.now - days * DAY, filters.EARLIEST),
             until=min(period.until, inbox.now),
             destination=period.destination,
@@ -173,7 +173,7 @@ def recent(inbox: Inbox) -> list[dict[str, Any]]:
 
 
 def progress(inbox: Inbox) -> dict[str, Any] | None:
-    """Of the running replay."""
+    """The progress of the running replay, if there is one."""
     return _report(replay) if (replay := replays.running(inbox)) else None
 
 

@@ -1,4 +1,7 @@
-"""Whether today's settings let a kept event run again, and who gets it. A replay asks what a release asks."""
+"""Whether the current settings let a kept event run again, and who gets it.
+
+The rules are those of a release.
+"""
 
 from typing import NamedTuple
 

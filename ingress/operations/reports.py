@@ -86,7 +86,7 @@ def list_events(
 
 
 def inspect(inbox: Inbox, settings: Settings, id_or_prefix: object) -> Row:
-    """One event's whole story, oldest first."""
+    """Everything that is recorded about one event, oldest first."""
     rules, names = Rules(inbox, settings), AccountNames(inbox, settings)
     with inbox.reading():
         stored = resolve.find(inbox, rules.language, id_or_prefix)

@@ -37,7 +37,7 @@ _CHANGED = OperatorText("the event has changed since you saw it: look again")
 
 
 class Target(NamedTuple):
-    """An event, as whoever decided about it saw it."""
+    """An event, with the revision and attempt that the operator saw."""
 
     id: str
     revision: int
@@ -70,7 +70,7 @@ class Selection(NamedTuple):
 
 
 def as_id(typed: object) -> str | None:
-    """An id or a prefix of one. Anything else that was typed in its place is not fit to be repeated."""
+    """The id or prefix, or None for any other input, which must not be repeated in a log or an error."""
     prefix = typed.strip().lower() if isinstance(typed, str) else ""
     return prefix if _ID_OR_PREFIX.fullmatch(prefix) else None
 
@@ -88,7 +88,7 @@ def find(inbox: Inbox, language: Language, id_or_prefix: object, *, whole: bool 
 
 
 def batch_filter(language: Language, status: object, reason: object, limit: object = DEFAULT_BATCH) -> Filter:
-    """From values that nobody has checked yet."""
+    """Check the operator's input, and build the filter from it. Raises Refused."""
     return Filter(
         actions.one_of(language, "status", status, PARKED),
         (actions.text(language, "reason", reason, 100) or "").lower() or None,
@@ -105,7 +105,7 @@ def select(rules: Rules, order: Order, wanted: Filter) -> Selection:
     for stored in lookup.parked(
         rules.inbox, wanted.status, wanted.reason, period, with_content=order.action != "close"
     ):
-        # These need nobody, and a resend would spend the quota that their button is there to save.
+        # These need no operator, and a resend would use the Push quota that their button is meant to save.
         if stored.event.reason is Reason.AWAITING_PICKUP and not wanted.reason:
             left["awaiting_pickup"] += 1
             continue

@@ -51,7 +51,8 @@ def verify(users: Users, email: str, password: str) -> str:
     _count_attempt(users, who := digest(email))
     stored: str = users.db.execute("SELECT password FROM users WHERE email = ?", (email,)).get
     if not passwords.matches(stored, password):
-        # Only for a real user: those lines are throttled, and what else was typed may be a password.
+        # Audited only for a real user. Those attempts are throttled, and any other address may be a mistyped
+        # password.
         if stored:
             audit.record(users.home, "dashboard_sign_in", severity="warning", outcome="refused", user=email)
         raise _wrong(users)
@@ -71,7 +72,7 @@ def revoke(users: Users, token: str) -> None:
 
 
 def _count_attempt(users: Users, who: str) -> None:
-    """Counted as wrong before it is checked, so that attempts side by side gain nothing."""
+    """An attempt counts as wrong before it is checked, so that parallel attempts cannot pass the limit."""
     with sqlite.immediate(users.db):
         now = clock.now()
         users.db.execute("DELETE FROM failures WHERE at < ?", (now - _REMEMBER_SECONDS,))

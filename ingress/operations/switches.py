@@ -23,7 +23,7 @@ def set_paused(settings: Settings, paused: bool) -> bool:
     settings.latest().intake  # noqa: B018 (names what is wrong with a file that cannot be edited)
     if environment.sets(environment.of(settings.home), _VARIABLE):
         raise Refused(f"the environment sets {_VARIABLE}: start the service without it")
-    # Through a link, which must stay one.
+    # config.toml may be a symbolic link, which must not be replaced by a file.
     path = settings.home.config.resolve()
     try:
         data = path.read_bytes()
@@ -36,12 +36,13 @@ def set_paused(settings: Settings, paused: bool) -> bool:
 
 
 def wait_until_idle(settings: Settings, tell: Callable[[int], object]) -> None:
-    """Return once no turn runs and none can start. `tell` hears how many are left."""
+    """Return once no turn is running and none can start. `tell` is called with the number that are left."""
     home, told = settings.home, 0
     if not instance.is_running(home):
         return
     with Inbox(home) as inbox:
-        # A worker reads the switch under the write lock, so each claim is either before this or paused.
+        # A worker reads the switch under the write lock. After this empty transaction, every claim sees the
+        # pause.
         with inbox.transaction():
             pass
         while (running := _running(home, inbox)) or not _is_paused(settings):
@@ -53,7 +54,7 @@ def wait_until_idle(settings: Settings, tell: Callable[[int], object]) -> None:
 
 
 def _running(home: Home, inbox: Inbox) -> int:
-    # Turns die with the service, though their rows wait for its next start.
+    # Turns end when the service stops, although their rows say `dispatching` until its next start.
     return lookup.turns_running(inbox) if instance.is_running(home) else 0
 
 

@@ -84,7 +84,7 @@ class Users:
         return list(map(User._make, self.db.execute(f"{_USER} ORDER BY email")))
 
     def get(self, email: str) -> User | None:
-        # Bytes that are not UTF-8 are among these, and SQLite cannot be asked about them.
+        # Input that was not UTF-8 is not printable either, and SQLite cannot be given it.
         if not (email := address(email)).isprintable():
             return None
         row = self.db.execute(f"{_USER} WHERE email = ?", (email,)).fetchone()

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 SEPARATOR = re.compile(r"(: |; |\n)")
 _FULL_WIDTH = {": ": "：", "; ": "；"}
 _VALUE = re.compile(r"\{\d+\}")
-# Longer text is no clause of ours, and matching it could be slow.
+# None of our clauses is longer than this, and matching a long text could be slow.
 _LONGEST_CLAUSE = 500
 
 

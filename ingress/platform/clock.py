@@ -9,5 +9,7 @@ def now() -> float:
 
 
 def steady() -> float:
-    """For leases and timeouts: the same in every process of this host, and deaf to clock steps."""
+    """For leases and timeouts. It is the same in every process of this host, and setting the clock does not
+    change it.
+    """
     return time.monotonic()

@@ -3,12 +3,15 @@
 import hashlib
 import re
 
-# A small c is a hex digit too, so it starts an id only where that is not the middle of some digest.
+# A lower-case c is also a hex digit, so it starts an id only if it is not in the middle of a digest.
 _LINE_ID = re.compile(r"[UCRur][0-9a-fA-F]{32}|(?<![0-9a-f])c[0-9a-f]{32}(?![0-9a-f])")
 
 
 def digest(*parts: str) -> str:
-    """SHA-256 of the parts, each behind its length, so that no two lists of parts collide."""
+    """SHA-256 of the parts.
+
+    Each is prefixed with its length, so different lists never give the same input.
+    """
     framed = b""
     for part in map(str.encode, parts):
         framed += len(part).to_bytes(8) + part
@@ -36,5 +39,5 @@ def short(ingress_id: str) -> str:
 
 
 def session_id(account: str, conversation: str) -> str:
-    """Stands for one conversation of one account, and is safe in paths and environments."""
+    """The id of a chat: one conversation of one account. It is safe in paths and environment variables."""
     return digest(account, conversation)[:32]

@@ -23,9 +23,9 @@ class Home:
         self.retired_marker = root / "channel_ingress.moved"
         self.relay_key = root / "relay_device_key"
         self.backups = root / "backups"
-        # A restore on its way in, and what earlier ones replaced.
+        # A restore that is being prepared, and the files that earlier restores replaced.
         self.restore = root / "restore"
-        # Locks and sockets: nothing in it is worth a backup.
+        # Locks and sockets, which are not backed up.
         self.run = root / "run"
 
     @classmethod

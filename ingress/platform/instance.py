@@ -1,4 +1,4 @@
-"""One service to a home. The supervisor and all its children hold one lock between them."""
+"""Only one service may run on a home. The supervisor and its children share one lock."""
 
 import fcntl
 import os

@@ -32,14 +32,14 @@ def named_fields(event: str, fields: Mapping[str, object]) -> str:
         if value is not None:
             shown = str(value)
             named += f"{key.upper()}={shown if shown.isprintable() else quoted(shown)}\n"
-    # A field may be repeated, which puts an alert into the story of each event that it names.
+    # A field may be repeated, so a search for any of the alert's events finds the alert.
     if several := fields.get("ingress_ids"):
         named += "".join(f"INGRESS_ID={one}\n" for one in re.findall(r"\w+", str(several)))
     return named
 
 
 class JournalHandler(DroppingHandler):
-    """What journald cannot take in time goes to stderr without its fields, or failing that is dropped."""
+    """If journald is behind, a line goes to stderr without its fields. If that fails too, it is dropped."""
 
     _socket: socket.socket | None = None
 

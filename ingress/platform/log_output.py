@@ -72,7 +72,7 @@ class DroppingHandler(logging.Handler):
         return data.count(b"\n", sent + len(self._line_end))
 
     def wait_for_room(self, descriptor: int) -> bool:
-        """False if this second's patience is used up."""
+        """Wait until the reader has room. Returns False if this second's waiting time is used up."""
         began_at = time.monotonic()
         if began_at - self._renewed_at >= 1:
             self._patience, self._renewed_at = _TIMEOUT_SECONDS, began_at

@@ -1,4 +1,6 @@
-"""Run as root on another user's home, we act as that user: the service can then open all that we leave."""
+"""When root runs a command on another user's home, it acts as that user, so the service can
+open its files.
+"""
 
 import os
 import pwd
@@ -11,7 +13,7 @@ from ingress.platform.home import Home
 
 
 def become(home: Home) -> None:
-    """For good, as anything that starts other programs must."""
+    """Become the home's owner permanently. A command that starts other programs must use this."""
     if owner := _adopt_groups(home):
         os.setresuid(owner, owner, owner)
         with suppress(KeyError):
@@ -21,7 +23,9 @@ def become(home: Home) -> None:
 
 @contextmanager
 def acting(home: Home) -> Iterator[None]:
-    """For a command that also has business with a file that only root can reach."""
+    """Act as the home's owner for a while. This is for a command that also needs a file that only root can
+    open.
+    """
     groups, group = os.getgroups(), os.getresgid()
     if not (owner := _adopt_groups(home)):
         yield

@@ -1,4 +1,4 @@
-"""Ties a process group's life to this process, however this process dies."""
+"""Makes sure that a process group is killed when this process ends, however it ends."""
 
 import fcntl
 import os
@@ -15,7 +15,7 @@ class ProcessGroupGuard:
         self._ends: tuple[int, ...] = os.pipe()
 
     def attach(self, group: int) -> None:
-        # Both ends are armed: whichever is closed first signals through the other.
+        # Both ends are set up, because closing either one sends the signal through the other.
         for end in self._ends:
             fcntl.fcntl(end, fcntl.F_SETOWN, -group)
             fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)

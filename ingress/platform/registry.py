@@ -1,6 +1,6 @@
-"""What the processes of one service show each other, in memory that they inherit from the supervisor.
+"""The state that the processes of one service share, in memory that they inherit from the supervisor.
 
-It backs no file, so it works on a full disk and cannot be stale after a restart.
+No file is involved, so it works on a full disk and cannot be out of date after a restart.
 """
 
 import asyncio
@@ -145,8 +145,8 @@ class ProcessEntry:
 
 
 class ProcessRegistry:
-    """Shared memory cannot grow after a fork, so there is an entry for every process that a reload may
-    add.
+    """Has an entry for every process that a reload may add, because shared memory cannot grow
+    after a fork.
     """
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -171,12 +171,12 @@ class ProcessRegistry:
 
     @property
     def entries(self) -> dict[str, ProcessEntry]:
-        """Those of the processes that the service has now, retiring ones included."""
+        """The entries of the processes that the service has now, including retiring ones."""
         self._refresh()
         return self._seats
 
     def set_in_use(self, entry: ProcessEntry, in_use: bool) -> None:
-        """For the supervisor alone."""
+        """Only the supervisor may call this."""
         if entry["in_use"] != in_use:
             entry["in_use"] = in_use
             self._version[0] += 1
@@ -193,7 +193,8 @@ class ProcessRegistry:
         decision, scheduler = (
             [entries[name]] if name in entries else [] for name in ("decision", "scheduler")
         )
-        # A worker takes snapshots in the commit of its claim, which spares the event one.
+        # Workers come first, because a worker takes snapshots in the commit of its claim, which saves a
+        # commit.
         self._entries_for = {"ordinary": workers, "decision": decision, "snapshots": workers + scheduler}
         self._entries_for["edge"] = [entries["edge"]] if "edge" in entries else []
         self._seats, self._seen_version = entries, version

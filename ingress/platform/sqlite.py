@@ -15,7 +15,7 @@ BUSY_SECONDS = 5
 # The most that apsw allows. It drops a statement once this many others have run, repeats included, so with a
 # small cache each batch of events would compile its statements and their triggers again.
 _CACHED_STATEMENTS = 512
-# What says that the disk or the file is in trouble, and not our SQL.
+# These errors mean that the disk or the file is at fault, and not our SQL.
 STORAGE_ERRORS = (
     *(apsw.CantOpenError, apsw.CorruptError, apsw.FullError, apsw.IOError, apsw.NoMemError),
     *(apsw.NotADBError, apsw.PermissionsError, apsw.ProtocolError, apsw.ReadOnlyError),
@@ -147,7 +147,7 @@ def _migrate(connection: apsw.Connection, path: Path, migrations: Sequence[str],
 
 
 def _keep_copy(connection: apsw.Connection, copy: Path) -> None:
-    """What the operator goes back to if the upgrade is abandoned."""
+    """Keep a copy of the database, so that the operator can go back to the earlier release."""
     copy.unlink(missing_ok=True)
     _secure(copy, create=True)
     connection.execute("VACUUM INTO ?", (str(copy),))

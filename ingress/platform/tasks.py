@@ -1,4 +1,4 @@
-"""Background tasks that are neither collected early nor left to fail in silence."""
+"""Background tasks that are not garbage-collected while they run, and whose errors are logged."""
 
 import asyncio
 from collections.abc import Coroutine

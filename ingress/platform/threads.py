@@ -18,8 +18,8 @@ IDLE_SECONDS = 5.0
 _calls: deque[tuple[asyncio.Future[Any], Callable[..., Any], tuple[object, ...]]] = deque()
 # The lock on which each idle thread waits. The newest is woken first, so that spare threads can end.
 _idle: list[threading.Lock] = []
-# Held while a thread is on its way. Each that takes a call wakes the next, so no call waits for
-# another, and yet a run of quick ones wakes two threads and not one apiece.
+# Locked while a thread is waking up. Each thread that takes a call wakes the next one, so no call waits for
+# another, but a series of quick calls wakes only two threads.
 _waking = threading.Lock()
 
 
@@ -40,7 +40,7 @@ def _wake_a_thread() -> None:
     try:
         threading.Thread(target=_serve, daemon=True).start()
     except RuntimeError:
-        # The host allows no more threads, so the calls wait for one of those that there are.
+        # The host allows no more threads, so the calls wait for an existing one.
         _waking.release()
 
 

@@ -34,11 +34,11 @@ class Assignment(NamedTuple):
 
 def decide(view: View, inbox: Inbox, event: Event, line_event: LineEvent) -> Assignment:
     """Raises Changed if the event has no account or no employee, and Unreadable."""
-    # A misspelt key may be one that routes the event, so nothing is decided until it is mended.
+    # A misspelt key may be one that routes the event, so nothing is decided until it is corrected.
     view.config  # noqa: B018
     authority, wanted = Authority(view, inbox, event), intent.of(line_event)
-    # In a group, LINE need not say who tapped. A pickup is harmless: each answer is checked for its own
-    # asker.
+    # In a group, LINE may not say who tapped. A pickup is still allowed, because each waiting answer is
+    # checked against its own snapshot.
     if not authority.access.allowed and not (wanted.kind == "pickup" and not event.sender):
         return Assignment(None, Reason.ACCESS_DENIED)
     if wanted.kind == "switch" and not authority.access.admin:
@@ -49,7 +49,7 @@ def decide(view: View, inbox: Inbox, event: Event, line_event: LineEvent) -> Ass
         called = None
     armed = None
     if event.run_action == "release":
-        # A call that is armed now is for a later message. The event keeps its own, if that is still allowed.
+        # An armed call is for a later message. A released event keeps its own call, if that is still allowed.
         called = called or (authority.router.reachable(event.agent or "") if event.called else None)
     elif wanted.kind in ("text", "media", "command"):
         armed = armed_calls.armed_for(inbox, event)

@@ -32,7 +32,7 @@ Kind = Literal["nothing", "text", "edit", "media", "sticker", "command", "decisi
 class Intent(NamedTuple):
     kind: Kind
     text: str = ""
-    # The command, the switch or the verdict.
+    # The name of the command or the switch, or the user's choice in a decision.
     name: str = ""
     request_id: str = ""
     argument: str = ""
@@ -95,7 +95,7 @@ def is_welcomed(event: LineEvent, employee: Employee) -> bool:
 
 
 def is_sticker_with_words(event: LineEvent) -> bool:
-    """Whether LINE says what the sticker means. Without that, a model could make nothing of it."""
+    """Whether LINE says what the sticker means. Otherwise a model cannot understand it."""
     return event.kind == "sticker" and bool(event.message.get("text") or event.message.get("keywords"))
 
 

@@ -22,10 +22,12 @@ class Router:
         )
 
     def default(self, known: str | None = None) -> Employee | None:
-        """The employee without an @ call. `known` is who it was before, which spares reading everyone.
+        """The employee who gets a message that has no @ call. None if the route names one that does not
+        exist.
 
-        It may be one that takes no messages: they then wait, since nobody else may answer in its place.
-        None means that the route names an employee that does not exist.
+        `known` is the employee that was found before, which saves reading every employee's file. The result
+        may be an employee that takes no messages. They then wait, because nobody else may answer in its
+        place.
         """
         *own, default_agent = self.named
         if employee_id := next(filter(None, own), ""):
@@ -53,7 +55,7 @@ def main_employee(view: View, known: str | None = None) -> Employee | None:
 
 
 def _mains(view: View, known: str | None) -> Iterator[Employee]:
-    # Everyone, as a last resort: it may be an employee whose file cannot be read, and then this raises.
+    # All employees are tried last. The main one may have an unreadable file, and then this raises Unreadable.
     for employee_id in [known] if known else [*view.roster.mains, *view.roster.ids]:
         if (employee := view.employee(employee_id)) and employee.is_main:
             yield employee

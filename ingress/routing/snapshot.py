@@ -70,10 +70,10 @@ class Authority:
         self.paired = not access.require_pairing or access.admin or pairings.is_paired(inbox, event.sender)
 
     def snapshot(self, employee: Employee, *, is_chatter: bool) -> Snapshot:
-        """Only the settings that bear on this event, so that no other edit can void it."""
+        """Only the settings that affect this event, so that no other edit can quarantine it."""
         values = self.values(employee)
         if not self.paired:
-            # Gaining a pairing must not void the messages that were waiting for it.
+            # Messages that were waiting when the sender paired must still match their snapshots.
             del values[_PAIRED]
         if not is_chatter:
             del values[_MENTION_ONLY]
@@ -92,7 +92,9 @@ class Authority:
 
 
 def no_employee(now: Authority, inbox: Inbox, event: Event) -> Changed | Mistake:
-    """Removing an employee is a change. Naming one that was never there is a mistake."""
+    """The error for a route without an employee: Changed if it was removed, and Mistake if it
+    never existed.
+    """
     had_events = snapshots.values_of(inbox, ROUTE) | ({event.agent} if event.agent else set())
     if named := next(filter(None, now.router.named), ""):
         was_there = named.casefold() in map(str.casefold, had_events)
@@ -113,7 +115,7 @@ def revalidate(view: View, inbox: Inbox, event: Event) -> Grant:
     if snapshot := snapshots.load(inbox, event.snapshot):
         values = now.values(employee)
         if changed := [name for name, value in snapshot.items() if values.get(name) != value]:
-            # Another employee differs in many ways, and the route is the cause of them all.
+            # A different employee differs in many settings, so only the route is reported.
             raise Changed(ROUTE) if ROUTE in changed else Changed(*changed)
     elif not schema1_snapshot.matches(event, employee, now.router, now.access, paired=now.paired):
         raise Changed

@@ -1,1 +1,4 @@
-"""The scheduler's periodic tasks. Each takes the write lock only after a read has shown that there is work."""
+"""The scheduler's periodic tasks.
+
+Each takes the write lock only after a read has shown that there is work.
+"""

@@ -25,13 +25,13 @@ _PROBE_TIMEOUT_SECONDS = 10
 _BLIP_SECONDS = 10
 _NEEDS_OPERATOR_SECONDS = 2
 _REMINDER_SECONDS = 3600
-# A runtime that fails again within this time is still in the same trouble.
+# A failure within this time after a recovery counts as part of the same outage.
 _STABLE_SECONDS = 30
 _MAX_RELAPSE_PAUSE_SECONDS = 4
 
-# These may be a working runtime's answer to the probe alone, as from a bot that reads events[0]. The number
-# is the wait before the first trial, in which a real event is let through. If the runtime is down after all,
-# a bot's trial fails for good, so each wait is longer than the last.
+# With these causes the runtime may work and fail only the probe, like a bot that reads events[0]. The number
+# is the wait before the first trial, in which a real event is let through. If the runtime really is down, a
+# bot's trial event cannot be sent again, so each wait is longer than the last.
 _DOUBTFUL = {Cause.SERVER_ERROR: 15, Cause.NOT_FOUND: 15, Cause.KEY_REJECTED: 15, Cause.NOT_RESPONDING: 60}
 _OTHER_TRIAL_SECONDS = 600
 _TRIAL_GROWTH = 3
@@ -107,7 +107,7 @@ class _Watch:
         await self._try_an_event(hold)
 
     def _begin(self) -> None:
-        """After each relapse the first probe comes later, so that a runtime that flaps is not hammered."""
+        """Start watching an outage. Each time the runtime fails again, the first probe comes later."""
         self._outages, self._trials, self._ended_by_probe = self._outages + 1, 0, False
         self._probed_at = self._trial_at = self._newest_result_from = now = clock.steady()
         pause = min(0.25 * (self._outages - 1), _MAX_RELAPSE_PAUSE_SECONDS)
@@ -159,7 +159,7 @@ class _Watch:
         if (problem.cause, problem.detail) == (hold.cause, hold.detail):
             return
         if hold.cause not in _DOUBTFUL and problem.cause is Cause.SERVER_ERROR and not self._trials:
-            # Something answers where nothing did. It may be back, and dislike only the probe.
+            # The server now responds, although with an error. It may be back and reject only the probe.
             self._trial_now = True
         await self._process.writer.submit(partial(outages.restate, employee_id=self._id, problem=problem))
 
@@ -168,7 +168,9 @@ class _Watch:
         await self._process.writer.submit(partial(outages.end, employee_id=self._id))
 
     async def _learn_usual_answer(self) -> None:
-        """A turn has succeeded. If the probe still fails, that failure says nothing of this runtime."""
+        """A turn has succeeded. If the probe still fails, record that error so that it is ignored from now
+        on.
+        """
         with suppress(Unreadable, Unavailable):
             problem = await self._probe()
             if problem is None or (self._trials and problem.cause in _DOUBTFUL):
@@ -181,7 +183,7 @@ class _Watch:
         view = settings.settled()
         if (employee := view.employee(self._id)) is None:
             return None
-        # Without an account a bot is not probed. The hold then ends, and the next event finds out.
+        # A bot cannot be probed without an account. The hold then ends, and the next event tests the bot.
         channel = None
         if employee.is_forwarded and (event := outages.last_failed(inbox, self._id)):
             with suppress(Changed):

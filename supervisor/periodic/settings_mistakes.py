@@ -1,4 +1,4 @@
-"""Reports mistakes in the settings, and lets the events that wait for one go once it is mended."""
+"""Reports mistakes in the settings, and lets the waiting events go once a mistake is corrected."""
 
 from functools import partial
 

@@ -50,7 +50,10 @@ class Writer:
         return result
 
     async def submit_with_retry(self, step: Step[T]) -> T:
-        """Like `submit`, for a write that must not be lost. It retries while the database is locked or full."""
+        """Like `submit`, for a write that must not be lost.
+
+        It retries while the database is locked or full.
+        """
         while True:
             try:
                 return await self.submit(step)

@@ -1,1 +1,1 @@
-"""Backups, and the way back from one."""
+"""Making backups and restoring them."""

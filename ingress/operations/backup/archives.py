@@ -32,7 +32,10 @@ def write(
     progress: Progress | None,
     final_marker: bytes | None = None,
 ) -> dict[str, Any]:
-    """With `final_marker`, the home is retired once the archive is whole, and before that gets its name."""
+    """Write an archive.
+
+    With `final_marker`, the home is retired before the finished archive gets its name.
+    """
     with _explained(language), work_area(home, language, progress) as area:
         swapping.refuse_if_pending(home, language)
         packed = packing.pack(area, out, final_marker)

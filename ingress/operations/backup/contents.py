@@ -30,7 +30,9 @@ def is_host_only(home: Home, name: str) -> bool:
 
 
 def is_employees_own(home: Home, name: PurePosixPath) -> bool:
-    """An employee may have made it, so a link there is kept as a link. The operator's are followed."""
+    """Whether an employee may have made this path. A link there is stored as a link; other links are
+    followed.
+    """
     return name.parts[0] == home.agents.name and len(name.parts) > 2
 
 
@@ -49,7 +51,8 @@ def walk(home: Home) -> Iterator[Entry]:
 
 
 def _visit(home: Home, parent: int, name: PurePosixPath) -> Iterator[Entry]:
-    # By descriptor: a running employee could swap a folder for a link between our look and our open.
+    # Paths are opened by descriptor, because a running employee could replace a folder with a link after the
+    # check.
     own = is_employees_own(home, name)
     with ExitStack() as stack:
         try:

@@ -1,4 +1,4 @@
-"""Whole databases: a copy of one that is in use, whether one is sound, and whether one is in use."""
+"""Copying a database that is in use, checking its integrity, and finding out whether it is open."""
 
 import fcntl
 import os
@@ -29,7 +29,7 @@ def of(home: Home) -> dict[Path, Sequence[str]]:
 
 
 def copy(live: Path, target: Path, area: WorkArea) -> None:
-    """As it was at one instant. Writers are never kept waiting."""
+    """Copy the database as it was at one moment, without blocking its writers."""
     with ExitStack() as stack:
         flusher = stack.enter_context(target.open("xb"))
         source = stack.enter_context(closing(apsw.Connection(str(live), flags=_FLAGS)))
@@ -47,7 +47,7 @@ def copy(live: Path, target: Path, area: WorkArea) -> None:
 
 
 def fault(path: Path, migrations: Sequence[str]) -> str | None:
-    """Reads all of it, and changes nothing."""
+    """What is wrong with the database, or None. This reads all of it and changes nothing."""
     if cause := sqlite.orphaned_wal(path):
         return cause
     try:

@@ -35,7 +35,7 @@ def partial_archive(path: Path) -> Path:
 
 
 def remove_partial_archives(folder: Path, name: str | None = None) -> None:
-    """Those of processes that are gone: for one archive's name, or else for any."""
+    """Remove the partial archives of processes that have ended: those of one name, or else all."""
     for partial in folder.glob(f".{glob.escape(name) if name else '*'}.*.partial"):
         pid = partial.stem.rpartition(".")[2]
         if pid.isdecimal() and not Path("/proc", pid).exists():

@@ -5,12 +5,12 @@ from contextlib import suppress
 from ingress.platform.home import Home, sync_folder, write_private
 
 TEXT = b"This home came from a backup. At its next start the service holds what was waiting.\n"
-# The archive's own marker takes its place. While this one stands, no data has come in.
+# The marker has this text until the archive's own marker replaces it. Until then, no data has been restored.
 _ANNOUNCEMENT = b"A restore is about to begin.\n"
 
 
 def pending(home: Home) -> bool:
-    # In the order in which the folder is renamed, or it could slip between two looks.
+    # The names are checked in the order in which the folder is renamed, so that a rename cannot hide it.
     return (home.restore / "staged").exists() or home.half_restored
 
 

@@ -1,7 +1,7 @@
 """Moving a service to a new host with `export --final`.
 
-The old home is retired before its archive gets its name, so the two can never both answer. That is why the
-archive's events need no hold. It is true only for the archive's first start in a home.
+The old home is retired before its archive gets its name, so the two can never both answer. The archive's
+events therefore need not be parked, but only on the archive's first start in a home.
 """
 
 import os

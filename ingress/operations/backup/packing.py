@@ -47,10 +47,11 @@ def pack(area: WorkArea, out: BinaryIO, final_marker: bytes | None = None) -> Pa
         one.stat.st_size for one in contents.walk(home) if one.stat and stat.S_ISREG(one.stat.st_mode)
     )
     skipped = 0
-    # The fastest level: it has most of the gain, and shares the processor with webhooks.
+    # The fastest level gives most of the compression, and leaves the processor free for webhooks.
     with gzip.GzipFile("", "wb", 1, out) as stream, tarfile.TarFile(fileobj=stream, mode="w") as tar:
         packer = _Packer(area, tar, out, total)
-        # First, so that even half an archive that is unpacked by hand holds its events.
+        # The marker comes first, so that events are parked even if only part of the archive is unpacked by
+        # hand.
         packer.add_text(home.restore_marker.name, final_marker or marker.TEXT)
         for _, twin in pairs:
             with twin.open("rb") as file:

@@ -51,7 +51,7 @@ def refuse_if_pending(home: Home, language: Language) -> None:
 
 
 def stage(home: Home, language: Language, file: BinaryIO, actor: str, progress: Progress | None) -> None:
-    """Safe while the service runs, which notices, and restarts into it."""
+    """Unpack and check an archive. A running service notices the staged restore, and restarts with it."""
     try:
         with work_area(home, language, progress) as area:
             refuse_if_pending(home, language)
@@ -141,7 +141,7 @@ def _wait_until_alone(home: Home, language: Language, stack: ExitStack) -> None:
 
 
 def _waiting(home: Home) -> int | None:
-    """Of the inbox that is about to be set aside, which may well be damaged."""
+    """The number of unfinished events in the inbox that is about to be replaced. None if it is damaged."""
     with suppress(Refused, apsw.Error), closing(Inbox(home, read_only=True)) as inbox:
         return restored.waiting(inbox)
     return None
@@ -149,7 +149,7 @@ def _waiting(home: Home) -> int | None:
 
 def _abandon(home: Home, staged: Path, error: str) -> Outcome:
     _record(home, {"error": error})
-    # Renamed first: half-erased, it must not pass for complete.
+    # Rename it first, so that a half-erased folder is never taken for a complete one.
     shutil.rmtree(discarded := home.restore / leftovers.DISCARDED, ignore_errors=True)
     _rename(staged, discarded)
     shutil.rmtree(discarded, ignore_errors=True)

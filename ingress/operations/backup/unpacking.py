@@ -43,7 +43,7 @@ def unpack(area: WorkArea, file: BinaryIO) -> None:
                     path.mkdir(mode=0o700, exist_ok=True)
                 else:
                     _write(area, tar, member, path)
-    # Last, so that nothing is written through one.
+    # Links are made last, so that no file is written through one.
     for name, target in links:
         with _placing(area, name) as path:
             path.symlink_to(target)
@@ -111,7 +111,7 @@ def _placing(area: WorkArea, name: PurePosixPath) -> Iterator[Path]:
             folder.mkdir(mode=0o700, exist_ok=True)
         yield root / name
     except FileExistsError:
-        # Two entries for one place: a link, say, and files that were meant to go through it.
+        # Two entries have the same path, such as a link and a folder whose files would go through that link.
         raise _unsafe(area, name) from None
 
 

@@ -17,7 +17,7 @@ Stage = Literal["copy", "check", "pack", "verify", "unpack"]
 Progress = Callable[[Stage, int, int | None], object]
 
 CHUNK = 1 << 20
-# A webhook's fsync waits for whatever else is being flushed, so we never let much build up.
+# A webhook's fsync also waits for other unflushed data, so a backup flushes often.
 _FLUSH_BYTES = 4 << 20
 
 _BUSY = OperatorText("another backup or restore is under way")
@@ -34,7 +34,7 @@ class WorkArea:
         self._unflushed = 0
 
     def need(self, size: int) -> None:
-        """A backup that filled the disk would turn webhooks away."""
+        """Raise Refused unless this many bytes can be written. On a full disk, webhooks would be refused."""
         if shutil.disk_usage(self.home.root).free - size < disk.RESERVE_BYTES:
             said = _NO_ROOM(
                 self.language, home=self.home.root, needed=(size >> 20) + 1, reserve=disk.RESERVE_BYTES >> 20
@@ -57,7 +57,7 @@ def work_area(home: Home, language: Language, progress: Progress | None) -> Iter
         raise Refused(_BUSY(language), "busy")
     with ExitStack() as stack:
         stack.callback(os.close, lock)
-        # What a killed one left.
+        # Remove what a killed backup or restore left behind.
         shutil.rmtree(area.scratch, ignore_errors=True)
         stack.callback(shutil.rmtree, area.scratch, ignore_errors=True)
         area.scratch.mkdir(mode=0o700)

@@ -17,8 +17,8 @@ from ingress.platform.transport.calls import Call, current
 from ingress.platform.transport.resolver import resolve
 
 _CONNECT_SECONDS = 5
-# A request that is written to a dead connection cannot be told from one that arrived. A NAT forgets an
-# idle connection without a word, and common servers close theirs after as little as two seconds.
+# If a request is written to a dead connection, we cannot tell whether it arrived. A NAT drops an idle
+# connection silently, and common servers close theirs after as little as two seconds.
 IDLE_SECONDS = 1
 
 pools: weakref.WeakSet["IdleConnections"] = weakref.WeakSet()
