@@ -82,7 +82,7 @@ TERMS = """
     location postback follow unfollow join leave unsend reply push forwarded forwarded_late ok warning
     problem note id seq status reason kind account conversation sender agent run_id revision received_at
     retry_at attempt finished_at delivered_via provider_receipt progress detail at action actor
-    apology_via refused_request withdrawn
+    apology_via refused_request withdrawn staffMessage
     confirmed_duplicate_risk behind user since email role alerts backup database disk inbox line permissions
     edge quota redelivery relay runtime service settings token webhook_test webhook_url
     release replay copies webhook scheduler decision worker dashboard

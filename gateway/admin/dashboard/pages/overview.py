@@ -2,6 +2,7 @@
 
 from gateway.admin.dashboard import plots
 from gateway.admin.dashboard.visit import Answer, Page, Visit
+from ingress.inbox import handovers
 from ingress.inbox.lifecycle import PARKED, Status
 from ingress.inbox.lookup import Row
 from ingress.operations import edge_status, health, reports
@@ -14,11 +15,13 @@ def show(visit: Visit) -> Answer:
     context, period = visit.context, visit.choice("range", tuple(plots.RANGES), "24h")
     summary = reports.summary(context.inbox, context.settings)
     problems = health.problems(context.settings, context.registry)
+    calling_staff = handovers.count_waiting(context.inbox)
     return Page(
         "overview",
         summary=summary,
         problems=problems,
-        moving=not problems and _is_moving(summary),
+        calling_staff=calling_staff,
+        moving=not (problems or calling_staff) and _is_moving(summary),
         largest=max((Status.UNDELIVERED, *PARKED), key=lambda status: summary["counts"][status]),
         long_wait=_LONG_WAIT_SECONDS,
         entries=list(context.registry.entries.values()),

@@ -30,6 +30,10 @@ def test_the_overview_and_status_name_whatever_keeps_a_chat_waiting(service, lin
     service.switch(line_paused=True)
     assert "every chat is moving" not in boss.get("/").text
     service.switch(line_paused=False)
+    service.employee(handover={"keywords": ["staff"]})
+    service.wait(service.say(line.user(), "staff"), "completed", "with_staff")
+    page = boss.get("/").text
+    assert "every chat is moving" not in page and "1 chat(s) wait for staff" in page
     service.employee(agent={"status": "paused"})
     service.wait(service.say(line.user(), "hello"), "ready", "employee_paused")
     page = boss.get("/").text
