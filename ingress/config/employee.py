@@ -1,6 +1,7 @@
 """The keys of agent.toml, and the AI employee that they describe."""
 
 import re
+import unicodedata
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -174,7 +175,8 @@ class Employee:
 
     @property
     def is_main(self) -> bool:
-        return self.settings.agent.role.lower() == "main"
+        # The role is free text, so a full-width "main" or one with a full stop would silently get no alerts.
+        return unicodedata.normalize("NFKC", self.settings.agent.role).lower().rstrip(".。") == "main"
 
     @cached_property
     def names(self) -> tuple[str, ...]:
