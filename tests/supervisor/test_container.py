@@ -64,7 +64,7 @@ def test_it_forwards_with_nothing_but_variables_and_writes_no_secret(contained, 
     assert contained.cli("pause").returncode == 0
     report = contained.json("status")
     assert report["running"] and report["settings"]["line_paused"]
-    assert report["settings"]["line_worker_slots"] == 32
+    assert report["settings"]["line_worker_slots"] == 128
     pid_1(contained).send_signal(signal.SIGINT)
     assert contained.process.wait(60) == 0
     secrets = [f"-e{one}" for one in (line.secret, line.token, PASSWORD, "key-of-the-bot")]
