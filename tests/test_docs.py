@@ -36,3 +36,17 @@ def test_every_link_leads_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+@pytest.mark.parametrize("readme", ["README.md", "README.zh-TW.md"])
+def test_the_readme_leads_to_every_page(readme):
+    text = (ROOT / readme).read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in text] == []
+
+
+def test_the_chinese_readme_has_the_same_links_and_names():
+    english, chinese = (
+        sorted(re.findall(r"\]\((?!README)[^)]*\)|`[^`\n]+`", (ROOT / name).read_text()))
+        for name in ("README.md", "README.zh-TW.md")
+    )
+    assert chinese == english
