@@ -13,6 +13,9 @@ from tests.service import Service, wait_for
 from tests.workers.runtimes.turns import completion, serving
 
 CALLED = "Our staff have been called, and will answer you here."
+UNSENT_HANDOVER_ALERTS = (
+    "SELECT 1 FROM ingress_outbox JOIN ingress_activity USING (id) WHERE type = 'channel_ingress_handover'"
+)
 
 
 @pytest.fixture(scope="module")
@@ -193,6 +196,8 @@ def test_over_a_limit_staff_are_alerted_at_once_and_read_what_was_refused(servic
     service.ask(user, "hello")
     service.wait(service.say(user, "my order"), "failed_before_dispatch")
     service.switch(sender_turns_per_hour=None)
+    # Alerts of the same moment share one message, which links only to the first three.
+    wait_for(lambda: not service.sql(UNSENT_HANDOVER_ALERTS))
     with serving(lambda _: (200, {}, {})) as pager:
         service.employee(proactive={"notify_channel": "webhook", "notify_url": pager.url})
         conversation = hand_over(service, user)
