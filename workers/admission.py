@@ -100,8 +100,7 @@ def _is_still_paused(inbox: Inbox, view: View, event: Event) -> bool:
 
 
 def _hold_for_employee(inbox: Inbox, event: Event) -> None:
-    if event.reason is not Reason.EMPLOYEE_PAUSED:
-        alert_queue.add(inbox, alert_queue.WAITING, Reason.EMPLOYEE_PAUSED, event.seq)
+    alert_queue.add(inbox, alert_queue.WAITING, Reason.EMPLOYEE_PAUSED, event.seq)
     transitions.hold(inbox, event, holds.place(inbox, "employee", event.agent or "", "paused"))
 
 

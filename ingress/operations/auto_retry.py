@@ -1,7 +1,8 @@
 """`auto_retry`: the owner's standing consent to put a parked event back in line once its cause is gone.
 
-It covers only what cannot happen twice: a turn that never ran, and a saved answer that LINE never took. Each
-passes the same rules as an operator's `retry` or `resend`, and is recorded in the same way.
+It covers only what cannot happen twice: a turn that never ran, a saved answer that LINE never took, and a
+Push that keeps its retry key. Each passes the same rules as an operator's `retry` or `resend`, and is
+recorded in the same way.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,9 @@ _ACTIONS: Sequence[tuple[Status, Reason, Action]] = (
     (Status.FAILED_BEFORE_DISPATCH, Reason.BUDGET_EXCEEDED, "retry"),
     (Status.UNDELIVERED, Reason.REVALIDATION_UNAVAILABLE, "resend"),
     (Status.UNDELIVERED, Reason.PUSH_QUOTA_EXCEEDED, "resend"),
+    (Status.UNCERTAIN, Reason.PUSH_DELIVERY_UNCERTAIN, "resend"),
 )
+_WAIT_FOR_LINE = (Reason.PUSH_QUOTA_EXCEEDED, Reason.PUSH_DELIVERY_UNCERTAIN)
 
 
 class Due(NamedTuple):
@@ -49,8 +52,8 @@ def due(inbox: Inbox, settings: Settings) -> list[Due]:
         for status, reason, action in _ACTIONS
         for stored in lookup.parked(inbox, status, reason, any_time, with_content=True)
         if not stored.restored
-        and (reason is not Reason.PUSH_QUOTA_EXCEEDED or _has_quota_again(inbox, view, stored.event))
-        and not rules.objection(stored, action, confirmed=False)
+        and (reason not in _WAIT_FOR_LINE or _can_push_again(inbox, view, stored.event))
+        and not rules.objection(stored, action, confirmed=_keeps_retry_key(stored.event))
     ]
     return sorted(found, key=lambda one: one.event.seq)
 
@@ -63,13 +66,21 @@ def apply(inbox: Inbox, settings: Settings, found: Sequence[Due]) -> int:
         # Admission lets a later run past the cap, and one sender's backlog must not use up the new budget.
         if cap and event.reason is Reason.BUDGET_EXCEEDED and not usage.count_turn(inbox, event, cap):
             continue
-        order = Order(action, event.reason or "", False, None)
+        order = Order(action, event.reason or "", _keeps_retry_key(event), None)
         applied += len(resolve.apply_each(rules, [resolve.Target.of(event)], order, _ACTOR)["applied"])
     return applied
 
 
-def _has_quota_again(inbox: Inbox, view: View, event: Event) -> bool:
-    """LINE's figure is approximate, so it has to show plenty, and an answer gets only one more try."""
+def _keeps_retry_key(event: Event) -> bool:
+    """LINE honours the key for 24 hours, and the answer is erased before that, so it cannot show twice."""
+    return event.reason is Reason.PUSH_DELIVERY_UNCERTAIN
+
+
+def _can_push_again(inbox: Inbox, view: View, event: Event) -> bool:
+    """Whether LINE has reported enough quota since the event was parked.
+
+    Its figure is approximate, so it has to show plenty, and an answer gets only one more try.
+    """
     try:
         account = channels.account_of(view, inbox, event)
     except Unreadable:

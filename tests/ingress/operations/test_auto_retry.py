@@ -6,17 +6,25 @@ from ingress.config.settings import Settings
 from ingress.inbox import quotas, usage
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import auto_retry
+from simulator.line import Fault
+from tests.ingress.delivery.test_sender import hurry
 from tests.service import wait_for
 
 AGENT = "agents/assistant/agent.toml"
 
 
 def retry_now(service):
-    """One pass, as of a moment later by the service's clock. Returns how many events it put back in line."""
+    """Make one pass. Returns how many events it put back in line."""
     settings = Settings(service.home)
     with Inbox(service.home) as inbox, inbox.transaction():
         inbox.now = service.now()
         return auto_retry.apply(inbox, settings, auto_retry.due(inbox, settings))
+
+
+def read_quota(service, limit, used):
+    with Inbox(service.home) as inbox, inbox.transaction():
+        inbox.now = service.now()
+        quotas.store(inbox, Settings(service.home).latest().accounts.usable[0].name, limit, used)
 
 
 def test_messages_are_answered_in_order_once_the_settings_are_mended(service, line, user):
@@ -78,18 +86,27 @@ def test_a_raised_budget_frees_refused_messages_within_the_senders_cap(service, 
 
 
 def test_an_answer_is_pushed_once_more_when_there_is_quota_again(service, line, user):
-    def read_quota(limit, used):
-        with Inbox(service.home) as inbox, inbox.transaction():
-            quotas.store(inbox, Settings(service.home).latest().accounts.usable[0].name, limit, used)
-
     service.switch(auto_retry=True)
     line.quota = 0
     service.wait(event := service.start().say(user, "hi", age=70), "undelivered", "push_quota_exceeded")
     service.stop()
-    read_quota(200, 199)
+    read_quota(service, 200, 199)
     assert retry_now(service) == 0
-    read_quota(3000, 199)
+    read_quota(service, 3000, 199)
     assert retry_now(service) == 1
     line.quota = 3000
+    service.start().wait(event, "completed")
+    assert line.texts(user) == ["hi"]
+
+
+def test_a_push_in_doubt_is_sent_again_under_its_key_once_line_answers(service, line, user):
+    service.switch(auto_retry=True)
+    line.fail("push", Fault(drop="after"), times=None)
+    hurry(service, event := service.start().say(user, "hi", age=70), "uncertain")
+    service.stop()
+    line.heal()
+    assert retry_now(service) == 0
+    read_quota(service, None, 0)
+    assert retry_now(service) == 1
     service.start().wait(event, "completed")
     assert line.texts(user) == ["hi"]
