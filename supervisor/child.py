@@ -9,6 +9,7 @@ from contextlib import suppress
 from setproctitle import setproctitle
 
 from ingress.platform import clock, log
+from ingress.platform.backoff import doubling
 from ingress.platform.log_format import lines_of
 from ingress.platform.process_group import ProcessGroupGuard
 from ingress.platform.registry import ProcessEntry
@@ -103,5 +104,5 @@ class Child:
         self.entry.unregister()
         quick_exit = clock.steady() - self._started_at < _STEADY_SECONDS
         self._quick_exits = self._quick_exits + 1 if quick_exit else 0
-        wait = min(_MAX_BACKOFF_SECONDS, 0.1 * 2 ** min(self._quick_exits, 10)) if quick_exit else 0
+        wait = doubling(self._quick_exits, first=0.1, longest=_MAX_BACKOFF_SECONDS) if quick_exit else 0
         self.start_at = clock.steady() + wait

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import resource
 from functools import partial
 
 from gateway import server
@@ -17,7 +16,7 @@ from ingress.platform.log_output import make_stderr_nonblocking
 from ingress.platform.registry import ProcessRegistry
 from ingress.process import ProcessContext
 from supervisor.child import Child
-from supervisor.listeners import Listeners, address
+from supervisor.listeners import Listeners, address, raise_open_file_limit
 from supervisor.notify import Notifier
 from supervisor.tree import Tree
 
@@ -30,8 +29,7 @@ def run(home: Home) -> None:
     if not view.accounts.usable:
         raise view.accounts.trouble or Refused("config.toml has no channel secret")
     asyncio.run(_check_database(settings))
-    ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(ceiling, 65536), ceiling))
+    raise_open_file_limit()
 
     roles = {
         "webhook": partial(server.serve, listeners.public, make_app=public_app),

@@ -1,6 +1,7 @@
 """The listening sockets. The supervisor holds them, so that a restarting child refuses no connection."""
 
 import os
+import resource
 import socket
 
 from ingress.config.service import Gateway
@@ -32,6 +33,12 @@ class Listeners:
 def address(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def raise_open_file_limit() -> None:
+    """Every connection and every running turn needs descriptors, so the usual limit of 1024 is too low."""
+    ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(ceiling, 65536), ceiling))
 
 
 def _listen(host: str, port: int, setting: str) -> socket.socket:

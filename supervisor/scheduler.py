@@ -1,14 +1,13 @@
 """The scheduler process. Each task runs at its own interval, so a slow one delays no other."""
 
 import asyncio
-import signal
 from collections.abc import Awaitable, Callable
 
 from ingress.config.schema import Unreadable
 from ingress.delivery.revalidation import Withheld
 from ingress.inbox.storage.connection import Unavailable
 from ingress.platform import log
-from ingress.platform.tasks import spawn
+from ingress.platform.tasks import spawn, stop_event
 from ingress.process import Process, ProcessContext
 from supervisor.periodic import (
     alerting,
@@ -71,8 +70,7 @@ def _periodic_tasks(alerts: alerting.Alerts) -> list[tuple[float, PeriodicTask]]
 
 
 async def schedule(context: ProcessContext) -> None:
-    process, stopped = Process(context), asyncio.Event()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
+    process, stopped = Process(context), stop_event()
     alerts = alerting.Alerts()
     for seconds, task in _periodic_tasks(alerts):
         spawn(_repeat(process, seconds, task))

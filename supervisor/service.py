@@ -1,6 +1,5 @@
 """`duduclaw run`: which processes make up the service, and the order in which they start and stop."""
 
-import resource
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
@@ -27,7 +26,7 @@ from ingress.platform.registry import ProcessRegistry
 from ingress.process import ProcessContext
 from supervisor import container, memory, restore, stopping
 from supervisor.child import Child
-from supervisor.listeners import Listeners, address
+from supervisor.listeners import Listeners, address, raise_open_file_limit
 from supervisor.notify import Notifier
 from supervisor.scheduler import schedule
 from supervisor.status_line import status_line
@@ -53,9 +52,7 @@ def run(home: Home) -> None:
     config = settings.latest().salvaged_config
     container.add_first_admin(settings)
     listeners = Listeners(config.gateway)
-    # Each of up to 256 slots holds sockets and pipes.
-    ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(ceiling, 65536), ceiling))
+    raise_open_file_limit()
     service = _Service(settings, config, listeners, notifier)
     while not service.tree.stop_requested:
         restore.swap(settings)
@@ -91,7 +88,7 @@ class _Service:
         roles = _roles(listeners)
         registry = ProcessRegistry(list(roles))
         self._status = partial(status_line, settings, registry)
-        entries = registry.all_seats
+        entries = registry.all_entries
         tree.set_children(
             registry,
             [
@@ -131,8 +128,8 @@ class _Service:
                 self._notifier.reloading("Restoring a backup: running turns finish first")
                 # An inbox that is about to be replaced must accept nothing more. Webhooks wait on the socket
                 # meanwhile.
-                doors = [child for child in tree.children if child.name in ("webhook", "relay")]
-                tree.stop(doors, server.STOP_SECONDS + 2)
+                receivers = [child for child in tree.children if child.name in ("webhook", "relay")]
+                tree.stop(receivers, server.STOP_SECONDS + 2)
                 return
             self._notifier.reloading("Reloading")
             self._reload()

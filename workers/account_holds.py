@@ -34,4 +34,4 @@ def hold_for(inbox: Inbox, view: View, event: Event) -> Hold | None:
 
 
 def for_mistake(inbox: Inbox, mistake: Mistake) -> Hold:
-    return holds.place(inbox, "settings", mistake.subject, "settings_mistake", str(mistake))
+    return holds.place(inbox, "settings", mistake.subject, Reason.SETTINGS_MISTAKE.value, str(mistake))

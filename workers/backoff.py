@@ -8,6 +8,7 @@ from ingress.inbox import runs, transitions
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import Reason
 from ingress.inbox.storage.connection import Inbox
+from ingress.platform.backoff import doubling
 from ingress.platform.digests import short
 from workers import account_holds
 
@@ -18,7 +19,7 @@ _UNSETTLED_SECONDS = 0.2
 
 def exponential(event: Event) -> float:
     """With jitter, so that events which failed together are not all tried again together."""
-    return min(_MAX_SECONDS, 1 << min(event.failures, 10)) * random.uniform(0.5, 1)
+    return doubling(event.failures, first=1, longest=_MAX_SECONDS) * random.uniform(0.5, 1)
 
 
 def before_repeat(event: Event) -> float:

@@ -1,7 +1,6 @@
 """The copies process: it sends each receiver's queue, apart from the workers that answer."""
 
 import asyncio
-import signal
 from collections import defaultdict
 from contextlib import suppress
 from functools import partial
@@ -14,7 +13,8 @@ from ingress.inbox import copies
 from ingress.inbox.copies import Copy
 from ingress.line import outgoing_webhook
 from ingress.platform import clock, log, transport
-from ingress.platform.tasks import spawn
+from ingress.platform.backoff import doubling
+from ingress.platform.tasks import spawn, stop_event
 from ingress.platform.threads import run_in_thread
 from ingress.process import Process, ProcessContext
 
@@ -39,8 +39,7 @@ class _Failure(NamedTuple):
 
 
 async def send_copies(context: ProcessContext) -> None:
-    process, stopped = Process(context), asyncio.Event()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
+    process, stopped = Process(context), stop_event()
     senders: dict[str, _Sender] = {}
     # A request that is cut short by the end of this process is sent again by the next one.
     while not (stopped.is_set() or process.entry.retiring):
@@ -118,7 +117,7 @@ class _Sender:
         return False
 
     def _pause(self) -> None:
-        seconds = min(_LONGEST_PAUSE_SECONDS, _POLL_SECONDS * 2 ** min(self._failures, 10))
+        seconds = doubling(self._failures, first=_POLL_SECONDS, longest=_LONGEST_PAUSE_SECONDS)
         self._failures, self._resume_at = self._failures + 1, clock.steady() + seconds
 
 

@@ -16,18 +16,9 @@ _APPLIED = {
     "answered": messages.ANSWERED,
 }
 _NOT_APPLIED = {
-    "unknown_request": (
-        Reason.DECISION_UNKNOWN_REQUEST,
-        messages.REQUEST_UNKNOWN,
-    ),
-    "no_longer_pending": (
-        Reason.DECISION_NO_LONGER_PENDING,
-        messages.REQUEST_CLOSED,
-    ),
-    "wrong_kind": (
-        Reason.DECISION_WRONG_KIND,
-        messages.REQUEST_WRONG_KIND,
-    ),
+    "unknown_request": (Reason.DECISION_UNKNOWN_REQUEST, messages.REQUEST_UNKNOWN),
+    "no_longer_pending": (Reason.DECISION_NO_LONGER_PENDING, messages.REQUEST_CLOSED),
+    "wrong_kind": (Reason.DECISION_WRONG_KIND, messages.REQUEST_WRONG_KIND),
 }
 
 
@@ -39,9 +30,9 @@ def apply(inbox: Inbox, request: Request, wanted: Intent) -> Notice:
         new_button = button.card(wording) if tokens.answer_is_coming(inbox, event.chat) else []
         return Notice(event, request.payload.reply_token, new_button, button.nothing_waiting(wording))
     if wanted.kind == "decision":
-        verdict = cast(decisions.Verdict, wanted.name)
-        result = decisions.decide(inbox, event, wanted.request_id, verdict, wanted.argument)
-        reason, text = _NOT_APPLIED.get(result) or (Reason.DECISION_APPLIED, _APPLIED[verdict])
+        choice = cast(decisions.Choice, wanted.name)
+        result = decisions.decide(inbox, event, wanted.request_id, choice, wanted.argument)
+        reason, text = _NOT_APPLIED.get(result) or (Reason.DECISION_APPLIED, _APPLIED[choice])
     elif wanted.name == "stop":
         halts.halt(inbox, event.chat)
         reason, text = Reason.HALT_APPLIED, messages.HALTED

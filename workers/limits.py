@@ -15,14 +15,8 @@ class Refusal(NamedTuple):
     notice: messages.NoticeText
 
 
-_BUDGET = Refusal(
-    Reason.BUDGET_EXCEEDED,
-    messages.BUDGET_EXCEEDED,
-)
-_RATE = Refusal(
-    Reason.SENDER_RATE_LIMITED,
-    messages.RATE_LIMITED,
-)
+_BUDGET = Refusal(Reason.BUDGET_EXCEEDED, messages.BUDGET_EXCEEDED)
+_RATE = Refusal(Reason.SENDER_RATE_LIMITED, messages.RATE_LIMITED)
 
 
 def refusal(inbox: Inbox, request: Request) -> Refusal | None:

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 
-from ingress.config.schema import Unreadable
 from ingress.inbox import edge_links, halts, handovers, people, usage
 from ingress.inbox.decisions import Kind
 from ingress.inbox.events import Stale
@@ -21,7 +20,15 @@ from ingress.platform.threads import run_in_thread
 from workers import cards, handover, runtime_watch
 from workers.jobs import Request
 from workers.progress import Progress
-from workers.runtimes.base import Decision, Incoming, Runtime, RuntimeUnavailable, Turn, TurnFailed
+from workers.runtimes.base import (
+    Decision,
+    Incoming,
+    Runtime,
+    RuntimeUnavailable,
+    Turn,
+    TurnFailed,
+    resolve_secret,
+)
 from workers.slots import Slot
 
 _NOTHING = Incoming()
@@ -129,10 +136,7 @@ class RunningTurn:
         hook()
 
     def secret(self, value: str) -> str:
-        try:
-            return self._slot.process.settings.secret(value)
-        except Unreadable as error:
-            raise RuntimeUnavailable(str(error)) from None
+        return resolve_secret(self._slot.process.settings.secret, value)
 
     def _cancel(self, error: TurnFailed) -> None:
         if self._result.done():

@@ -1,7 +1,6 @@
 """A worker process: it runs the claim loop, watches its turns, renews their leases, and drains at a stop."""
 
 import asyncio
-import signal
 from contextlib import suppress
 
 from ingress.config.schema import Unreadable
@@ -10,7 +9,7 @@ from ingress.inbox import attempts, claims
 from ingress.inbox.lifecycle import Lane
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform import clock, sqlite
-from ingress.platform.tasks import spawn
+from ingress.platform.tasks import spawn, stop_event
 from ingress.process import Process, ProcessContext
 from workers.claim_loop import ClaimLoop
 from workers.slots import Slots
@@ -30,8 +29,7 @@ class Worker:
         self._renewed_at = clock.steady()
 
     async def run(self) -> None:
-        stop = asyncio.Event()
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+        stop = stop_event()
         spawn(self._claim_loop.run())
         # Nothing waits for a worker that a reload is replacing, so its turns may take as long as they need.
         while not stop.is_set() and (self._has_work or not self._process.entry.retiring):

@@ -5,22 +5,21 @@ seq, and gets back the time until which the lease is sure to last, or 0.
 """
 
 import asyncio
-import os
 import struct
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing
 
 from ingress.inbox import edge_links, events
 from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform import clock
 from ingress.platform.home import Home
+from ingress.platform.unix_sockets import short_address
 
 REQUEST, RESPONSE = struct.Struct("q"), struct.Struct("d")
 _WAIT_SECONDS = 12
 
 
-async def permits(inbox: Inbox, event: Event, *, held: bool = True) -> bool:
+async def permits(inbox: Inbox, event: Event, *, fenced: bool = True) -> bool:
     """Whether the edge lets this host go on with the event. Call it after the commit, just before acting.
 
     With `fenced`, this raises Stale if the event has been taken from the caller meanwhile.
@@ -28,20 +27,14 @@ async def permits(inbox: Inbox, event: Event, *, held: bool = True) -> bool:
     if not edge_links.is_enabled(inbox.home):
         return True
     valid_until = await _ask(inbox.home, event.seq)
-    if held:
+    if fenced:
         events.require_current(inbox, event)
     # This process may have been frozen since the answer was written.
     return clock.steady() < valid_until
 
 
-@contextmanager
-def socket_path(home: Home) -> Iterator[str]:
-    """A name for the socket that is short enough, however long the home's path is."""
-    folder = os.open(home.run, os.O_PATH | os.O_DIRECTORY)
-    try:
-        yield f"/proc/self/fd/{folder}/edge.sock"
-    finally:
-        os.close(folder)
+def socket_path(home: Home) -> AbstractContextManager[str]:
+    return short_address(home.run / "edge.sock")
 
 
 async def _ask(home: Home, seq: int) -> float:

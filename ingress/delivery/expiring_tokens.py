@@ -1,6 +1,6 @@
-"""A free reply token that is about to expire unused is spent on telling the customer that they must wait.
+"""Uses a reply token that is about to expire to tell the customer that they must wait.
 
-In "button" mode it buys the button that collects the answer. Otherwise it buys one short notice for each
+In "button" mode it sends the button that collects the answer. Otherwise it sends one short notice for each
 wait, and only if more than an ordinary queue or turn is in the way.
 """
 

@@ -124,7 +124,7 @@ class Notices:
     async def _send(
         self, event: Event, client: Client, address: str, messages: list[Message], retry_key: str | None
     ) -> Sent:
-        if not await edge_fence.permits(self._writer.inbox, event, held=False):
+        if not await edge_fence.permits(self._writer.inbox, event, fenced=False):
             return FENCED
         sent = await run_in_thread(send, client, address, {"messages": messages}, retry_key)
         if sent.kind == "accepted" and retry_key:

@@ -9,14 +9,14 @@ from ingress.inbox.storage.connection import Inbox
 _JOINED = "ingress_activity_events a CROSS JOIN ingress_events e USING (seq) WHERE a.activity = ?"
 
 
-class Standing(NamedTuple):
+class Progress(NamedTuple):
     # How many no longer need an operator: they were closed or answered, or are in line again.
     resolved: int
     # How many still need an operator, although their chat has gone on without them.
     unblocked: int
 
 
-def standing(inbox: Inbox, activity_id: int) -> Standing:
+def progress(inbox: Inbox, activity_id: int) -> Progress:
     query = f"""
         SELECT
             count(*) FILTER (
@@ -25,7 +25,7 @@ def standing(inbox: Inbox, activity_id: int) -> Standing:
                 WHERE status IN ('uncertain', 'quarantined') AND lane = 'ordinary' AND NOT queued)
         FROM {_JOINED}
     """
-    return Standing(*inbox.db.execute(query, (activity_id,)).get)
+    return Progress(*inbox.db.execute(query, (activity_id,)).get)
 
 
 def no_longer_waiting(inbox: Inbox, activity_id: int) -> int:

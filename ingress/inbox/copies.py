@@ -7,6 +7,7 @@ import orjson
 from ingress.inbox.storage.connection import Inbox
 from ingress.line import outgoing_webhook
 from ingress.line.webhook import LineEvent
+from ingress.platform.backoff import doubling
 
 _Counter = Literal["delivered", "failed_requests", "missed_expired", "missed_unsent", "reported"]
 
@@ -86,7 +87,7 @@ def record_failure(inbox: Inbox, receiver: str, error: str, refused: Copy | None
     _count(inbox, receiver, "failed_requests")
     _set_error(inbox, receiver, error)
     if refused:
-        wait = min(_LONGEST_WAIT_SECONDS, 2**refused.refusals)
+        wait = doubling(refused.refusals, first=1, longest=_LONGEST_WAIT_SECONDS)
         inbox.db.execute(
             "UPDATE ingress_copies SET refusals = refusals + 1, retry_at = ? WHERE receiver = ? AND seq = ?",
             (inbox.now + wait, receiver, refused.seq),

@@ -8,7 +8,7 @@ from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
 
 Kind = Literal["approve", "ask"]
-Verdict = Literal["approved", "denied", "answered"]
+Choice = Literal["approved", "denied", "answered"]
 Result = Literal["applied", "unknown_request", "no_longer_pending", "wrong_kind"]
 
 EXPIRY_SECONDS = 600
@@ -34,7 +34,7 @@ def request(inbox: Inbox, event: Event, kind: Kind) -> str:
     return request_id
 
 
-def decide(inbox: Inbox, decider: Event, request_id: str, verdict: Verdict, answer: str) -> Result:
+def decide(inbox: Inbox, decider: Event, request_id: str, choice: Choice, answer: str) -> Result:
     """Only the user who started the turn decides, and only from the same account and conversation."""
     row = inbox.db.execute(
         """
@@ -49,12 +49,12 @@ def decide(inbox: Inbox, decider: Event, request_id: str, verdict: Verdict, answ
         result = "unknown_request"
     elif not row[1]:
         result = "no_longer_pending"
-    elif verdict not in ("denied", "approved" if row[0] == "approve" else "answered"):
+    elif choice not in ("denied", "approved" if row[0] == "approve" else "answered"):
         result = "wrong_kind"
     else:
         inbox.db.execute(
             "UPDATE ingress_decisions SET status = ?, answer = ? WHERE id = ?",
-            (verdict, answer or None, request_id),
+            (choice, answer or None, request_id),
         )
     inbox.db.execute(
         "INSERT OR REPLACE INTO ingress_decision_events VALUES (?, ?, ?)", (decider.seq, request_id, result)

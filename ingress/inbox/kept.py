@@ -41,6 +41,10 @@ def get(inbox: Inbox, seq: int) -> Payload | None:
     return Payload(parts[0], parts[1:]) if rows and rows[0][0] == seq else None
 
 
+def exists(inbox: Inbox, seq: int) -> bool:
+    return inbox.db.execute("SELECT 1 FROM ingress_kept WHERE seq = ?", (seq,)).get is not None
+
+
 def put_response(inbox: Inbox, seq: int, response: BotResponse) -> None:
     """Does nothing if the event is not kept, so a response never outlives its event."""
     inbox.db.execute(

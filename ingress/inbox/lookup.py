@@ -15,6 +15,7 @@ Row = dict[str, Any]
 
 # The partial index is only used by a query that repeats its condition.
 _BY_STATUS = "INDEXED BY events_status WHERE status != 'completed' AND"
+_RUNNING = f"{_BY_STATUS} status IN ('claimed', 'dispatching')"
 _IN_PERIOD = "received_at >= :since AND received_at < :until AND account = ifnull(:destination, account)"
 _FEW = 10_000
 _AMONG = "seq IN (SELECT value FROM json_each(?))"
@@ -66,7 +67,7 @@ def page(
     clauses = f"{_filter(inbox, status, reason)} AND {_IN_PERIOD} AND seq < :before"
     clauses += " ORDER BY seq DESC LIMIT :limit"
     return list(
-        _held(
+        _stored_events(
             inbox, clauses, status=status, reason=reason, before=before_seq, limit=limit, **period._asdict()
         )
     )
@@ -78,7 +79,7 @@ def parked(
     """Oldest first, and read only as far as the caller goes."""
     kept = "AND (payload OR answer IS NOT NULL)" if with_content else ""
     clauses = f"{_filter(inbox, status, reason)} AND {_IN_PERIOD} {kept} ORDER BY seq"
-    return _held(inbox, clauses, status=status, reason=reason, **period._asdict())
+    return _stored_events(inbox, clauses, status=status, reason=reason, **period._asdict())
 
 
 def count_without_content(
@@ -96,7 +97,7 @@ def count_without_content(
 
 def with_prefix(inbox: Inbox, prefix: str) -> list[StoredEvent]:
     """At most two events whose id starts with the prefix, which is enough to tell whether it is unique."""
-    return list(_held(inbox, "WHERE id >= :prefix AND id < :prefix || 'g' LIMIT 2", prefix=prefix))
+    return list(_stored_events(inbox, "WHERE id >= :prefix AND id < :prefix || 'g' LIMIT 2", prefix=prefix))
 
 
 def revision(inbox: Inbox, ingress_id: str) -> int | None:
@@ -151,9 +152,12 @@ def stuck(inbox: Inbox, before: float) -> dict[str, tuple[int, str | None]]:
     return {chat: (seq, reason) for chat, seq, reason in inbox.db.execute(query, (before,))}
 
 
+def running(inbox: Inbox) -> list[Event]:
+    return events.select(inbox, _RUNNING)
+
+
 def turns_running(inbox: Inbox) -> int:
-    query = f"SELECT count(*) FROM ingress_events {_BY_STATUS} status IN ('claimed', 'dispatching')"
-    return int(inbox.db.execute(query).get)
+    return int(inbox.db.execute(f"SELECT count(*) FROM ingress_events {_RUNNING}").get)
 
 
 def attempts(inbox: Inbox, seqs: Sequence[int], limit: int = -1) -> list[Row]:
@@ -203,7 +207,7 @@ def _filter(inbox: Inbox, status: str | None, reason: str | None) -> str:
     return f"INDEXED BY events_reason WHERE {terms}" if reason else f"WHERE {terms or 1}"
 
 
-def _held(inbox: Inbox, clauses: str, **values: Any) -> Iterator[StoredEvent]:
+def _stored_events(inbox: Inbox, clauses: str, **values: Any) -> Iterator[StoredEvent]:
     for row in inbox.db.execute(f"SELECT {COLUMNS}, {_KEPT} FROM ingress_events e {clauses}", values):
         event, (payload, answer, restored) = Event.of(row), row[WIDTH:]
         # Expired text is not deleted while the service is stopped, so it is left out here.

@@ -2,7 +2,7 @@
 
 from ingress.inbox import activity, answers, events, merging, payloads, transitions, updates
 from ingress.inbox.events import Event
-from ingress.inbox.lifecycle import Reason, Status
+from ingress.inbox.lifecycle import FINISHED, Reason, Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.digests import short
 
@@ -56,7 +56,7 @@ def delete_finished(inbox: Inbox, before: float, after_seq: int, limit: int) -> 
             continue
         if event.status in (Status.UNDELIVERED, Status.FAILED_BEFORE_DISPATCH):
             event = updates.move(inbox, event, Status.CLOSED, Reason.RETENTION_CLOSED)
-        if event.status in (Status.COMPLETED, Status.CLOSED):
+        if event.status in FINISHED:
             # Merged events are deleted together with their leader, because they shared its turn.
             gone = [event, *merging.merged_into(inbox, event.seq)]
             inbox.db.executemany("DELETE FROM ingress_events WHERE seq = ?", [(one.seq,) for one in gone])

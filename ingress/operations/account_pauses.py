@@ -6,7 +6,7 @@ from typing import Any
 
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings, View
-from ingress.inbox import events, holds
+from ingress.inbox import holds, lookup
 from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform import instance
@@ -15,7 +15,6 @@ from ingress.platform.translations import OperatorText
 from ingress.routing import channels
 
 _POLL_SECONDS = 0.05
-_RUNNING = "INDEXED BY events_status WHERE status != 'completed' AND status IN ('claimed', 'dispatching')"
 _NO_ACCOUNT = OperatorText("config.toml has no account named {name}")
 _RESUMED = OperatorText("the pause was lifted while waiting")
 
@@ -57,7 +56,7 @@ def wait_until_idle(inbox: Inbox, settings: Settings, name: str, tell: Callable[
     # Turns end when the service stops, although their rows say `dispatching` until its next start.
     while instance.is_running(inbox.home):
         view = settings.latest()
-        running = sum(_may_belong(inbox, view, event, name) for event in events.select(inbox, _RUNNING))
+        running = sum(_may_belong(inbox, view, event, name) for event in lookup.running(inbox))
         if not holds.get(inbox, "account", name):
             raise Refused(_RESUMED(settings.language()), "resumed")
         if not running:

@@ -56,10 +56,10 @@ _REFUSALS = {
         "so it cannot be released"
     ),
     "no_answer_due": OperatorText("under today's settings it needs no answer: close it"),
-    "budget_exceeded": OperatorText(
+    Reason.BUDGET_EXCEEDED.value: OperatorText(
         "the employee has used up its budget, so the turn would be refused: raise the budget first"
     ),
-    "conversation_halted": OperatorText(
+    Reason.CONVERSATION_HALTED.value: OperatorText(
         "the conversation is halted, so the turn would be refused: send !RESUME in it first"
     ),
     "confirmation_required": OperatorText(
@@ -131,6 +131,11 @@ def text(language: Language, name: str, value: object, limit: int) -> str | None
         if not any(unicodedata.category(character) in ("Cc", "Cs") for character in line):
             return line or None
     raise Refused(_BAD_TEXT(language, name=name, limit=limit), "invalid_params")
+
+
+def reason_code(language: Language, value: object) -> str | None:
+    """Check the reason by which an operator filters events. None means any reason."""
+    return (text(language, "reason", value, 100) or "").lower() or None
 
 
 def number(language: Language, name: str, value: object, low: int = 0, high: int = 1 << 62) -> int:

@@ -9,6 +9,7 @@ from ingress.inbox import activity, alert_queue, alerted_events, approvals, merg
 from ingress.inbox.activity import Entry
 from ingress.inbox.alert_queue import WINDOW_SECONDS, Group
 from ingress.inbox.approvals import Approval
+from ingress.inbox.lifecycle import Reason, alert_type
 from ingress.inbox.quotas import Reading
 from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
@@ -18,17 +19,7 @@ from ingress.platform.digests import digest, short
 
 CAPACITY = "channel_ingress_capacity"
 _STUCK = "channel_ingress_stuck"
-_ABOUT_PARKED = tuple(
-    f"channel_ingress_{name}"
-    for name in (
-        "uncertain",
-        "quarantined",
-        "undelivered",
-        "late_reply_failed",
-        "turn_refused",
-        "restored_held",
-    )
-)
+_ABOUT_PARKED = {alert_type(status, one) for one in Reason for status in one.rule.statuses} - {None}
 _NAMED = 5
 _RETRY_SECONDS = 120
 LOW_QUOTA = 0.2
@@ -98,7 +89,7 @@ def since_then(inbox: Inbox, kind: str, entry_id: int) -> dict[str, int]:
     if kind in (_STUCK, alert_queue.WAITING):
         counts = {"resolved": alerted_events.no_longer_waiting(inbox, entry_id)}
     else:
-        counts = alerted_events.standing(inbox, entry_id)._asdict() if kind in _ABOUT_PARKED else {}
+        counts = alerted_events.progress(inbox, entry_id)._asdict() if kind in _ABOUT_PARKED else {}
     return counts if any(counts.values()) else {}
 
 

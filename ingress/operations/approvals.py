@@ -28,7 +28,7 @@ _FORGET = OperatorText("The command line asks to forget {user}, who has {count} 
 _UNKNOWN = OperatorText("there is no such request")
 _NOT_PENDING = OperatorText("that request is no longer pending: it is {status}")
 _NOT_REVOCABLE = OperatorText("that request cannot be revoked: it is {status}")
-_BAD_VERDICT = OperatorText("approve must be true or false")
+_BAD_DECISION = OperatorText("approve must be true or false")
 
 
 def pending(inbox: Inbox, language: Language) -> list[dict[str, Any]]:
@@ -56,17 +56,17 @@ def decide(
     """The caller has checked that `admin` is an Admin. The action itself is applied later, by the command."""
     language = settings.language()
     if not isinstance(approve, bool):
-        raise Refused(_BAD_VERDICT(language), "invalid_params")
-    verdict: Status = "approved" if approve else "denied"
+        raise Refused(_BAD_DECISION(language), "invalid_params")
+    decision: Status = "approved" if approve else "denied"
     with inbox.transaction():
         approval = find(inbox, language, approval_id)
         if approval.status != "pending":
             raise Refused(_NOT_PENDING(language, status=approval.status), "not_pending")
-        approvals.decide(inbox, approval.id, verdict, admin, expires_at := inbox.now + USABLE_SECONDS)
+        approvals.decide(inbox, approval.id, decision, admin, expires_at := inbox.now + USABLE_SECONDS)
     audit.record(
-        inbox.home, "channel_ingress_approval_decided", approval_id=approval.id, outcome=verdict, actor=admin
+        inbox.home, "channel_ingress_approval_decided", approval_id=approval.id, outcome=decision, actor=admin
     )
-    return {"id": approval.id, "status": verdict, "expires_at": expires_at}
+    return {"id": approval.id, "status": decision, "expires_at": expires_at}
 
 
 def revoke(inbox: Inbox, settings: Settings, admin: str, approval_id: object) -> None:

@@ -12,7 +12,7 @@ from ingress.conversations.transcripts import Stored, Transcripts
 from ingress.inbox import attempts, chats, events, handovers, lookup, payloads, staff_messages
 from ingress.inbox.chats import Chat
 from ingress.inbox.events import Event
-from ingress.inbox.lifecycle import BLOCKING, Reason, Status
+from ingress.inbox.lifecycle import BLOCKING, RUNNING, Reason, Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import string
 from ingress.operations import actions, audit
@@ -212,7 +212,7 @@ def _delivery(inbox: Inbox, event: Event | None) -> Row:
         state = "uncertain"
     elif event.reason is Reason.AWAITING_PICKUP:
         state = "awaiting_pickup"
-    elif event.status in (Status.READY, Status.CLAIMED, Status.DISPATCHING):
+    elif event.status in (Status.READY, *RUNNING):
         state = "sending"
     else:
         state = "undelivered"

@@ -4,8 +4,9 @@ from typing import Literal
 
 import apsw
 
-from ingress.inbox import lookup
+from ingress.inbox import kept, lookup
 from ingress.inbox.events import Event
+from ingress.inbox.lifecycle import Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.errors import Refused
 from ingress.platform.translations import OperatorText
@@ -26,11 +27,11 @@ def places(inbox: Inbox, event: Event, leader: Event | None) -> list[Place]:
     # Imported here, so that `list` and `status` start faster.
     from ingress.conversations.history import History
 
-    carrier = leader if leader and event.status == "merged" else event
+    carrier = leader if leader and event.status is Status.MERGED else event
     found: list[Place] = []
     if any(stored.has_payload for stored in lookup.with_prefix(inbox, carrier.id)):
         found.append("inbox")
-    if inbox.db.execute("SELECT 1 FROM ingress_kept WHERE seq = ?", (carrier.seq,)).get:
+    if kept.exists(inbox, carrier.seq):
         found.append("replay")
     try:
         with History(inbox.home) as history:

@@ -47,9 +47,7 @@ def changes(view: View, inbox: Inbox, event: Event, payload: Payload | None) -> 
 
 def release(view: View, inbox: Inbox, event: Event, payload: Payload) -> Release:
     """Who gets the event under today's settings. Raises CannotRelease."""
-    account = channels.account_of(view, inbox, event) or next(
-        (one for one in view.accounts.usable if channels.same_channel(inbox, one, event.account)), None
-    )
+    account = channels.current_account(view, inbox, event)
     if account is None or channels.token_fault(inbox, account, event.account) == "token_of_another_channel":
         raise CannotRelease("another_channel")
     event = event._replace(credential=account.credential, run_action="release")

@@ -72,7 +72,7 @@ def scope_of(inbox: Inbox, settings: Settings, wanted: Wanted) -> Scope:
             status=None
             if wanted.status is None
             else actions.one_of(language, "status", wanted.status, REPLAYABLE),
-            reason=(actions.text(language, "reason", wanted.reason, 100) or "").lower() or None,
+            reason=actions.reason_code(language, wanted.reason),
             asked_at=inbox.now,
         )
         return replays.bounded(inbox, scope)

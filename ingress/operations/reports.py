@@ -68,7 +68,7 @@ def list_events(
         found = lookup.page(
             inbox,
             None if status is None else actions.one_of(language, "status", status, tuple(Status)),
-            (actions.text(language, "reason", reason, 100) or "").lower() or None,
+            actions.reason_code(language, reason),
             _END if before_seq is None else actions.number(language, "before_seq", before_seq),
             size + 1,
             filters.period(inbox, settings, since, until, account),

@@ -26,7 +26,7 @@ _ID_OR_PREFIX = re.compile("[0-9a-f]{12,64}")
 
 _LEFT_OUT = {
     "payload_gone": OperatorText("the message is no longer kept: it can only be closed"),
-    "awaiting_pickup": OperatorText(
+    Reason.AWAITING_PICKUP.value: OperatorText(
         "the customer can still collect the answer: filter by awaiting_pickup to include it"
     ),
 }
@@ -91,7 +91,7 @@ def batch_filter(language: Language, status: object, reason: object, limit: obje
     """Check the operator's input, and build the filter from it. Raises Refused."""
     return Filter(
         actions.one_of(language, "status", status, PARKED),
-        (actions.text(language, "reason", reason, 100) or "").lower() or None,
+        actions.reason_code(language, reason),
         actions.number(language, "limit", limit, 1, MAX_BATCH),
     )
 
@@ -107,7 +107,7 @@ def select(rules: Rules, order: Order, wanted: Filter) -> Selection:
     ):
         # These need no operator, and a resend would use the Push quota that their button is meant to save.
         if stored.event.reason is Reason.AWAITING_PICKUP and not wanted.reason:
-            left["awaiting_pickup"] += 1
+            left[Reason.AWAITING_PICKUP.value] += 1
             continue
         if code := rules.objection(stored, order.action, confirmed=order.confirm_duplicate_risk):
             left[code] += 1

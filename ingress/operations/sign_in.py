@@ -6,6 +6,7 @@ import secrets
 from ingress.operations import audit, passwords
 from ingress.operations.users import User, Users, address
 from ingress.platform import clock, sqlite
+from ingress.platform.backoff import doubling
 from ingress.platform.digests import digest
 from ingress.platform.errors import Refused
 from ingress.platform.translations import OperatorText
@@ -78,7 +79,7 @@ def _count_attempt(users: Users, who: str) -> None:
         users.db.execute("DELETE FROM failures WHERE at < ?", (now - _REMEMBER_SECONDS,))
         count, at = users.db.execute("SELECT count, at FROM failures WHERE who = ?", (who,)).get or (0, now)
         if count >= FREE_ATTEMPTS:
-            wait = min(_FIRST_WAIT << (count - FREE_ATTEMPTS), _LONGEST_WAIT)
+            wait = doubling(count - FREE_ATTEMPTS, first=_FIRST_WAIT, longest=_LONGEST_WAIT)
             if 0 < (seconds := math.ceil(at + wait - now)) <= wait:
                 raise Throttled(_THROTTLED(users.language, seconds=seconds), seconds)
         users.db.execute("INSERT OR REPLACE INTO failures VALUES (?, ?, ?)", (who, count + 1, now))

@@ -75,8 +75,7 @@ def _account(desk: Desk, chat: Chat) -> Account:
     view, event = desk.settings.latest(), chat.latest
     if not view.access.decide(event.sender, event.conversation).allowed:
         raise Refused(_NOT_ALLOWED(desk.language), "access_denied")
-    same = (one for one in view.accounts.usable if channels.same_channel(desk.inbox, one, event.account))
-    if account := channels.account_of(view, desk.inbox, event) or next(same, None):
+    if account := channels.current_account(view, desk.inbox, event):
         return account
     raise Refused(_NO_ACCOUNT(desk.language), "conflict")
 

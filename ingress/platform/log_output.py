@@ -37,7 +37,7 @@ class DroppingHandler(logging.Handler):
         self._on_drop = on_drop
         self._dropped_record = dropped_record
         self._dropped = 0
-        self._patience = self._renewed_at = 0.0
+        self._wait_left = self._renewed_at = 0.0
         # The end of a line whose beginning has been written. It goes first next time.
         self._line_end = b""
 
@@ -75,11 +75,11 @@ class DroppingHandler(logging.Handler):
         """Wait until the reader has room. Returns False if this second's waiting time is used up."""
         began_at = time.monotonic()
         if began_at - self._renewed_at >= 1:
-            self._patience, self._renewed_at = _TIMEOUT_SECONDS, began_at
-        if self._patience <= 0:
+            self._wait_left, self._renewed_at = _TIMEOUT_SECONDS, began_at
+        if self._wait_left <= 0:
             return False
         waiting = select.poll()
         waiting.register(descriptor, select.POLLOUT)
-        waiting.poll(self._patience * 1000)
-        self._patience -= time.monotonic() - began_at
+        waiting.poll(self._wait_left * 1000)
+        self._wait_left -= time.monotonic() - began_at
         return True

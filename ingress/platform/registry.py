@@ -153,7 +153,7 @@ class ProcessRegistry:
         width = len(_COUNTERS)
         cells = memoryview(mmap.mmap(-1, 8 * width * len(names))).cast("d")
         errors = memoryview(mmap.mmap(-1, _ERROR_BYTES * len(names)))
-        self.all_seats = {
+        self.all_entries = {
             name: ProcessEntry(
                 name,
                 cells[row * width : (row + 1) * width],
@@ -164,16 +164,16 @@ class ProcessRegistry:
         # Counts the changes of which entries are in use, so that each process knows when its lists are old.
         self._version = memoryview(mmap.mmap(-1, 8)).cast("q")
         self._seen_version = -1
-        self._seats: dict[str, ProcessEntry] = {}
+        self._in_use: dict[str, ProcessEntry] = {}
         self._entries_for: dict[WorkKind, list[ProcessEntry]] = {}
-        for entry in self.all_seats.values():
+        for entry in self.all_entries.values():
             self.set_in_use(entry, True)
 
     @property
     def entries(self) -> dict[str, ProcessEntry]:
         """The entries of the processes that the service has now, including retiring ones."""
         self._refresh()
-        return self._seats
+        return self._in_use
 
     def set_in_use(self, entry: ProcessEntry, in_use: bool) -> None:
         """Only the supervisor may call this."""
@@ -183,12 +183,12 @@ class ProcessRegistry:
 
     def total(self, counter: str) -> float:
         """Retired processes count too, so that a total never falls."""
-        return sum(entry[counter] for entry in self.all_seats.values())
+        return sum(entry[counter] for entry in self.all_entries.values())
 
     def _refresh(self) -> None:
         if (version := self._version[0]) == self._seen_version:
             return
-        entries = {name: entry for name, entry in self.all_seats.items() if entry["in_use"]}
+        entries = {name: entry for name, entry in self.all_entries.items() if entry["in_use"]}
         workers = [entry for name, entry in entries.items() if name.startswith("worker")]
         decision, scheduler = (
             [entries[name]] if name in entries else [] for name in ("decision", "scheduler")
@@ -197,7 +197,7 @@ class ProcessRegistry:
         # commit.
         self._entries_for = {"ordinary": workers, "decision": decision, "snapshots": workers + scheduler}
         self._entries_for["edge"] = [entries["edge"]] if "edge" in entries else []
-        self._seats, self._seen_version = entries, version
+        self._in_use, self._seen_version = entries, version
 
     def wake(self, work: WorkKind) -> None:
         """Notify the first process with room for this work. Using the same few keeps their caches warm.

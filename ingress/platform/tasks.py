@@ -1,6 +1,7 @@
 """Background tasks that are not garbage-collected while they run, and whose errors are logged."""
 
 import asyncio
+import signal
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
@@ -16,6 +17,13 @@ def spawn(coroutine: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
     _tasks.add(task)
     task.add_done_callback(_finished)
     return task
+
+
+def stop_event() -> asyncio.Event:
+    """An event that is set when the supervisor asks this process to stop."""
+    stopped = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
+    return stopped
 
 
 def _finished(task: asyncio.Task[Any]) -> None:

@@ -22,6 +22,13 @@ def account_of(view: View, inbox: Inbox, event: Event) -> Account | None:
     return accounts.with_credential(credentials.of_pair(inbox, event.credential) or event.credential)
 
 
+def current_account(view: View, inbox: Inbox, event: Event) -> Account | None:
+    """Like `account_of`, but it also finds an account whose secret has been replaced since the event."""
+    if account := account_of(view, inbox, event):
+        return account
+    return next((one for one in view.accounts.usable if same_channel(inbox, one, event.account)), None)
+
+
 def same_channel(inbox: Inbox, account: Account, destination: str) -> bool:
     """Whether the account is known to be the channel of this `destination`, which is an event's `account`.
 

@@ -13,7 +13,7 @@ COMMANDS = ("help", "status", "new", "usage", "whoami", "pair")
 MEDIA = ("image", "video", "audio", "file")
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_VERDICTS = {
+_CHOICES = {
     **dict.fromkeys(("確認", "approve", "承認", "อนุมัติ", "ok"), "approved"),
     **dict.fromkeys(("取消", "deny", "拒否", "ปฏิเสธ", "no"), "denied"),
     **dict.fromkeys(("回答", "answer"), "answered"),
@@ -67,12 +67,12 @@ def of_text(text: str) -> Intent:
     if found := _SWITCH.fullmatch(bare):
         return Intent("switch", text, found[1].lower())
     if found := _TYPED.fullmatch(bare):
-        verdict, request_id, rest = _VERDICTS.get(found[1].lower()), found[2].lower(), found[3]
-        if verdict == "answered" and rest:
-            return Intent("decision", text, verdict, request_id, rest)
+        choice, request_id, rest = _CHOICES.get(found[1].lower()), found[2].lower(), found[3]
+        if choice == "answered" and rest:
+            return Intent("decision", text, choice, request_id, rest)
         # "approve <id>, but only if ..." is not consent.
-        if verdict == "denied" or (verdict == "approved" and not rest):
-            return Intent("decision", text, verdict, request_id)
+        if choice == "denied" or (choice == "approved" and not rest):
+            return Intent("decision", text, choice, request_id)
     return Intent("text", text)
 
 
@@ -116,6 +116,6 @@ def _postback(data: str) -> Intent:
     if data == PICKUP_DATA:
         return Intent("pickup")
     if found := _TAPPED.fullmatch(data):
-        return Intent("decision", data, _VERDICTS[found[1]], found[2])
+        return Intent("decision", data, _CHOICES[found[1]], found[2])
     # A button of the operator's own, such as a rich menu's.
     return Intent("text" if data.strip() else "nothing", data)

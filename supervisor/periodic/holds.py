@@ -3,6 +3,7 @@
 from functools import partial
 
 from ingress.inbox import holds
+from ingress.inbox.holds import Hold
 from ingress.process import Process
 
 # A runtime that has just come back may still be weak, so the number let go starts small and grows each pass.
@@ -46,8 +47,13 @@ class ReadmitAfterEdits:
         current = (view.intake, view.access)
         if current != self._seen:
             for hold in holds.in_force(process.inbox):
-                after_seq: int | None = 0
-                while after_seq is not None:
-                    step = partial(holds.readmit, key=hold.key, after_seq=after_seq, limit=_MAX_BATCH)
-                    after_seq = await process.writer.submit(step)
+                await readmit_all(process, hold)
             self._seen = current
+
+
+async def readmit_all(process: Process, hold: Hold) -> None:
+    """Have admission look at all the events of a hold again, oldest first."""
+    after_seq: int | None = 0
+    while after_seq is not None:
+        step = partial(holds.readmit, key=hold.key, after_seq=after_seq, limit=_MAX_BATCH)
+        after_seq = await process.writer.submit(step)

@@ -22,7 +22,7 @@ from ingress.routing.snapshot import Authority, Changed
 
 _PROBE_TIMEOUT_SECONDS = 10
 # An outage that may end by itself is reported only when it has lasted this long, in one piece or in several.
-_BLIP_SECONDS = 10
+_REPORT_AFTER_SECONDS = 10
 _NEEDS_OPERATOR_SECONDS = 2
 _REMINDER_SECONDS = 3600
 # A failure within this time after a recovery counts as part of the same outage.
@@ -32,7 +32,12 @@ _MAX_RELAPSE_PAUSE_SECONDS = 4
 # With these causes the runtime may work and fail only the probe, like a bot that reads events[0]. The number
 # is the wait before the first trial, in which a real event is let through. If the runtime really is down, a
 # bot's trial event cannot be sent again, so each wait is longer than the last.
-_DOUBTFUL = {Cause.SERVER_ERROR: 15, Cause.NOT_FOUND: 15, Cause.KEY_REJECTED: 15, Cause.NOT_RESPONDING: 60}
+_INCONCLUSIVE = {
+    Cause.SERVER_ERROR: 15,
+    Cause.NOT_FOUND: 15,
+    Cause.KEY_REJECTED: 15,
+    Cause.NOT_RESPONDING: 60,
+}
 _OTHER_TRIAL_SECONDS = 600
 _TRIAL_GROWTH = 3
 _MAX_TRIAL_SECONDS = 3600
@@ -125,7 +130,7 @@ class _Watch:
 
     async def _report(self, hold: Hold) -> None:
         cause, now = Cause.of(hold.cause), clock.steady()
-        if self._down_seconds < (_NEEDS_OPERATOR_SECONDS if cause.needs_operator else _BLIP_SECONDS):
+        if self._down_seconds < (_NEEDS_OPERATOR_SECONDS if cause.needs_operator else _REPORT_AFTER_SECONDS):
             return
         if cause not in self._reported_at or now - self._reported_at[cause] > _REMINDER_SECONDS:
             problem = Problem(cause, hold.detail or "")
@@ -135,7 +140,7 @@ class _Watch:
             self._reported_at[cause] = now
 
     async def _try_an_event(self, hold: Hold) -> None:
-        first_wait = _DOUBTFUL.get(Cause.of(hold.cause), _OTHER_TRIAL_SECONDS)
+        first_wait = _INCONCLUSIVE.get(Cause.of(hold.cause), _OTHER_TRIAL_SECONDS)
         wait = min(first_wait * _TRIAL_GROWTH**self._trials, _MAX_TRIAL_SECONDS)
         is_due = self._trial_now or clock.steady() - self._trial_at >= wait
         if is_due and outages.newest_waiting(self._process.inbox, hold):
@@ -158,7 +163,7 @@ class _Watch:
             self._not_before = clock.steady() + min(problem.retry_after, outages.MAX_RETRY_AFTER_SECONDS)
         if (problem.cause, problem.detail) == (hold.cause, hold.detail):
             return
-        if hold.cause not in _DOUBTFUL and problem.cause is Cause.SERVER_ERROR and not self._trials:
+        if hold.cause not in _INCONCLUSIVE and problem.cause is Cause.SERVER_ERROR and not self._trials:
             # The server now responds, although with an error. It may be back and reject only the probe.
             self._trial_now = True
         await self._process.writer.submit(partial(outages.restate, employee_id=self._id, problem=problem))
@@ -173,7 +178,7 @@ class _Watch:
         """
         with suppress(Unreadable, Unavailable):
             problem = await self._probe()
-            if problem is None or (self._trials and problem.cause in _DOUBTFUL):
+            if problem is None or (self._trials and problem.cause in _INCONCLUSIVE):
                 await self._process.writer.submit(
                     partial(outages.note_usual_probe_error, employee_id=self._id, problem=problem)
                 )

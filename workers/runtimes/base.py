@@ -13,6 +13,7 @@ from attrs import field, frozen
 
 from ingress.config.employee import Employee
 from ingress.config.messages import Wording
+from ingress.config.schema import Unreadable
 from ingress.conversations.message import Message
 from ingress.inbox.outage_causes import Cause
 from ingress.line.outgoing_webhook import OutgoingWebhook
@@ -150,3 +151,11 @@ class Turn:
 
 
 Runtime = Callable[[Turn], str]
+
+
+def resolve_secret(read_secret: Callable[[str], str], value: str) -> str:
+    """A secret that cannot be read keeps the runtime from starting, so it raises RuntimeUnavailable."""
+    try:
+        return read_secret(value)
+    except Unreadable as error:
+        raise RuntimeUnavailable(str(error)) from None

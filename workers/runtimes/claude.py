@@ -62,8 +62,8 @@ def _complete(turn: Turn, earlier: list[Exchange], said: Said) -> str:
     first: dict[str, Any] = {}
     result: dict[str, Any] = {}
     with workspace(turn.home) as folder, closing(Proxy(turn)) as proxy:
-        handover = proxy.launcher_end.fileno()
-        launcher = [sys.executable, "-I", "-S", claude_launcher.__file__, str(handover)]
+        launcher_fd = proxy.launcher_end.fileno()
+        launcher = [sys.executable, "-I", "-S", claude_launcher.__file__, str(launcher_fd)]
         argv = [*launcher, str(claude), *_arguments(turn.employee, tools, folder)]
         # A home of its own, so that neither the operator's login nor another turn's files are found.
         (scratch := folder / "home").mkdir()
@@ -75,7 +75,7 @@ def _complete(turn: Turn, earlier: list[Exchange], said: Said) -> str:
         }
         try:
             with child.start(
-                turn, folder, argv, variables=variables, programs=[claude], pass_fds=[handover]
+                turn, folder, argv, variables=variables, programs=[claude], pass_fds=[launcher_fd]
             ) as process:
                 proxy.serve(give_up=process.kill)
                 process.send(_line(_prompt(turn, earlier, said)))

@@ -8,12 +8,11 @@ from typing import NamedTuple
 import orjson
 
 from ingress.config.employee import Employee, ModelServer
-from ingress.config.schema import Unreadable
 from ingress.inbox.outage_causes import Cause
 from ingress.inbox.outages import Problem
 from ingress.line import outgoing_webhook
 from workers.runtimes import http, http_errors, openai_servers, webhook
-from workers.runtimes.base import RuntimeUnavailable, Secrets, TurnFailed
+from workers.runtimes.base import RuntimeUnavailable, Secrets, TurnFailed, resolve_secret
 from workers.runtimes.persona import persona
 
 _MESSAGES = [{"role": "user", "content": "ping"}]
@@ -33,7 +32,7 @@ def problem(
     employee: Employee, read_secret: Callable[[str], str], channel: Channel | None, seconds: float
 ) -> Problem | None:
     """None if the runtime is up. A runtime that objects only to the probe's content is up."""
-    secret = partial(_resolve, read_secret)
+    secret = partial(resolve_secret, read_secret)
     try:
         if employee.is_forwarded:
             if channel:
@@ -52,16 +51,9 @@ def accepted_secret(
 ) -> str:
     """The secret that the bot verifies with. If it accepts none of them, the first."""
     try:
-        return _bot(employee, partial(_resolve, read_secret), channel, seconds)
+        return _bot(employee, partial(resolve_secret, read_secret), channel, seconds)
     except (RuntimeUnavailable, TurnFailed):
         return channel.secrets[0]
-
-
-def _resolve(read_secret: Callable[[str], str], value: str) -> str:
-    try:
-        return read_secret(value)
-    except Unreadable as error:
-        raise RuntimeUnavailable(str(error)) from None
 
 
 def _bot(employee: Employee, secret: Secrets, channel: Channel, seconds: float) -> str:

@@ -4,13 +4,13 @@ A request is a verb, a newline and the text, up to the end of the stream. The re
 followed by the user's words.
 """
 
-import os
 import socket
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from ingress.platform.unix_sockets import short_address
 
 if TYPE_CHECKING:
     # Importing this at run time would load the settings code, and slow down every `duduclaw turn`.
@@ -25,7 +25,7 @@ _READ_SECONDS = 10
 
 def call(path: Path, verb: str, text: bytes) -> tuple[bool, str]:
     """Raises OSError if the run is over."""
-    with socket.socket(socket.AF_UNIX) as client, _short(path) as address:
+    with socket.socket(socket.AF_UNIX) as client, short_address(path) as address:
         client.connect(address)
         client.sendall(verb.encode() + b"\n" + text)
         client.shutdown(socket.SHUT_WR)
@@ -42,7 +42,7 @@ class Listener:
         self._controls = controls
         self._places = threading.Semaphore(_AT_ONCE)
         self.socket = socket.socket(socket.AF_UNIX)
-        with _short(path) as address:
+        with short_address(path) as address:
             self.socket.bind(address)
         self.socket.listen()
 
@@ -76,13 +76,3 @@ class Listener:
             decision = wait(text)
             return f"{decision.approved:d}{decision.text}"
         return "0"
-
-
-@contextmanager
-def _short(path: Path) -> Iterator[str]:
-    """A short name for the path, because a socket's address is limited to 107 bytes."""
-    folder = os.open(path.parent, os.O_PATH)
-    try:
-        yield f"/proc/self/fd/{folder}/{path.name}"
-    finally:
-        os.close(folder)

@@ -18,8 +18,8 @@ _SLICE_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
 # The number of event loop iterations between the arrival of a request or of a thread's result, and the moment
 # at which its task submits a step.
-_QUIET_TURNS = 3
-_MOST_TURNS = 16
+_QUIET_ITERATIONS = 3
+_MAX_ITERATIONS = 16
 
 
 class _Submitted(NamedTuple):
@@ -72,13 +72,13 @@ class Writer:
             batch, self._steps = self._steps, []
             self._try_later(batch)
 
-    def _gather(self, then: Callable[[], None], seen: int = -1, quiet: int = 0, turns: int = 0) -> None:
+    def _gather(self, then: Callable[[], None], seen: int = -1, quiet: int = 0, iterations: int = 0) -> None:
         """Let the event loop run while more steps keep coming, and then call `then`. This never sleeps."""
         quiet = quiet + 1 if len(self._steps) == seen else 0
-        if quiet == _QUIET_TURNS or turns == _MOST_TURNS:
+        if quiet == _QUIET_ITERATIONS or iterations == _MAX_ITERATIONS:
             then()
         else:
-            self._loop.call_soon(self._gather, then, len(self._steps), quiet, turns + 1)
+            self._loop.call_soon(self._gather, then, len(self._steps), quiet, iterations + 1)
 
     def _try_later(self, batch: list[_Submitted]) -> None:
         now = clock.steady()

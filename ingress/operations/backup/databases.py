@@ -55,10 +55,10 @@ def fault(path: Path, migrations: Sequence[str]) -> str | None:
             connection.set_busy_timeout(sqlite.BUSY_SECONDS * 1000)
             if (version := connection.pragma("user_version")) > len(migrations):
                 return f"it is from a later release (schema {version}): upgrade duduclaw-ingress"
-            verdict = str(connection.execute("PRAGMA quick_check(1)").get)
+            result = str(connection.execute("PRAGMA quick_check(1)").get)
     except apsw.Error as error:
         return str(error)
-    return None if verdict == "ok" else verdict.rpartition("\n")[2]
+    return None if result == "ok" else result.rpartition("\n")[2]
 
 
 def refuse_orphaned_wals(home: Home) -> None:
