@@ -62,7 +62,7 @@ def test_forward_to_prints_the_line_for_each_sdk(service):
     config, employee = written(service)
     assert (config.channel_ingress.line_late_reply, config.channel_ingress.line_worker_slots) == (
         "button",
-        32,
+        128,
     )
     assert (employee.runtime.provider, employee.runtime.safe_to_repeat) == ("webhook", True)
 
