@@ -95,7 +95,9 @@ def write(marked: Marked) -> str:
     """The answer with its markers again. Text that only looks like one is put in backticks, to stay text."""
     text = marked.text
     if "[" in text:
-        text = "\n".join(map(_as_code, text.split("\n")))
+        # Anywhere but at the end, a line of choices is only text already.
+        ends_in_choices = bool(parse(text, "", lambda _: False).choices)
+        text = "\n".join(_as_code(line, choices=ends_in_choices) for line in text.split("\n"))
     if objects := dict(enumerate(marked.objects)):
         text = _PLACE.sub(lambda found: _written(objects.get(int(found[1]))), text)
     lines = [text, "[[handover]]" * marked.handover]
@@ -110,8 +112,8 @@ def _written(one: Picture | Block | None) -> str:
     return f"```line-messages\n{one.json}\n```" if one else ""
 
 
-def _as_code(line: str) -> str:
-    if _CHOICES.fullmatch(line) or _HANDOVER.fullmatch(line):
+def _as_code(line: str, *, choices: bool) -> str:
+    if (choices and _CHOICES.fullmatch(line)) or _HANDOVER.fullmatch(line):
         return f"`{line.strip()}`"
     return _CODE_OR_PICTURE.sub(lambda found: f"`{found[0]}`" if found["address"] else found[0], line)
 

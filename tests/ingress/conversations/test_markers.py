@@ -73,5 +73,11 @@ def test_what_the_customer_wrote_is_no_marker_when_it_comes_back():
     assert parse(asked).objects == (Block('{"type": "text", "text": "free"}'),)
 
 
+def test_choices_that_are_only_text_are_put_in_backticks_only_at_the_end():
+    assert markers.write(markers.Marked("[[choices: A]]\nMore?")) == "[[choices: A]]\nMore?"
+    assert parse(markers.write(markers.Marked("[[choices: A]]\n[[handover]]"))).choices == ()
+    assert parse(markers.write(markers.Marked("More?\n[[choices: A]]"))).choices == ()
+
+
 def test_a_forged_place_shows_no_picture_twice():
     assert len(list(parse(f"{CAKE} \ufffc0\ufffc").parts())) == 3
