@@ -23,6 +23,7 @@ _SWAPPED = OperatorText(
 )
 _PERSONA = OperatorText("Write what your assistant should know in {path}")
 _SIMULATE = OperatorText("Chat with it now, without LINE: {command}")
+_CHANNEL_ID = re.compile(r"[0-9]+")
 _CHANNEL_SECRET = re.compile(r"[0-9a-f]{32}", re.IGNORECASE)
 _CHANNEL_TOKEN = re.compile(r"\S{40,}")
 
@@ -43,6 +44,7 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
 of_channel = _together(
     click.option("--channel-secret", metavar="SECRET", help="LINE's channel secret."),
     click.option("--channel-token", metavar="SECRET", help="LINE's channel access token."),
+    click.option("--channel-id", metavar="ID", help="In place of a token: the service issues its own."),
 )
 of_employee = _together(
     click.option("--provider", type=one_of(*get_args(Provider)), help="What answers.  [default: echo]"),
@@ -83,6 +85,10 @@ def check(choices: Choices) -> None:
         raise click.UsageError(f"the {choices.provider} provider needs --{needed}")
     if choices.provider == "echo" and (choices.url or choices.model or choices.api_key):
         raise click.UsageError("--url, --model and --api-key need --provider")
+    if choices.channel_id and choices.channel_token:
+        raise click.UsageError("give --channel-token or --channel-id, not both")
+    if choices.channel_id and not (_CHANNEL_ID.fullmatch(choices.channel_id) or "://" in choices.channel_id):
+        raise click.UsageError("--channel-id is the number under Basic settings in the Console")
     if choices.notify_url and choices.notify_chat_id:
         raise click.UsageError("alerts go to one place: give --notify-url or --notify-chat-id")
     if choices.notify_url and not notify.ADDRESS.match(choices.notify_url):

@@ -16,7 +16,9 @@ from ingress.platform.translations import ChatLanguage, Language, OperatorText, 
 
 _QUESTIONS = {
     "language": OperatorText("語言 / Language"),
-    "channel_token": OperatorText("LINE channel access token (Enter to skip)"),
+    "channel_token": OperatorText(
+        "LINE channel access token, or the channel ID to have tokens issued (Enter to skip)"
+    ),
     "channel_secret": OperatorText("LINE channel secret (Enter to skip)"),
     "plan": OperatorText(
         "Your LINE plan? With a small one, a late answer waits behind a button and costs no Push quota"
@@ -72,7 +74,9 @@ def ask_settings(home: Home, given: dict[str, Any]) -> None:
 def ask_channel(given: dict[str, Any]) -> None:
     """In the order of the Console's tabs: Basic settings, and then Messaging API."""
     _ask(given, "channel_secret", optional=True, secret=True)
-    _ask(given, "channel_token", optional=True, secret=True)
+    # No token is made of digits alone, so one question serves for both.
+    if not given.get("channel_id") and _ask(given, "channel_token", optional=True, secret=True).isdecimal():
+        given["channel_id"] = given.pop("channel_token")
 
 
 def ask_employee(given: dict[str, Any]) -> str:

@@ -26,6 +26,7 @@ _CALLS = {
         "BadParameter",
     ),
     *("TurnFailed", "TurnInterrupted", "RuntimeUnavailable", "NotFetched", "NotSent", "Malformed"),
+    "NotTranscribed",
     *("Interrupted", "interrupt", "stop", "Outcome", "Sent"),
 }
 # What these refuse goes only to the log, or to a program.
@@ -55,6 +56,7 @@ OTHERS = (
     *(os.strerror(getattr(errno, name)) for name in _SYSTEM_ERRORS),
     *("Name or service not known", "Temporary failure in name resolution", "RemoteDisconnected"),
     *("certificate not trusted", "TLS failed", "HTTP {0}", "changed"),
+    "no speech was heard",
     *("database is locked", "database disk image is malformed", "file is not a database", "disk I/O error"),
     *("database or disk is full", "unable to open database file", "attempt to write a readonly database"),
     *("{0} (at line {1}, column {2})", "{0} (at end of document)", "Invalid value", "Invalid statement"),
@@ -85,7 +87,7 @@ TERMS = """
     apology_via refused_request withdrawn staffMessage
     confirmed_duplicate_risk behind user since email role alerts backup database disk inbox line permissions
     edge quota redelivery relay runtime service settings token webhook_test webhook_url
-    release replay copies webhook scheduler decision worker dashboard
+    transcription release replay copies webhook scheduler decision worker dashboard
 """.split()  # noqa: SIM905
 
 

@@ -17,22 +17,18 @@ from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.tokens import TokenRefused
 from ingress.line.webhook import LineEvent, string, table
-from ingress.platform import disk, log, transport
-from ingress.platform.digests import short
+from ingress.platform import disk, transport
 from ingress.platform.threads import run_in_thread
 from ingress.platform.translations import ChatText
 from ingress.routing import intent
-from workers import backoff, edge_check, handover, transcript, turn
+from workers import backoff, edge_check, handover, transcript, turn, voice_notes
 from workers.incoming import Fetched
 from workers.jobs import AttachmentJob, Job, Request, RunResult, WithStaffJob
 from workers.runtimes.base import Attachment
 from workers.slots import Slot
-from workers.transcription import NotTranscribed, transcribe
 
 # These tries take about five minutes, in which LINE can transcode a video or recover from an outage.
 _TRIES = 11
-# Only a few tries, so that the reply token is still valid for asking the customer to type the message.
-_TRANSCRIPTION_TRIES = 3
 
 _SENT = ChatText("(The user sent an attachment: {what})")
 _NOTICES = {
@@ -58,7 +54,7 @@ async def run(slot: Slot, job: AttachmentJob | WithStaffJob) -> RunResult:
 
 async def _run(slot: Slot, job: AttachmentJob) -> RunResult:
     media = [part for part in job.payload.parts if part.kind in intent.MEDIA]
-    results = await asyncio.gather(*(run_in_thread(_try_to_get, slot, job, part) for part in media))
+    results = await asyncio.gather(*(_try_to_get(slot, job, part) for part in media))
     if any(isinstance(result, TokenRefused) for result in results):
         await slot.process.writer.submit_with_retry(
             partial(holds.place, kind="token", name=job.grant.account.name, cause="token_refused")
@@ -101,7 +97,7 @@ async def _for_the_record(slot: Slot, job: Request) -> dict[str, Fetched]:
     for part in job.payload.parts:
         if part.kind in intent.MEDIA and transcript.is_kept(job):
             for_staff = part.kind == "image" and transcript.is_enabled(job)
-            result = await run_in_thread(_try_to_get, slot, job, part, for_staff)
+            result = await _try_to_get(slot, job, part, for_staff)
             if isinstance(result, Fetched):
                 fetched[part.message_id] = result
     return fetched
@@ -120,7 +116,7 @@ def _is_external(part: LineEvent) -> bool:
     return string(table(part.message, "contentProvider"), "type") == "external"
 
 
-def _try_to_get(
+async def _try_to_get(
     slot: Slot, job: Request, part: LineEvent, for_staff: bool = False
 ) -> Fetched | NotFetched | TokenRefused:
     employee = job.grant.employee
@@ -130,9 +126,9 @@ def _try_to_get(
     if not (for_staff or employee.can_read(part.kind)):
         return NotFetched("", Reason.ATTACHMENT_UNREADABLE)
     try:
-        attachment = _fetch(job, part)
+        attachment = await run_in_thread(_fetch, job, part)
         if part.kind == "audio" and employee.settings.transcription.url:
-            return _transcribe(slot, job, attachment)
+            return await voice_notes.hear(slot, job, attachment)
     except (NotFetched, TokenRefused) as error:
         return error
     except (transport.NotSent, transport.Interrupted) as error:
@@ -147,21 +143,6 @@ def _fetch(job: Request, part: LineEvent) -> Attachment:
     if disk.nearly_full(view.home.root):
         raise NotFetched("the disk is nearly full")
     return Attachment(*attachments.fetch(view.client(account), part, employee.folder, job.event.chat))
-
-
-def _transcribe(slot: Slot, job: Request, attachment: Attachment) -> Fetched:
-    employee = job.grant.employee
-    audio = attachments.read(employee.folder, job.event.chat, attachment.path.name)
-    try:
-        server = employee.settings.transcription
-        return Fetched(attachment, transcribe(slot.process.settings, server, audio, attachment.media_type))
-    except NotTranscribed as error:
-        log.warning("not_transcribed", ingress_id=short(job.event.id), agent=employee.id, cause=str(error))
-        if not employee.is_model:
-            # A program still has the recording.
-            return Fetched(attachment, problem="it could not be transcribed")
-        passing = error.passing and job.event.failures < _TRANSCRIPTION_TRIES
-        raise NotFetched(str(error), Reason.ATTACHMENT_UNREADABLE, passing=passing) from None
 
 
 async def _decline(slot: Slot, job: AttachmentJob, reason: Reason, detail: str | None) -> RunResult:

@@ -7,6 +7,7 @@ from ingress.config.employee import Transcription
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.platform import transport
+from workers.runtimes import http_errors
 from workers.runtimes.base import MAX_ANSWER_BYTES
 from workers.runtimes.openai_servers import endpoint
 
@@ -16,12 +17,21 @@ _SUFFIXES = {"audio/mpeg": "mp3", "audio/wav": "wav", "audio/x-wav": "wav", "aud
 
 
 class NotTranscribed(Exception):
+    """`passing` is whether the same request may succeed later, without anybody's help."""
+
     def __init__(self, cause: str, *, passing: bool = False) -> None:
-        super().__init__(f"transcription: {cause}")
+        super().__init__(cause)
         self.passing = passing
 
 
-def transcribe(settings: Settings, server: Transcription, audio: bytes, media_type: str) -> str:
+def transcribe(
+    settings: Settings,
+    server: Transcription,
+    audio: bytes,
+    media_type: str,
+    seconds: float = _TIMEOUT_SECONDS,
+) -> str:
+    """Empty if no speech was heard."""
     suffix = _SUFFIXES.get(media_type, "m4a")
     fields: list[tuple[str, str | tuple[str, bytes]]] = [("model", server.model)] if server.model else []
     body, content_type = encode_multipart_formdata([*fields, ("file", (f"voice.{suffix}", audio))])
@@ -29,14 +39,14 @@ def transcribe(settings: Settings, server: Transcription, audio: bytes, media_ty
     try:
         if server.api_key:
             headers["Authorization"] = f"Bearer {settings.secret(server.api_key)}"
-        with transport.send("POST", url, headers, body, _TIMEOUT_SECONDS) as response:
-            if (status := response.status_code) != 200:
-                raise NotTranscribed(f"HTTP {status}", passing=status == 429 or status >= 500)
+        with transport.send("POST", url, headers, body, seconds) as response:
+            if response.status_code != 200:
+                refusal = http_errors.of_model(response, http_errors.read_body(response))
+                passing = refusal.cause is not None and not refusal.cause.needs_operator
+                raise NotTranscribed(str(refusal), passing=passing)
             text: str = orjson.loads(transport.read(response, MAX_ANSWER_BYTES))["text"].strip()
     except (Unreadable, transport.NotSent, transport.Interrupted) as error:
         raise NotTranscribed(str(error), passing=True) from None
     except (orjson.JSONDecodeError, KeyError, TypeError, AttributeError):
         raise NotTranscribed("the response has no text") from None
-    if not text:
-        raise NotTranscribed("no speech was heard")
     return text

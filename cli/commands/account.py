@@ -25,16 +25,13 @@ def account() -> None:
 @click.argument("name")
 @init_options.of_channel
 @click.option(
-    "--channel-id", default="", metavar="ID", help="In place of a token: the service issues its own."
-)
-@click.option(
     "--language",
     type=init_options.one_of(*get_args(ChatLanguage)),
     help="Of this account's notices.  [default: default_language]",
 )
 @init_options.of_employee
 @click.option("--no-input", is_flag=True, help="Ask nothing, even on a terminal.")
-def add(name: str, channel_id: str, language: str | None, no_input: bool, **flags: Any) -> None:
+def add(name: str, language: str | None, no_input: bool, **flags: Any) -> None:
     """Add the account NAME to config.toml, and make an employee of that name to answer it.
 
     On a terminal it asks for what the flags leave open. Other users can see a command's flags, so give a
@@ -45,8 +42,6 @@ def add(name: str, channel_id: str, language: str | None, no_input: bool, **flag
     new_account.check_name(settings, name)
     spoken = settings.language()
     given: dict[str, Any] = init_options.given(flags) | {"language": spoken}
-    if channel_id := channel_id.strip():
-        given.setdefault("channel_token", "")
     if sys.stdin.isatty() and not no_input:
         init_questions.ask_channel(given)
         init_questions.ask_employee(given)
@@ -54,7 +49,7 @@ def add(name: str, channel_id: str, language: str | None, no_input: bool, **flag
     choices = Choices(**given)
     init_options.check(choices)
     init_options.unswap(settings, choices, spoken)
-    for path in new_account.add(settings, name, choices, channel_id, language or ""):
+    for path in new_account.add(settings, name, choices, language or ""):
         click.echo(init_options.WROTE(spoken, path=path))
     click.echo(f"\n{_CONSOLE(spoken)}")
     init_options.invite_to_try(settings.home.agents / name, choices, spoken, f" --employee {name}")

@@ -51,10 +51,11 @@ def _print(language: Language, finding: Finding) -> None:
 
 
 def _findings(settings: Settings, test_alert: bool) -> Iterator[list[Finding]]:
-    from cli.doctor import bots, copies, edge, host, line, setup
+    from cli.doctor import bots, copies, edge, host, line, setup, transcription
 
     checks: list[Callable[[Settings], Iterator[Finding]]] = [
         *(setup.files, host.permissions, host.disk_space, host.database_files, host.service, setup.runtimes),
+        transcription.servers,
         *(line.accounts, setup.admin, partial(setup.alerts, send=test_alert), host.backups, line.redelivery),
         line.shared_secrets,
         line.pauses,

@@ -22,6 +22,7 @@ _FOR_CONFIG = {
     "language",
     "timezone",
     "channel_token",
+    "channel_id",
     "channel_secret",
     "plan",
     "port",

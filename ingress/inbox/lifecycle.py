@@ -198,7 +198,7 @@ class Reason(StrEnum):
         "attachment_not_ready",
         Rule(
             [Status.READY],
-            OperatorText("LINE cannot hand over the attachment yet. It is tried again by itself."),
+            OperatorText("The attachment cannot be fetched or transcribed yet. It is tried again by itself."),
         ),
     )
     DELIVERY_RETRY = (

@@ -36,6 +36,9 @@ HEADLINES = {
     "channel_ingress_runtime_down": OperatorText(
         "The runtime of {agent} is down, and its messages wait: {detail}"
     ),
+    "channel_ingress_transcription_failed": OperatorText(
+        "A voice note for {agent} could not be transcribed: {detail}"
+    ),
     "channel_ingress_handover": OperatorText("Handover to staff in chat {conversation}"),
     "channel_ingress_capacity": OperatorText("The inbox needs room"),
     "channel_ingress_unavailable": OperatorText(
@@ -81,6 +84,7 @@ CAUSES = {
     ),
     "quota_low": OperatorText("Account {account} has {remaining} of this month's {limit} messages left."),
     "quota_exhausted": OperatorText("Account {account} has used all {limit} of this month's messages."),
+    "not_transcribed": OperatorText("Check its server, and [transcription] in the employee's agent.toml."),
     "copy_failing": OperatorText("Its latest request failed: {error}."),
     "copy_slow": OperatorText("Its receiver does not keep up."),
     "copy_expired": OperatorText("They were erased after waiting 24 hours."),

@@ -33,6 +33,7 @@ _NAME = OperatorText("Assistant")
 class Choices:
     language: ChatLanguage = "zh-TW"
     channel_token: str = ""
+    channel_id: str = ""
     channel_secret: str = ""
     plan: str = "large"
     timezone: str = ""
@@ -130,6 +131,7 @@ def _values(choices: Choices) -> dict[str, object]:
 def _render(name: str, values: dict[str, object], kind: type) -> str:
     written = {key: tomlkit.item(value).as_string() for key, value in values.items()}
     written["unless_model"] = "" if values["provider"] in _MODELS else "# "
+    written["unless_channel_id"] = "" if values["channel_id"] else "# "
     text = Template((_STARTER / name).read_text("utf-8")).substitute(written)
     schema.structure(name, schema.parse(name, text.encode(errors="surrogateescape")), kind)
     return text

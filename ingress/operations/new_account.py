@@ -31,15 +31,15 @@ def check_name(settings: Settings, name: str) -> None:
         raise Refused(f"there is an employee named {name} already: choose another name", "exists")
 
 
-def add(settings: Settings, name: str, choices: Choices, channel_id: str, language: str) -> list[Path]:
+def add(settings: Settings, name: str, choices: Choices, language: str) -> list[Path]:
     """Returns the files that were written. Without a `language`, the account has the default one."""
-    if not (choices.channel_secret and (choices.channel_token or channel_id)):
+    if not (choices.channel_secret and (choices.channel_token or choices.channel_id)):
         raise Refused("an account needs its channel secret, and its access token or channel ID")
     secret = first_run.resolved(settings, choices.channel_secret)
     if twin := settings.latest().accounts.with_secret(secret):
         raise Refused(f"the account {twin.name} has this channel secret already", "exists")
     entry = {"name": name, "channel_secret": choices.channel_secret, "channel_token": choices.channel_token}
-    entry |= {"channel_id": channel_id, "agent_id": name, "language": language}
+    entry |= {"channel_id": choices.channel_id, "agent_id": name, "language": language}
     files = first_run.draft_employee(settings.home, name, choices, is_main=False)
     # config.toml may be a symbolic link, which must not be replaced by a file.
     path = settings.home.config.resolve()
