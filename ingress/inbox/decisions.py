@@ -85,9 +85,9 @@ def is_pending(inbox: Inbox, request_id: str, now: float) -> bool:
 
 def collect(inbox: Inbox, request_id: str) -> tuple[str, str]:
     """End the request, and return its status and the user's answer. The stored answer is erased."""
-    status, answer = inbox.db.execute(
-        "SELECT status, answer FROM ingress_decisions WHERE id = ?", (request_id,)
-    ).get
+    found = inbox.db.execute("SELECT status, answer FROM ingress_decisions WHERE id = ?", (request_id,)).get
+    # The request is gone if its user has been forgotten meanwhile.
+    status, answer = found or ("voided", None)
     status = "expired" if status == "pending" else status
     inbox.db.execute(
         "UPDATE ingress_decisions SET status = ?, answer = NULL WHERE id = ?", (status, request_id)
