@@ -28,13 +28,17 @@ def followers(inbox: Inbox, request: Request) -> list[Follower] | None:
         return None
     if employee.is_model and event.sender and _is_for_model(request, first):
 
+        def is_in_passing(part: LineEvent) -> bool:
+            """A sticker without words starts no turn, and must not cut a burst in two either."""
+            return event.one_to_one and intent.of(part).kind == "sticker"
+
         def joins(follower: Follower) -> bool:
             # The turn answers with the last message's token, which must be as usable as the first's.
             return (
                 follower.event.sender == event.sender
                 and not follower.event.called
                 and (_has_token(follower.content) or not _has_token(first))
-                and _is_for_model(request, follower.content)
+                and (_is_for_model(request, follower.content) or is_in_passing(follower.content))
             )
 
         found = list(takewhile(joins, merging.waiting_behind(inbox, event, _MAX_MESSAGES - 1)))

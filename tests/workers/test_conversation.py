@@ -318,6 +318,12 @@ def test_gathering_never_waits_on_an_old_token_or_behind_a_command(service, line
     service.wait(service.post(line.text(user, "hi"), line.text(user, "/whoami")), "completed", timeout=12)
 
 
+def test_a_sticker_without_words_does_not_cut_a_burst_in_two(service, line, user, server):
+    service.employee(runtime={"gather_seconds": 1})
+    done(service, line.text(user, "one cake"), line.sticker(user), line.text(user, "for Friday"))
+    assert re.search(r"(?s)one cake.*a sticker.*for Friday", text_of(prompts(server)[0][-1]))
+
+
 def test_a_burst_is_one_turn_even_across_a_crash(service, line, user, server):
     service.employee(runtime={"gather_seconds": 15})
     first = service.say(user, "m0")
