@@ -56,5 +56,5 @@ def _may_wait(job: Request) -> bool:
 
 def _alert(inbox: Inbox, employee_id: str, cause: str) -> None:
     if throttles.allow(inbox, _ALERT_SECONDS, "not_transcribed", f"{employee_id}:{cause}"):
-        kind = "channel_ingress_transcription_failed"
+        kind = "channel_ingress_transcription"
         alerts.report(inbox, kind, "not_transcribed", count=1, agent=employee_id, detail=cause)

@@ -36,7 +36,7 @@ HEADLINES = {
     "channel_ingress_runtime_down": OperatorText(
         "The runtime of {agent} is down, and its messages wait: {detail}"
     ),
-    "channel_ingress_transcription_failed": OperatorText(
+    "channel_ingress_transcription": OperatorText(
         "A voice note for {agent} could not be transcribed: {detail}"
     ),
     "channel_ingress_handover": OperatorText("Handover to staff in chat {conversation}"),

@@ -5,7 +5,7 @@ import pytest
 from tests.service import wait_for
 from tests.workers.runtimes.turns import completion, serving
 
-ALERTS = "SELECT metadata FROM ingress_activity WHERE type = 'channel_ingress_transcription_failed'"
+ALERTS = "SELECT metadata FROM ingress_activity WHERE type = 'channel_ingress_transcription'"
 HEARD = 200, {}, {"text": "two loaves"}
 
 
