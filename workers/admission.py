@@ -125,50 +125,27 @@ def _quarantine(
 
 
 def _admit_request(inbox: Inbox, lease: int, request: Request) -> Job | None:
+    """The checks are in order: the first that applies decides what becomes of the event."""
     event, payload, grant = request.event, request.payload, request.grant
-    wanted, for_bot = _intent(request), grant.employee.is_forwarded
-    # An existing bot handles its own commands. Only /pair is ours, because a sender needs it to reach the
-    # bot.
-    is_ours = not for_bot or (wanted.name == "pair" and grant.access.require_pairing)
-    command = wanted.name if wanted.kind == "command" and is_ours else None
+    wanted = _intent(request)
+    command = _our_command(request, wanted)
 
     if event.lane == "decision":
         return decision_lane.apply(inbox, request, wanted)
     if event.kind == FROM_STAFF:
-        return FromStaffJob(attempts.begin(inbox, event, Status.CLAIMED, lease), payload, grant)
-    if not grant.paired and command not in ("pair", "whoami", "welcome"):
-        transitions.complete(inbox, event, Reason.PAIRING_REQUIRED)
-        speaker = f"{event.chat}:{event.sender}"
-        tell = event.one_to_one or throttles.allow(inbox, _GROUP_NOTICE_SECONDS, "told_to_pair", speaker)
-        return request.notice(request.say(messages.PAIRING_REQUIRED)) if tell else None
-    if not command and handovers.get(inbox, event.chat) and transcript.is_from_customer(request):
-        return WithStaffJob(attempts.begin(inbox, event, Status.CLAIMED, lease), payload, grant)
-    # A command such as /new belongs to the moment at which it was sent, so it is never replayed.
-    replayed = event.run_action == "replay"
-    if (command and replayed) or (
-        not for_bot
-        and wanted.kind in ("sticker", "nothing")
-        and not bursts.is_sticker_for_model(request, payload.event)
-    ):
+        return FromStaffJob(_claim(inbox, lease, event), payload, grant)
+    if _must_pair_first(request, command):
+        return _ask_to_pair(inbox, request)
+    if _is_for_staff(inbox, request, command):
+        return WithStaffJob(_claim(inbox, lease, event), payload, grant)
+    if _needs_no_answer(request, wanted, command):
         transitions.complete(inbox, event, Reason.NOTHING_TO_ANSWER)
         return request.notice()
-    if not for_bot and halts.is_halted(inbox, event.chat):
-        transitions.refuse(inbox, event, Reason.CONVERSATION_HALTED)
-        return None
-    # An event without a reply token, such as an unfollow, is never too late for a bot. Nor is a replay.
-    late = inbox.now >= event.deadline and (not for_bot or (payload.reply_token and not replayed))
-    if late and grant.view.config.channel_ingress.line_late_reply == "fail":
-        redelivered = payload.event.redelivered
-        transitions.refuse(
-            inbox,
-            event,
-            Reason.REDELIVERED_REPLY_TOKEN_NOT_USED if redelivered else Reason.LATE_REPLY_EXPIRED,
-        )
+    if reason := _halted(inbox, request) or _too_late(inbox, request):
+        transitions.refuse(inbox, event, reason)
         return None
     if command:
-        return CommandJob(
-            attempts.begin(inbox, event, Status.CLAIMED, lease), payload, grant, command, wanted.argument
-        )
+        return CommandJob(_claim(inbox, lease, event), payload, grant, command, wanted.argument)
     if outage := outages.holding(inbox, event, grant.employee.id):
         transitions.hold(inbox, event, outage)
         return None
@@ -176,6 +153,62 @@ def _admit_request(inbox: Inbox, lease: int, request: Request) -> Job | None:
         transitions.refuse(inbox, event, refusal.reason)
         return evolve(request.notice(request.say(refusal.notice)), refused=request)
     return _claim_turn(inbox, lease, request, wanted)
+
+
+def _our_command(request: Request, wanted: Intent) -> str | None:
+    """An existing bot handles its own commands, except /pair, which a sender needs in order to reach it."""
+    if wanted.kind != "command":
+        return None
+    is_pairing = wanted.name == "pair" and request.grant.access.require_pairing
+    return wanted.name if is_pairing or not request.grant.employee.is_forwarded else None
+
+
+def _must_pair_first(request: Request, command: str | None) -> bool:
+    return not request.grant.paired and command not in ("pair", "whoami", "welcome")
+
+
+def _ask_to_pair(inbox: Inbox, request: Request) -> Job | None:
+    event = request.event
+    transitions.complete(inbox, event, Reason.PAIRING_REQUIRED)
+    speaker = f"{event.chat}:{event.sender}"
+    tell = event.one_to_one or throttles.allow(inbox, _GROUP_NOTICE_SECONDS, "told_to_pair", speaker)
+    return request.notice(request.say(messages.PAIRING_REQUIRED)) if tell else None
+
+
+def _is_for_staff(inbox: Inbox, request: Request, command: str | None) -> bool:
+    return bool(
+        not command and handovers.get(inbox, request.event.chat) and transcript.is_from_customer(request)
+    )
+
+
+def _needs_no_answer(request: Request, wanted: Intent, command: str | None) -> bool:
+    if command:
+        # A command such as /new belongs to the moment at which it was sent, so it is never replayed.
+        return request.event.run_action == "replay"
+    return (
+        wanted.kind in ("sticker", "nothing")
+        and not request.grant.employee.is_forwarded
+        and not bursts.is_sticker_for_model(request, request.payload.event)
+    )
+
+
+def _halted(inbox: Inbox, request: Request) -> Reason | None:
+    is_halted = not request.grant.employee.is_forwarded and halts.is_halted(inbox, request.event.chat)
+    return Reason.CONVERSATION_HALTED if is_halted else None
+
+
+def _too_late(inbox: Inbox, request: Request) -> Reason | None:
+    event, payload, grant = request.event, request.payload, request.grant
+    if inbox.now < event.deadline or grant.view.config.channel_ingress.line_late_reply != "fail":
+        return None
+    # An event without a reply token, such as an unfollow, is never too late for a bot. Nor is a replay.
+    if grant.employee.is_forwarded and (not payload.reply_token or event.run_action == "replay"):
+        return None
+    return Reason.REDELIVERED_REPLY_TOKEN_NOT_USED if payload.event.redelivered else Reason.LATE_REPLY_EXPIRED
+
+
+def _claim(inbox: Inbox, lease: int, event: Event) -> Event:
+    return attempts.begin(inbox, event, Status.CLAIMED, lease)
 
 
 def _claim_turn(inbox: Inbox, lease: int, request: Request, wanted: Intent) -> Job | None:
