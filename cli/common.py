@@ -25,7 +25,7 @@ class Failure(click.ClickException):
 
 
 def _remember(context: click.Context, _: click.Parameter, as_json: bool) -> bool:
-    # For the entry point, which then gives a refusal as JSON too.
+    # cli/main.py reads this, so that it prints an error as JSON too.
     context.meta["as_json"] = as_json
     return as_json
 
@@ -33,6 +33,10 @@ def _remember(context: click.Context, _: click.Parameter, as_json: bool) -> bool
 json_option = click.option(
     "--json", "as_json", is_flag=True, callback=_remember, help="Print JSON for scripts."
 )
+
+
+def one_of(*choices: str) -> click.Choice[str]:
+    return click.Choice(choices, case_sensitive=False)
 
 
 def refuse_employee() -> None:
@@ -57,7 +61,7 @@ def print_json(report: object) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Plain aligned columns that never wrap, so that `grep` and copying an id both work."""
-    # Imported here to spare --json. rich's own Table takes longer to draw a page than we may run.
+    # Imported here, because --json does not need it. rich's own Table is too slow for a long list.
     from rich.cells import cell_len, set_cell_size
 
     language = home_language()
@@ -67,6 +71,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for number, cells in enumerate(lines):
         click.secho("  ".join(map(set_cell_size, cells, widths)).rstrip(), bold=number == 0 or None)
+
+
+def describe_counts(language: translations.Language, counts: dict[str, int]) -> str:
+    """Such as "2 ready, 5 completed". States with no events are left out."""
+    return ", ".join(f"{n} {translations.term(language, status)}" for status, n in counts.items() if n)
 
 
 def local_time(seconds: float | None) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import click
 
+from cli.common import one_of
 from ingress.config.employee import Provider
 from ingress.config.settings import Settings
 from ingress.operations import first_run, notify
@@ -26,10 +27,6 @@ _SIMULATE = OperatorText("Chat with it now, without LINE: {command}")
 _CHANNEL_ID = re.compile(r"[0-9]+")
 _CHANNEL_SECRET = re.compile(r"[0-9a-f]{32}", re.IGNORECASE)
 _CHANNEL_TOKEN = re.compile(r"\S{40,}")
-
-
-def one_of(*choices: str) -> click.Choice[str]:
-    return click.Choice(choices, case_sensitive=False)
 
 
 def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -98,7 +95,10 @@ def check(choices: Choices) -> None:
 
 
 def unswap(settings: Settings, choices: Choices, language: Language) -> None:
-    """The two are pasted unseen, and LINE's only sign of a swap would be a refused webhook."""
+    """Put the channel secret and the token right if they were given in each other's place.
+
+    That mistake is easy, because the prompts hide what is pasted, and it would show only as refused webhooks.
+    """
     as_secret = first_run.resolved(settings, choices.channel_secret)
     as_token = first_run.resolved(settings, choices.channel_token)
     if _CHANNEL_SECRET.fullmatch(as_token) and _CHANNEL_TOKEN.fullmatch(as_secret):

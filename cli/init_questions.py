@@ -5,8 +5,9 @@ from typing import Any, get_args
 
 import click
 
-from cli.commands.user import read_password
+from cli.common import one_of
 from cli.init_options import PRICE
+from cli.passwords import read_password
 from ingress.config.employee import Provider
 from ingress.operations import first_run
 from ingress.operations.users import Users
@@ -72,7 +73,7 @@ def ask_settings(home: Home, given: dict[str, Any]) -> None:
 
 
 def ask_channel(given: dict[str, Any]) -> None:
-    """In the order of the Console's tabs: Basic settings, and then Messaging API."""
+    """Ask in the order of the LINE Developers Console's tabs: Basic settings, and then Messaging API."""
     _ask(given, "channel_secret", optional=True, secret=True)
     # No token is made of digits alone, so one question serves for both.
     if not given.get("channel_id") and _ask(given, "channel_token", optional=True, secret=True).isdecimal():
@@ -104,7 +105,7 @@ def ask_admin(users: Users, email: str | None) -> str | None:
     """Create the first Admin, asking again after a refusal. Returns the address, unless it was skipped."""
     while email := email or click.prompt(_EMAIL(users.language), default="", show_default=False).strip():
         try:
-            users.add(email, read_password(False))
+            users.add(email, read_password(from_stdin=False))
             return email
         except Refused as error:
             if error.code not in ("invalid_email", "invalid_password"):
@@ -121,7 +122,7 @@ def _ask(
         answer = click.prompt(
             _QUESTIONS[name](_language(given)),
             default=choices[0] if choices else "" if optional else None,
-            type=click.Choice(choices, case_sensitive=False) if choices else str,
+            type=one_of(*choices) if choices else str,
             hide_input=secret,
             show_default=bool(choices),
         ).strip()

@@ -35,7 +35,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Exception as error:
-            # Imported here, to spare the hook, which runs before every tool call.
+            # Imported here to keep `duduclaw hook` quick, since it runs before every tool call.
             from cli.common import Failure, home_language, print_json
             from ingress.platform import sqlite, translations
 
@@ -62,11 +62,12 @@ def main() -> None:
     os.umask(0o077)
     command = click.get_current_context().invoked_subcommand
     if command in _WITH_A_FILE:
-        # Like Ctrl-C, these let the command remove its copies of the data. Under nohup, SIGHUP stays ignored.
+        # Treat these signals like Ctrl-C, so that the command removes its temporary copies of the data. Under
+        # nohup, SIGHUP stays ignored.
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) == signal.SIG_DFL:
                 signal.signal(number, signal.default_int_handler)
-    # After an option, it may be that option's value.
+    # A `--help` that follows an option may be that option's value, as in `--note --help`.
     wants_help = sys.argv[-1] in ("-h", "--help") and not sys.argv[-2].startswith("--")
     if command not in _WITHOUT_HOME + _WITH_A_FILE and not wants_help:
         owner.become(home := Home.find())

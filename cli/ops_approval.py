@@ -1,4 +1,4 @@
-"""Taking a command through the approval gate, and saying what came of it."""
+"""Asks for an Admin's approval of a command, applies it once approved, and prints the result."""
 
 import os
 import sys
@@ -35,7 +35,7 @@ _APPLIED = OperatorText("Applied {action}: {id} is now {status}.")
 
 class UnloggedInbox(Inbox):
     def log(self, level: log.Level, event: str, /, **fields: object) -> None:
-        """A terminal is not the service's log. The audit file has the record."""
+        """Log nothing, because the lines would go to the terminal. The audit file has the record."""
 
 
 def run(
@@ -109,13 +109,17 @@ def pass_gate(
 
 
 def _started_at() -> float:
-    """By the kernel's record: of two commands begun together, one may end while the other still loads."""
+    """When this process started, by the kernel's record.
+
+    The current time would be too late: of two commands that start together, one may finish while the other is
+    still importing its modules.
+    """
     ticks = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[19]) + 1
     return clock.now() - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks / os.sysconf("SC_CLK_TCK")
 
 
 def _say_waiting(settings: Settings, waiting: Waiting, *, err: bool) -> None:
-    # Imported here, to spare `list` the loading of Argon2.
+    # Imported here, so that `list` does not have to load Argon2.
     from ingress.operations.users import Users
 
     language = settings.language()

@@ -1,4 +1,4 @@
-"""`replay` and `show --payload`: the two gated commands that work on kept events."""
+"""`replay` and `show --payload`: the two commands that work on kept events. Both need an approval."""
 
 import re
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import click
 import orjson
 
-from cli import ops_approval
+from cli import ops_approval, ops_tables
 from cli.common import existing_home, local_time, print_json
 from ingress.config.settings import Settings
 from ingress.inbox.storage.connection import Inbox
@@ -18,7 +18,6 @@ from ingress.platform.translations import Language, OperatorText, term
 _WOULD = OperatorText(
     "The replay would take {events} event(s), received from {since} to {until}. Nothing was requested."
 )
-_LEFT_OUT = OperatorText("Left out {count}: {why}")
 _STARTED = OperatorText("The replay of {events} event(s) has begun. `duduclaw status` shows how far it is.")
 
 
@@ -52,14 +51,12 @@ def show_payload(ingress_id: str, note: str | None, wait: bool, as_json: bool) -
         said = actions.text(settings.language(), "note", note, actions.MAX_NOTE)
         return ShowPayload(settings, said or "", ingress_id)
 
-    settings, named = (
-        Settings(existing_home()),
-        {"action": "show_payload", "ingress_id": resolve.as_id(ingress_id)},
-    )
+    settings = Settings(existing_home())
+    named = {"action": "show_payload", "ingress_id": resolve.as_id(ingress_id)}
     allowed = ops_approval.pass_gate(settings, command, named, wait=wait, as_json=as_json)
     with Inbox(settings.home, read_only=True) as inbox:
         report = payload_view.show(inbox, settings, allowed["actor"], allowed["ingress_id"])
-    # JSON escapes the first block of control characters. A terminal obeys the second block too.
+    # JSON escapes the control characters below U+0020. A terminal also obeys U+007F to U+009F.
     text = orjson.dumps(report, option=orjson.OPT_INDENT_2).decode()
     click.echo(re.sub("[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text).encode())
 
@@ -69,7 +66,6 @@ def _print_preview(language: Language, report: dict[str, Any]) -> None:
     click.echo(_WOULD(language, events=report["events"], **times))
     for status, count in report["by_status"].items():
         click.echo(f"  {count} {term(language, status)}")
-    for why, count in report["skipped"].items():
-        click.echo(_LEFT_OUT(language, why=why, count=count))
+    ops_tables.print_left_out(language, report["skipped"])
     for effect in report["effects"]:
         click.echo(effect)

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from cli.common import local_time, print_table
+from cli.common import describe_counts, local_time, print_table
+from ingress.inbox.lifecycle import Status
 from ingress.operations import kept_text
 from ingress.platform.digests import short
 from ingress.platform.translations import Language, OperatorText, cause, field, term
@@ -24,6 +25,10 @@ _MERGED = OperatorText("Merged into it: {ids}")
 _DECISION = OperatorText("Decision on request {request_id}: {result}. The request is {request_status}.")
 _TEXT = OperatorText("Its message: {places}")
 _CHOICES = OperatorText("What you can do:")
+_ATTEMPT_COLUMNS = (
+    *("attempt", "finished_at", "status", "reason", "delivered_via", "apology_via"),
+    *("provider_receipt", "refused_request", "progress", "detail"),
+)
 _VERBS = {
     "close": "resolve {id}",
     "retry": "resolve {id} --retry",
@@ -35,9 +40,7 @@ _VERBS = {
 
 def print_page(language: Language, report: Report) -> None:
     _print_events(language, report["events"])
-    if counts := ", ".join(
-        f"{count} {term(language, name)}" for name, count in report["counts"].items() if count
-    ):
+    if counts := describe_counts(language, report["counts"]):
         click.echo(_TOTALS(language, counts=counts))
     if seq := report["next_before_seq"]:
         click.echo(_EARLIER(language, seq=seq))
@@ -45,9 +48,13 @@ def print_page(language: Language, report: Report) -> None:
 
 def print_preview(language: Language, action: str, report: Report) -> None:
     _print_events(language, report["events"])
-    for why, count in report["passed_over"].items():
-        click.echo(_LEFT_OUT(language, why=why, count=count))
+    print_left_out(language, report["passed_over"])
     click.echo(_WOULD(language, action=action, count=len(report["events"])))
+
+
+def print_left_out(language: Language, counts: dict[str, int]) -> None:
+    for why, count in counts.items():
+        click.echo(_LEFT_OUT(language, why=why, count=count))
 
 
 def print_event_details(language: Language, report: Report) -> None:
@@ -60,21 +67,7 @@ def print_event_details(language: Language, report: Report) -> None:
     ]
     print_table(("id", event["id"]), rows)
     click.echo("\n".join(["", report["explanation"], *_relations(language, report)]))
-    _print_rows(
-        list(map(_attempt, report["attempts"])),
-        *(
-            "attempt",
-            "finished_at",
-            "status",
-            "reason",
-            "delivered_via",
-            "apology_via",
-            "provider_receipt",
-            "refused_request",
-            "progress",
-            "detail",
-        ),
-    )
+    _print_rows(list(map(_attempt, report["attempts"])), *_ATTEMPT_COLUMNS)
     _print_rows(
         report["resolutions"], "at", "action", "actor", "confirmed_duplicate_risk", "provider_receipt", "note"
     )
@@ -89,8 +82,11 @@ def print_event_details(language: Language, report: Report) -> None:
 
 
 def _attempt(row: Report) -> Report:
-    """The JSON has one field for any delivery and one for any request's id, whatever came of the attempt."""
-    apology = row["status"] != "completed" and row["delivered_via"] in ("reply", "push")
+    """Split two fields of an attempt into four columns, so that a failure does not look like a success.
+
+    `delivered_via` may be the route of an apology, and `provider_receipt` the id of a refused request.
+    """
+    apology = row["status"] != Status.COMPLETED and row["delivered_via"] in ("reply", "push")
     return row | {
         "delivered_via": None if apology else row["delivered_via"],
         "apology_via": row["delivered_via"] if apology else None,

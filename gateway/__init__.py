@@ -1,1 +1,1 @@
-"""Everything that listens: webhook, relay client, RPC and dashboard."""
+"""The network side: the webhook, the RPC, the dashboard, the proxy for bots, the relay and the edge."""

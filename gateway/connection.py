@@ -27,14 +27,14 @@ _unfinished: dict["Connection", float] = {}
 def drop_overdue() -> None:
     now, surplus = clock.steady(), len(_unfinished) - MAX_UNFINISHED_REQUESTS
     for rank, (connection, began_at) in enumerate(list(_unfinished.items())):
-        # In a burst, honest requests are unfinished too, but only for an instant.
+        # In a burst, normal requests are also unfinished for an instant, so even the surplus gets some time.
         if now - began_at < (CROWDED_REQUEST_SECONDS if rank < surplus else REQUEST_SECONDS):
             break
         connection.transport.abort()
 
 
 class Connection(asyncio.Protocol):
-    """Stands between a socket and uvicorn's protocol, which takes this object for its transport.
+    """Sits between a socket and uvicorn's protocol. Uvicorn uses this object as its transport.
 
     Uvicorn does not report where a request begins and ends, so a second parser reads the bytes first.
     """
@@ -104,7 +104,8 @@ class Connection(asyncio.Protocol):
 
     def on_message_begin(self) -> None:
         _unfinished.setdefault(self, clock.steady())
-        # An excess must last until `_feed` sees it, even if another request follows in the same bytes.
+        # A count that is over the limit is kept until `_feed` sees it, even if another request follows in the
+        # same bytes.
         if self._headers <= MAX_HEADERS:
             self._headers = 0
 
@@ -171,7 +172,8 @@ class Middleware:
 
         unfinished = connection in _unfinished
         if unfinished and int(dict(scope["headers"]).get(b"content-length", 0)) > MAX_BODY_BYTES:
-            # Falcon routes a request only once some body has come, and this one is refused by its length.
+            # Falcon waits for some of the body before it routes a request. This request will be refused for
+            # its declared length, so it need not wait.
             receive = _no_body
         try:
             await self._app(scope, receive, send_and_close if unfinished or connection.last_request else send)

@@ -1,4 +1,4 @@
-"""What both listeners' applications share."""
+"""What every listener shares: the Falcon application that it starts from, and reading a bearer token."""
 
 from typing import Any
 
@@ -14,6 +14,12 @@ def make_app() -> App:
     app.req_options.strip_url_path_trailing_slash = True
     app.add_error_handler(Exception, _fault)
     return app
+
+
+def bearer_token(request: falcon.asgi.Request) -> str:
+    """The token in the Authorization header. It is empty if there is none."""
+    scheme, _, token = (request.auth or "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
 
 
 async def _fault(

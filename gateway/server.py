@@ -32,7 +32,8 @@ def serve(
         "logger_class": _Logger,
         "keepalive": _KEEPALIVE_SECONDS,
         "graceful_timeout": STOP_SECONDS + 1,
-        # The supervisor watches for hangs, and gunicorn's way needs a file on a disk that may be full.
+        # Gunicorn's check for hangs is off. It writes to a file, which fails on a full disk, and the
+        # supervisor has a check of its own.
         "timeout": 0,
         "worker_tmp_dir": "/dev/shm" if os.access("/dev/shm", os.W_OK) else None,
         "control_socket_disable": True,

@@ -16,7 +16,8 @@ from simulator.scratch_service import ScratchService
 
 EMAIL = "admin@example.com"
 
-# It notes every turn. A chat's first report never ends, and gives away which worker is running it.
+# The demo's employee. It writes each message to the file `turns`. The first time that a chat asks for a
+# report, it writes its worker's pid to the file `worker` and hangs, so that the demo can kill that worker.
 _EMPLOYEE = r"""
 text=$(cat)
 printf '%s\n' "$text" >> turns
@@ -54,7 +55,7 @@ class Demo:
         _heading("1. A message is answered")
         self._hello = self._line.text(self._user, "Hello")
         self._await(self._service.post(self._hello), Status.COMPLETED)
-        _check('"Hello" is stored, and answered by a free Reply', self._got() == [("reply", "Hello")])
+        _check('"Hello" is stored, and answered by a free Reply', self._received() == [("reply", "Hello")])
 
     def _duplicate(self) -> None:
         _heading("2. A duplicate is dropped")
@@ -63,14 +64,14 @@ class Demo:
         # The chat is answered in order, so any second "Hello" would have run before this.
         self._await(self._say("Are you there?"), Status.COMPLETED)
         _check("LINE posts it twice more and gets 200, but it has run only once", self._runs("Hello") == 1)
-        _check("The user sees no second answer", self._got()[1:] == [("reply", "Are you there?")])
+        _check("The user sees no second answer", self._received()[1:] == [("reply", "Are you there?")])
 
     def _late(self) -> None:
         _heading("3. A late answer is pushed")
         self._await(self._say("Sorry, I was in a tunnel", age=90), Status.COMPLETED)
         _check(
             "The reply token is 90 s old, so the answer goes to the same chat by Push",
-            self._got()[2:] == [("push", "Sorry, I was in a tunnel")],
+            self._received()[2:] == [("push", "Sorry, I was in a tunnel")],
         )
 
     def _crash(self) -> None:
@@ -87,11 +88,11 @@ class Demo:
         self._await(second, Status.COMPLETED)
         _check(
             "An Admin consents to a rerun: both are answered, in order, and nothing is lost",
-            [text for _, text in self._got()[3:]] == [report, thanks] and self._runs(report) == 2,
+            [text for _, text in self._received()[3:]] == [report, thanks] and self._runs(report) == 2,
         )
 
     def _populate(self) -> None:
-        """Everyday traffic, and one event of each kind that an operator can put right."""
+        """Fill the dashboard with ordinary traffic, and with events that need an operator."""
         line, texts = self._line, ("When do you open?", "Do you deliver?", "A table for two, please")
         for ingress_id in [self._say(text, line.user()) for text in texts * 4]:
             self._await(ingress_id, Status.COMPLETED)
@@ -109,7 +110,10 @@ class Demo:
         return self._service.post(self._line.text(user or self._user, text, age=age))
 
     def _say_then_kill(self, text: str, user: str | None = None) -> str:
-        """Only once the report's turn has begun, or the two messages would share it."""
+        """Send a message, and kill the worker that is running the report's turn.
+
+        It first waits for that turn to begin. Otherwise the two messages would be merged into one turn.
+        """
         self._service.wait("the turn to begin", (named := self._folder / "worker").exists)
         ingress_id = self._say(text, user)
         os.kill(int(named.read_text()), signal.SIGKILL)
@@ -121,7 +125,7 @@ class Demo:
         self._service.wait(f"an event to become {status}", lambda: look().status == status)
         return look()
 
-    def _got(self) -> list[tuple[str, str]]:
+    def _received(self) -> list[tuple[str, str]]:
         """How each answer reached the user, and what it was the answer to."""
         mine = (sent for sent in self._line.sent if sent.to == self._user)
         return [(sent.via, text.removeprefix("You said: ")) for sent in mine for text in sent.texts]

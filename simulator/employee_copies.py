@@ -43,7 +43,8 @@ def start_service(home: Home, config: Config, service: ScratchService, user: str
     if not ready:
         raise Refused(f"there is no active employee in {home.agents}")
     service.write(scratch.access, {"global": {"admin_users": [user]}})
-    # Where only accounts and bindings say who answers, somebody still must.
+    # The real home may choose employees only by accounts and bindings, which are not copied. Then the first
+    # employee answers.
     general = attrs.evolve(config.general, default_agent=named or ("" if main_employee(view) else ready[0]))
     switches = {"line_late_reply": config.channel_ingress.line_late_reply}
     service.start(attrs.asdict(general), switches | {"line_workers": 1, "sender_turns_per_hour": 0})
@@ -77,7 +78,11 @@ def _relink(link: Path, target: Path) -> None:
 
 
 def _without_side_effects(settings: AgentFile, home: Home, employee_id: str) -> AgentFile:
-    """With its preset applied, no alerts, and what it names in the real home still found."""
+    """The settings for an employee's copy.
+
+    Its preset is already applied, it sends no alerts and calls no bot, and its paths still lead to the real
+    home.
+    """
     runtime = settings.runtime
     if runtime.provider == "webhook":
         runtime = Runtime(provider="command", command=("echo", _NOT_FORWARDED))
@@ -95,7 +100,7 @@ def _without_side_effects(settings: AgentFile, home: Home, employee_id: str) -> 
 
 
 def _in_home(home: Home, secret: str) -> str:
-    """A secret's file is looked for in the home, and the copy has another home."""
+    """Make the path of a secret's file absolute, because the copy runs in another home."""
     if secret.startswith(_SECRET_FILE) and (file := home.root / secret.removeprefix(_SECRET_FILE)).exists():
         return f"{_SECRET_FILE}{file}"
     return secret

@@ -1,4 +1,4 @@
-"""The real service in a scratch home, with the simulator in LINE's place: what demo and simulate run on."""
+"""Runs the real service in a temporary home against the LINE simulator, for `demo` and `simulate`."""
 
 import os
 import re
@@ -34,7 +34,7 @@ _TIMEOUT_SECONDS = 30
 
 @contextmanager
 def scratch_service() -> Iterator["ScratchService"]:
-    """On leaving, no process and no file of it is left."""
+    """At the end of the block, its processes are stopped and its files are deleted."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda caught, _: sys.exit(128 + caught))
     with ExitStack() as stack:
@@ -98,7 +98,7 @@ class ScratchService:
         with self._log.open("ab") as log:
             _backdate(self.home.root)
             self._process = subprocess.Popen(
-                # -P: a folder named `cli` where the user stands is not ours.
+                # With -P, Python does not import a folder named `cli` from the current directory.
                 [sys.executable, "-P", "-m", "cli", "run"],
                 env={**_without_settings(), "DUDUCLAW_HOME": str(self.home.root), "no_proxy": direct},
                 stdin=subprocess.DEVNULL,
@@ -120,10 +120,10 @@ class ScratchService:
 
 
 def _backdate(path: Path) -> None:
-    """It is whole already, so the service need not wait for it to settle."""
+    """Make the file look older, so that the service does not wait for it to settle."""
     os.utime(path, (time.time() - 2 * SETTLE_SECONDS,) * 2)
 
 
 def _without_settings() -> dict[str, str]:
-    """The variables that describe the real service would give the scratch one its channel and its ports."""
+    """The environment without the real service's settings, such as its channel and its ports."""
     return {name: value for name, value in os.environ.items() if not environment.is_setting(name)}

@@ -19,7 +19,7 @@ from simulator.scratch_service import ScratchService
 from simulator.terminal_input import Speakers
 
 _CARD = re.compile(r"^(回答|answer|確認|approve) ([0-9a-f-]{36})\b", re.MULTILINE)
-# A model's answer is text, never an order to the terminal.
+# Control characters are removed, so that a model's answer cannot send commands to the terminal.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _TRIES = 3
 # A notice is sent just after its event has ended.
@@ -41,7 +41,7 @@ class Chat:
         self._all_answered = True
 
     def converse(self) -> bool:
-        """Until the input ends. Returns whether every message was answered."""
+        """Chat until the input ends. Returns whether every message was answered."""
         for typed in _lines(self._speakers):
             try:
                 events = self._events(typed)
@@ -52,7 +52,7 @@ class Chat:
             for event in events:
                 self._open[ingress_id := self._service.post(event)] = event["replyToken"]
             if events:
-                self._follow(ingress_id)
+                self._wait_for_answers(ingress_id)
         if self._open:
             _note("the input ended while a card was waiting for you")
         return self._all_answered and not self._open
@@ -71,7 +71,7 @@ class Chat:
             self._buttons = []
         return events
 
-    def _follow(self, latest: str) -> None:
+    def _wait_for_answers(self, latest: str) -> None:
         while True:
             self._service.check_alive()
             for event in map(self._service.event, list(self._open)):
@@ -82,18 +82,21 @@ class Chat:
                 if event.status is Status.READY and outage:
                     raise Refused(outage.detail or outage.cause)
                 if event.status not in (Status.READY, *RUNNING):
-                    self._conclude(event, self._open.pop(event.id))
+                    self._report_end(event, self._open.pop(event.id))
             self._print()
-            if not self._open or (self._card_waits() and self._has_been_heard(latest)):
+            if not self._open or (self._card_waits() and self._has_ended_or_is_queued(latest)):
                 return
             time.sleep(0.02)
 
-    def _has_been_heard(self, ingress_id: str) -> bool:
-        """A decision is about to end the card. Any other message waits behind the card's turn."""
+    def _has_ended_or_is_queued(self, ingress_id: str) -> bool:
+        """Whether the event has ended, or is known to be waiting behind the turn that showed a card.
+
+        An event in the decision lane is about to close the card, so the prompt must wait for it.
+        """
         event = self._service.event(ingress_id)
         return ingress_id not in self._open or (event.snapshot is not None and event.lane == "ordinary")
 
-    def _conclude(self, event: Event, token: str) -> None:
+    def _report_end(self, event: Event, token: str) -> None:
         if event.reason and event.reason is not Reason.AWAITING_PICKUP:
             with suppress(TimeoutError):
                 sent = self._line.sent

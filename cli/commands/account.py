@@ -4,7 +4,7 @@ from typing import Any, get_args
 import click
 
 from cli import init_options, init_questions
-from cli.common import existing_home, refuse_employee
+from cli.common import existing_home, one_of, refuse_employee
 from ingress.config.settings import Settings
 from ingress.operations import new_account
 from ingress.operations.first_run import Choices
@@ -26,7 +26,7 @@ def account() -> None:
 @init_options.of_channel
 @click.option(
     "--language",
-    type=init_options.one_of(*get_args(ChatLanguage)),
+    type=one_of(*get_args(ChatLanguage)),
     help="Of this account's notices.  [default: default_language]",
 )
 @init_options.of_employee
@@ -40,16 +40,16 @@ def add(name: str, language: str | None, no_input: bool, **flags: Any) -> None:
     refuse_employee()
     settings = Settings(existing_home())
     new_account.check_name(settings, name)
-    spoken = settings.language()
-    given: dict[str, Any] = init_options.given(flags) | {"language": spoken}
+    own_language = settings.language()
+    given: dict[str, Any] = init_options.given(flags) | {"language": own_language}
     if sys.stdin.isatty() and not no_input:
         init_questions.ask_channel(given)
         init_questions.ask_employee(given)
     given["language"] = language or settings.latest().config.general.default_language
     choices = Choices(**given)
     init_options.check(choices)
-    init_options.unswap(settings, choices, spoken)
+    init_options.unswap(settings, choices, own_language)
     for path in new_account.add(settings, name, choices, language or ""):
-        click.echo(init_options.WROTE(spoken, path=path))
-    click.echo(f"\n{_CONSOLE(spoken)}")
-    init_options.invite_to_try(settings.home.agents / name, choices, spoken, f" --employee {name}")
+        click.echo(init_options.WROTE(own_language, path=path))
+    click.echo(f"\n{_CONSOLE(own_language)}")
+    init_options.invite_to_try(settings.home.agents / name, choices, own_language, f" --employee {name}")

@@ -65,7 +65,8 @@ def _findings(settings: Settings, test_alert: bool) -> Iterator[list[Finding]]:
     ]
     for check in checks:
         found: list[Finding] = []
-        # The first check has said what cannot be read, and the second what cannot be opened.
+        # `setup.files` reports unreadable settings, and `host.permissions` reports files that cannot be
+        # opened, so the other checks need not.
         with suppress(Unreadable, PermissionError):
             for finding in check(settings):
                 found.append(finding)

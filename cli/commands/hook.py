@@ -21,7 +21,7 @@ def agent_file_guard() -> None:
     try:
         rules.check(sys.stdin.buffer.read(rules.MAX_INPUT_BYTES + 1))
     except Exception as error:
-        # Any other status, a crash's included, would let the tool run.
+        # Claude Code runs the tool after any exit status but 2, so even a crash must exit with 2.
         reason = error if isinstance(error, rules.Blocked) else "the tool call cannot be read."
         click.echo(f"BlockedOperatorCommand: {reason}", err=True)
         sys.exit(2)

@@ -6,8 +6,8 @@ from typing import Any, get_args
 import click
 
 from cli import init_options, init_questions
-from cli.commands.user import password_option, read_password
-from cli.common import refuse_employee
+from cli.common import one_of, refuse_employee
+from cli.passwords import password_option, read_password
 from ingress.config.schema import Unreadable
 from ingress.config.service import Config
 from ingress.config.settings import Settings
@@ -75,14 +75,14 @@ _SDK_LINES = """
 @click.command()
 @click.option(
     "--language",
-    type=init_options.one_of(*get_args(ChatLanguage)),
+    type=one_of(*get_args(ChatLanguage)),
     help="Of notices and alerts.  [default: zh-TW]",
 )
 @click.option("--timezone", metavar="ZONE", help="Such as Asia/Taipei.  [default: by language]")
 @init_options.of_channel
 @click.option(
     "--plan",
-    type=init_options.one_of("small", "large"),
+    type=one_of("small", "large"),
     help="small: late answers use a button, and no quota.",
 )
 @click.option("--port", type=click.IntRange(0, 65535), metavar="PORT", help="Of the public listener.")
@@ -126,11 +126,12 @@ def init(admin_email: str | None, password_stdin: bool, no_input: bool, **flags:
     with Users(home, language) as users:
         if users.has_admin() and admin_email:
             raise Refused(_HAS_ADMIN(language), "exists")
-        # Before the files, so that a refused password leaves the command good to run again.
+        # The Admin is created before the files are written, so that `init` can be run again after a refused
+        # password.
         if asking and not users.has_admin():
             admin_email = init_questions.ask_admin(users, admin_email)
         elif admin_email:
-            users.add(admin_email, read_password(True))
+            users.add(admin_email, read_password(from_stdin=True))
         first_run.write(files)
         said = [init_options.WROTE(language, path=path) for path in files] or [_KEPT(language)]
         click.echo("\n".join(said + ([_ADMIN(language, email=admin_email)] if admin_email else [])))

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from cli import ops_approval, ops_replay, ops_tables
-from cli.common import existing_home, json_option, print_json
+from cli.common import existing_home, json_option, one_of, print_json
 from ingress.config.settings import Settings
 from ingress.inbox.lifecycle import PARKED, Status
 from ingress.inbox.replays import REPLAYABLE
@@ -56,7 +56,7 @@ def channel_ingress() -> None:
 @channel_ingress.command("list")
 @click.option(
     "--status",
-    type=click.Choice([status.value for status in Status], case_sensitive=False),
+    type=one_of(*map(str, Status)),
     help="Only events in this state.",
 )
 @_reason
@@ -138,10 +138,8 @@ def release(ingress_id: str, **options: Any) -> None:
 
 
 @channel_ingress.command()
-@click.option("--action", type=click.Choice(actions.ACTIONS, case_sensitive=False), required=True)
-@click.option(
-    "--status", type=click.Choice([status.value for status in PARKED], case_sensitive=False), required=True
-)
+@click.option("--action", type=one_of(*actions.ACTIONS), required=True)
+@click.option("--status", type=one_of(*map(str, PARKED)), required=True)
 @_reason
 @_period
 @click.option("--limit", type=click.IntRange(1, MAX_BATCH), default=DEFAULT_BATCH, show_default=True)
@@ -169,7 +167,7 @@ def batch(action: str, status: str, reason: str | None, limit: int, dry_run: boo
 @_period
 @click.option(
     "--status",
-    type=click.Choice([status.value for status in REPLAYABLE], case_sensitive=False),
+    type=one_of(*map(str, REPLAYABLE)),
     help="Only events in this state.",
 )
 @_reason

@@ -61,7 +61,7 @@ def _restore(home: Home, language: Language, file: Path) -> dict[str, Any]:
         raise Refused(f"{home.root}: {error.strerror}") from None
     with file.open("rb") as archive, owner.acting(home):
         if marker.pending(home):
-            # One that was interrupted: its half-moved files are neither the old home nor the new.
+            # Finish an interrupted restore first, because it has left a mix of old and new files.
             _wait_for_outcome(home, language)
         with bars(language) as progress:
             swapping.stage(home, language, archive, "command line", progress)

@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from cli.common import existing_home, json_option, local_time, print_json, print_table
+from cli.common import describe_counts, existing_home, json_option, local_time, print_json, print_table
 from ingress.config.settings import Settings
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import approvals, bot_status, edge_status, reports
 from ingress.platform import instance
 from ingress.platform.digests import short
-from ingress.platform.translations import Language, OperatorText, term
+from ingress.platform.translations import Language, OperatorText
 
 _RUNNING = OperatorText("Service: running ({home})")
 _STOPPED = OperatorText("Service: stopped ({home})")
@@ -85,8 +85,7 @@ def _lines(language: Language, report: dict[str, Any]) -> Iterator[str]:
     for one in report["holds"]:
         if one["kind"] not in ("runtime", "account") and one["waiting_chats"]:
             yield _HELD(language, **one)
-    counts = ", ".join(f"{count} {term(language, name)}" for name, count in report["counts"].items() if count)
-    yield _EVENTS(language, counts=counts or 0)
+    yield _EVENTS(language, counts=describe_counts(language, report["counts"]) or 0)
     if report["oldest_waiting"]:
         yield _OLDEST(language, wait=timedelta(seconds=round(report["oldest_wait_seconds"])))
     yield _SIZE(language, db=report["db_bytes"] / 2**20, wal=report["wal_bytes"] / 2**20)

@@ -9,7 +9,7 @@ import click
 from ingress.platform.errors import Refused
 from workers.runtimes import turn_socket
 
-# A text may well begin with a dash.
+# A text may begin with a dash, and must not be read as an option.
 _TAKES_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
 

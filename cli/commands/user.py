@@ -1,12 +1,11 @@
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
 
-from cli.common import json_option, print_json, print_table, refuse_employee
+from cli.common import json_option, one_of, print_json, print_table, refuse_employee
+from cli.passwords import password_option, read_password
 from ingress.config.settings import Settings
-from ingress.operations import passwords
 from ingress.operations.users import ROLES, Users, address
 from ingress.platform import instance
 from ingress.platform.errors import Refused
@@ -18,10 +17,6 @@ _RUNNING = OperatorText(
 )
 _DONE = OperatorText("Done: {email}")
 
-password_option = click.option(
-    "--password-stdin", is_flag=True, help="Read the password from standard input instead of asking for it."
-)
-
 
 @click.group()
 def user() -> None:
@@ -30,13 +25,14 @@ def user() -> None:
 
 @user.command()
 @click.argument("email")
-@click.option("--role", type=click.Choice(ROLES, case_sensitive=False), default="admin", show_default=True)
+@click.option("--role", type=one_of(*ROLES), default="admin", show_default=True)
 @password_option
 def add(email: str, role: str, password_stdin: bool) -> None:
     """Add a user. The first one is an Admin."""
     with _changing(email) as users:
         password = read_password(password_stdin)
-        # Again: an Admin may have been made, or the service started, while the password was awaited.
+        # Check again, because the service may have started, or an Admin been added, while we waited for the
+        # password.
         _refuse_while_running(users)
         users.add(email, password, role)
 
@@ -54,7 +50,7 @@ def password(email: str, password_stdin: bool) -> None:
 
 @user.command()
 @click.argument("email")
-@click.argument("role", type=click.Choice(ROLES, case_sensitive=False))
+@click.argument("role", type=one_of(*ROLES))
 def role(email: str, role: str) -> None:
     """Change a user's role."""
     with _changing(email) as users:
@@ -98,15 +94,3 @@ def _refuse_while_running(users: Users) -> None:
         with Users(users.home) as latest:
             if latest.has_admin():
                 raise Refused(_RUNNING(users.language), "service_running")
-
-
-def read_password(from_stdin: bool) -> str:
-    if not from_stdin:
-        if not sys.stdin.isatty():
-            raise click.UsageError("without a terminal, give the password with --password-stdin")
-        return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
-    data = sys.stdin.buffer.read(8 * passwords.MAX_LENGTH)
-    try:
-        return data.decode("utf-8-sig").rstrip("\r\n")
-    except UnicodeDecodeError:
-        raise Refused("the password on standard input is not UTF-8 text", "invalid_password") from None

@@ -1,1 +1,1 @@
-"""What `duduclaw doctor` looks at. A check changes nothing, and runs no turn."""
+"""The checks of `duduclaw doctor`. A check changes nothing, and runs no turn."""

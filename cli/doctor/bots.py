@@ -1,4 +1,4 @@
-"""Existing bots that stand behind the service."""
+"""Checks whether each forwarded bot sends its replies through the service."""
 
 from collections.abc import Iterator
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""What a check found, and how to mend it."""
+"""What a check found, and how to fix it."""
 
 from typing import Literal, NamedTuple
 
@@ -10,7 +10,7 @@ Level = Literal["ok", "note", "warning", "problem"]
 
 
 class Finding(NamedTuple):
-    """Calling one fills in its phrases' values."""
+    """One line of the report. Calling it returns a copy with the values for its texts."""
 
     check: str
     level: Level
@@ -29,5 +29,5 @@ class Finding(NamedTuple):
         return {"check": self.check, "level": self.level, "message": message, "fix": fix}
 
 
-# For what is worded already, by whoever found it.
+# The message of a finding whose text is already written, such as an error's.
 CAUSE = OperatorText("{cause}")

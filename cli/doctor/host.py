@@ -42,8 +42,8 @@ _INACCESSIBLE = Finding(
     OperatorText("the service cannot use {paths}"),
     OperatorText("sudo chown -R --reference={home} {home} && sudo chmod -R u+rwX {home}"),
 )
-_ROOM = Finding("disk", "ok", OperatorText("{megabytes} MB free"))
-_LITTLE_ROOM = Finding(
+_ENOUGH_SPACE = Finding("disk", "ok", OperatorText("{megabytes} MB free"))
+_LOW_SPACE = Finding(
     "disk",
     "warning",
     OperatorText("{megabytes} MB free; with none, webhooks get 503"),
@@ -108,15 +108,15 @@ def service(settings: Settings) -> Iterator[Finding]:
 
 
 def permissions(settings: Settings) -> Iterator[Finding]:
-    """We are the service's user by now, even under sudo."""
+    """Check the files' permissions. Even under sudo, the command has become the service's user by now."""
     home = settings.home
     written = [home.root, home.run, home.backups, home.restore, home.audit, *home.root.glob("*.db*")]
     read = [home.config, home.access, home.agents, home.relay_key]
     with suppress(OSError):
         written += [*home.run.glob("*"), *filter(Path.is_dir, home.agents.glob("*"))]
         read += [*home.agents.glob("*/agent.toml"), *home.agents.glob("*/SOUL.md"), *home.presets.glob("*/*")]
-    # os.path.exists, unlike Path's, survives a folder that cannot be entered.
-    shut = [
+    # Path.exists may raise for a folder that cannot be entered, and os.path.exists does not.
+    inaccessible = [
         path
         for paths, access in ((written, os.R_OK | os.W_OK), (read, os.R_OK))
         for path in paths
@@ -127,17 +127,17 @@ def permissions(settings: Settings) -> Iterator[Finding]:
     if mode & (stat.S_IXGRP | stat.S_IXOTH):
         secrets = filter(os.path.exists, dict.fromkeys([*read, *written[4:]]))
         exposed += [path for path in secrets if path.is_file() and path.stat().st_mode & 0o066]
-    for finding, paths in ((_INACCESSIBLE, shut), (_EXPOSED, exposed)):
+    for finding, paths in ((_INACCESSIBLE, inaccessible), (_EXPOSED, exposed)):
         if paths:
             named = ", ".join(str(path.relative_to(home.root)) for path in paths[:5])
             yield finding(paths=named, home=shlex.quote(str(home.root)))
-    if not (shut or exposed):
+    if not (inaccessible or exposed):
         yield _PRIVATE
 
 
 def disk_space(settings: Settings) -> Iterator[Finding]:
     free = shutil.disk_usage(settings.home.root).free
-    finding = _ROOM if free >= _LOW_BYTES else _LITTLE_ROOM
+    finding = _ENOUGH_SPACE if free >= _LOW_BYTES else _LOW_SPACE
     yield (finding._replace(level="problem") if free < disk.RESERVE_BYTES else finding)(megabytes=free >> 20)
 
 
@@ -160,7 +160,7 @@ def database_files(settings: Settings) -> Iterator[Finding]:
 
 def _inbox_contents(settings: Settings) -> Iterator[Finding]:
     name, damaged, blocked = settings.home.inbox.name, [], 0
-    # One that awaits its upgrade cannot be read yet.
+    # An inbox with an older schema cannot be read until the service has upgraded it.
     with suppress(Refused), Inbox(settings.home, read_only=True) as inbox:
         damaged = list(integrity.unreadable(inbox))
         blocked = reports.summary(inbox, settings)["blocked_chats"]

@@ -86,7 +86,7 @@ _TEST_FIXES = {
     404: OperatorText("the URL must end in {path}, and the proxy must pass that on", path=_PATH),
     503: OperatorText("the service refuses webhooks: journalctl -u duduclaw -p warning says why"),
 }
-_NO_WAY_IN = OperatorText(
+_CHECK_REACHABILITY = OperatorText(
     "see that the service and the TLS proxy run, that the name points here, that port 443 is open, "
     "and that the certificate is valid"
 )
@@ -177,7 +177,7 @@ def redelivery(_: Settings) -> Iterator[Finding]:
 
 
 def _destinations_waiting(settings: Settings) -> dict[str, str | None]:
-    """By account, the channel whose events are held for want of a token."""
+    """For each account that has no working token, the destination of the events that wait for it."""
     # Another check reports an inbox that cannot be opened.
     with suppress(Refused), Inbox(settings.home, read_only=True) as inbox:
         return {hold.name: holds.first_destination(inbox, hold) for hold in holds.in_force(inbox, "token")}
@@ -220,7 +220,7 @@ def _webhook(client: Client, account: str, hook_url: str | None) -> Iterator[Fin
     if not (url := str(endpoint.fields.get("endpoint", ""))):
         yield _NO_URL(account=account, wanted=wanted)
         return
-    # A query may hold a secret of the proxy's.
+    # The query string is not shown, because it may hold a secret for the TLS proxy.
     url = url.partition("?")[0]
     ours = url == hook_url or urlsplit(url).path.rstrip("/").endswith(_PATH)
     finding = _INACTIVE if not endpoint.fields.get("active") else _URL if ours else _OTHER_URL
@@ -234,5 +234,5 @@ def _webhook(client: Client, account: str, hook_url: str | None) -> Iterator[Fin
     else:
         status = tried.fields.get("statusCode") or 0
         cause = f"HTTP {status}" if status else tried.fields.get("reason")
-        failure = Finding("webhook_test", "problem", _FAILED, _TEST_FIXES.get(status, _NO_WAY_IN))
+        failure = Finding("webhook_test", "problem", _FAILED, _TEST_FIXES.get(status, _CHECK_REACHABILITY))
         yield failure(account=account, cause=cause)

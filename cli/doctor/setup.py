@@ -132,7 +132,7 @@ def runtimes(settings: Settings) -> Iterator[Finding]:
 
 
 def _channel(view: View, employee: Employee) -> probe.Channel | None:
-    """The account that a bot serves. Its destination is in no settings file, so the probe's is made up."""
+    """The account with which to probe a bot. The settings hold no destination, so one is made up."""
     if not employee.is_forwarded:
         return None
     usable = view.accounts.usable

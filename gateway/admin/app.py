@@ -1,6 +1,7 @@
 """The private listener: the dashboard, the RPC, /metrics, and LINE's API for a forwarded bot.
 
-Imports are made where they are first needed: every process inherits the supervisor's, and waits for them.
+Heavy modules are imported inside the functions. The supervisor imports this file, so anything imported at
+the top would slow its start and take memory in every process.
 """
 
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""The RPC's backups. An archive stays on the host, in backups/."""
+"""The RPC methods for backups. An archive stays on the host, in backups/."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ def backup_create(context: RequestContext, _: dict[str, Any]) -> object:
 
 
 def backup_restore(context: RequestContext, params: dict[str, Any]) -> object:
-    """Answers once the archive is staged. The service then restarts into it."""
+    """Returns when the archive is ready to be restored. The service then restarts with its data."""
     path = archives.find(context.home, context.language, params.get("name") or params.get("path"))
     try:
         file = path.open("rb")

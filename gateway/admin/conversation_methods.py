@@ -1,4 +1,4 @@
-"""The RPC's conversations."""
+"""Turns the operations on conversations into RPC methods."""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,5 +16,8 @@ def desk(context: RequestContext) -> Desk:
 def of(
     operation: Callable[..., object], *required: str
 ) -> Callable[[RequestContext, dict[str, Any]], object]:
-    """A required parameter that is missing is passed as None, which the operation refuses by its name."""
+    """Make an RPC method of the operation.
+
+    A required parameter that is missing is passed as None, so that the operation's error names it.
+    """
     return lambda context, params: operation(desk(context), **(dict.fromkeys(required) | params))

@@ -1,4 +1,4 @@
-"""Where the private listener does its blocking work: on a few threads, each call with connections of its own.
+"""Runs the private listener's blocking work on a few threads. Each call has its own database connections.
 
 The event loop also carries a forwarded bot's replies, and must never wait for SQLite, Argon2 or a template.
 """
@@ -46,11 +46,8 @@ class RequestContext:
 
     def __init__(self, context: ProcessContext, language: Language | None) -> None:
         self.settings = _SettingsInLanguage(context.settings, language) if language else context.settings
-        self.registry, self.home, self.language = (
-            context.registry,
-            self.settings.home,
-            self.settings.language(),
-        )
+        self.registry = context.registry
+        self.home, self.language = self.settings.home, self.settings.language()
         self.opened = ExitStack()
 
     @cached_property
@@ -62,7 +59,7 @@ class RequestContext:
         return self.opened.enter_context(Users(self.home, self.language))
 
     def identify(self, token: str) -> None:
-        """Read from users.db on every call, so that a demotion or a sign-out acts at once."""
+        """Set `user` from the token. Nothing is cached, so a new role or a sign-out acts at once."""
         if not (user := sign_in.user_of_token(self.users, token)):
             raise Refused(_SIGN_IN(self.language), "unauthorized")
         self.user, self.users.actor = user, user.email
@@ -71,14 +68,15 @@ class RequestContext:
         if not self.user.may(role):
             raise self.audit_refusal(Refused(_FORBIDDEN(self.language, role=role), "forbidden"), audited_as)
         if audited_as:
-            # Opened here, since an operation that is never reached writes no audit line.
+            # Open the inbox now. If that failed later, the operation would not start, and nothing would write
+            # the audit line.
             try:
                 self.inbox  # noqa: B018
             except Refused as error:
                 raise self.audit_refusal(error, audited_as) from None
 
     def audit_refusal(self, error: Refused, audited_as: str | None) -> Refused:
-        """For a call that does not get as far as the operation, which writes its own audit line."""
+        """Write the audit line of a call that is refused before its operation, which would write its own."""
         if audited_as:
             details = {"outcome": "refused", "code": error.code, "actor": self.user.email}
             audit.record(self.home, audited_as, severity="warning", agent_id=None, **details)
@@ -101,7 +99,8 @@ class RequestExecutor:
         finally:
             self._waiting -= 1
         working: asyncio.Future[T] = run_in_thread(self._work, work, language)
-        # A client that hangs up cancels this call and not its thread, which keeps its place until it ends.
+        # If the client disconnects, this call is cancelled but the thread runs on. So the semaphore is
+        # released only when the thread ends.
         working.add_done_callback(lambda _: self._free.release())
         return await asyncio.shield(working)
 
@@ -115,10 +114,10 @@ class RequestExecutor:
 
 
 class Executors:
-    """Apart, so that neither guessed passwords nor a slow operator keep a scrape or each other waiting."""
+    """Separate executors, so that password checks, operators and /metrics never wait for each other."""
 
     def __init__(self, context: ProcessContext) -> None:
-        # One at a time: a hash takes 64 MiB.
+        # Passwords are checked one at a time, because each hash takes 64 MiB.
         self.passwords = RequestExecutor(context, 1)
         self.operators = RequestExecutor(context, 4)
         self.metrics = RequestExecutor(context, 1)

@@ -1,4 +1,4 @@
-"""What every request to the dashboard and the RPC passes: a bound on its body, and the browser's rules."""
+"""Protections for the dashboard and the RPC: a body limit, security headers and a cross-site check."""
 
 import falcon.asgi
 
@@ -14,7 +14,7 @@ _HEADERS = {
     ),
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
-    # Not no-referrer, under which a browser posts our own forms with `Origin: null`.
+    # With "no-referrer", a browser would post our own forms with `Origin: null`.
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
@@ -35,7 +35,7 @@ class Headers:
 
 
 async def posted(request: falcon.asgi.Request, limit: int = MAX_BODY_BYTES) -> bytes:
-    """The body of a request that no other site's page has sent."""
+    """Read the body. Raises Refused if it is too large, or if another site's page sent the request."""
     site, origin = request.get_header("Sec-Fetch-Site"), request.get_header("Origin")
     # Over plain HTTP to another machine, browsers send only Origin.
     if site not in ("same-origin", "none") and (site or (origin and not _is_ours(origin, request))):

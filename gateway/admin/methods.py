@@ -23,12 +23,12 @@ RESOLUTION, DECISION = "channel_ingress_resolution", "channel_ingress_approval_d
 
 
 class Method(NamedTuple):
-    # The least role that may call it.
+    # The lowest role that may call it.
     role: Role
-    # The names that it knows. Their values are still unchecked; a null counts as not given.
+    # The names of its parameters. `run` must check their values. A null counts as not given.
     params: tuple[str, ...]
     run: Callable[[RequestContext, Params], object]
-    # The audit line of a call that is turned away before `run`.
+    # The name of the audit line that is written if a call is refused before `run`.
     audited_as: str | None = None
 
 

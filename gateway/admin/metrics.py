@@ -32,7 +32,7 @@ class _Scrape(Collector):
         try:
             stored = list(_from_inbox(self._context))
         except (Refused, apsw.Error):
-            # The rest is needed most when this happens.
+            # The other metrics are still served, because they matter most when the inbox fails.
             stored = []
         yield Gauge("duduclaw_inbox_readable", "Whether this scrape could read the inbox.", bool(stored))
         yield from stored

@@ -1,4 +1,4 @@
-"""POST /api/login, /api/logout and /api/rpc. They take no cookie, so another site has nothing to ride on."""
+"""POST /api/login, /api/logout and /api/rpc. They ignore cookies, so another site cannot forge a request."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +9,7 @@ import orjson
 from gateway.admin import guards
 from gateway.admin.executor import Executors, RequestContext, RequestExecutor
 from gateway.admin.methods import METHODS, Method, Params
-from gateway.http import App
+from gateway.http import App, bearer_token
 from ingress.operations import sign_in
 from ingress.platform.digests import mask_ids
 from ingress.platform.errors import Refused
@@ -22,8 +22,7 @@ class _Endpoint:
         self._executor, self._work = executor, work
 
     async def on_post(self, request: falcon.asgi.Request, response: falcon.asgi.Response) -> None:
-        scheme, _, token = (request.auth or "").partition(" ")
-        token = token.strip() if scheme.lower() == "bearer" else ""
+        token = bearer_token(request)
         try:
             body = await guards.posted(request)
             response.data = await self._executor.run(
@@ -49,7 +48,7 @@ def _logout(context: RequestContext, _: bytes, token: str) -> object:
 
 
 def _rpc(context: RequestContext, body: bytes, token: str) -> object:
-    """Once a known user has sent a JSON object, the status is 200 and `ok` tells the rest."""
+    """If a signed-in user sends a JSON object, the status is 200, and `ok` says whether the call worked."""
     context.identify(token)
     name, params = map(_object(body).get, ("method", "params"))
     try:

@@ -10,7 +10,7 @@ from ingress.inbox.intake import Envelope
 from ingress.platform import clock, log
 from ingress.process import ProcessContext
 
-# With no webhook for this long, an empty batch finds out whether the database would take one.
+# After this long with no webhook, an empty batch is committed to test the database.
 _PROBE_SECONDS = 2
 _BATCH_BYTES = 8 << 20
 
@@ -24,7 +24,7 @@ class _Waiting(NamedTuple):
 class Batches:
     def __init__(self, context: ProcessContext) -> None:
         # Whether the latest commit succeeded.
-        self.working = False
+        self._working = False
         self._context = context
         self._database = Database(context.settings)
         self._waiting: list[_Waiting] = []
@@ -64,7 +64,7 @@ class Batches:
         except Exception as error:
             self._fail(batch, error)
             return
-        if not self.working:
+        if not self._working:
             log.info("edge_database_available")
         self._set_working(True)
         self._trouble = ""
@@ -86,4 +86,4 @@ class Batches:
                 one.result.set_exception(error.with_traceback(None))
 
     def _set_working(self, working: bool) -> None:
-        self.working = self._context.entry["edge_connected"] = working
+        self._working = self._context.entry["edge_connected"] = working

@@ -1,7 +1,7 @@
-"""The `edge` process of a host. It alone talks to PostgreSQL, so the edge gets its records in order.
+"""The `edge` process of a host. It sends all of the host's records to PostgreSQL, so they arrive in order.
 
 Each pass renews the leases if that is due, uploads events that came directly, records what has changed, takes
-new events, and then answers the processes that were waiting at the fence.
+new events, and then answers the processes that asked for permission to go on (see edge_fence.py).
 """
 
 import asyncio
@@ -32,7 +32,8 @@ _BATCH = 500
 _LOOK_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
 _STOP_SECONDS = 3
-# The share of a lease in which the host may still begin something. The rest is for the request to leave.
+# The host may begin a turn or a request only in this first part of a lease. The rest leaves time for the
+# request to be sent before the lease ends.
 _SAFE_SHARE = 2 / 3
 
 
@@ -50,18 +51,21 @@ class Host:
         self._serving = False
         self._connected_at: float | None = None
         self._renew_at = 0.0
-        # The number of the latest change that the edge has recorded, and of the latest that is deleted here.
+        # The numbers of two changes: the latest that the edge has recorded, and the latest that has been
+        # deleted from the inbox's list of changes.
         self._recorded = self._deleted = 0
         self._trouble = ""
-        self._at_fence: list[tuple[int, asyncio.Future[float]]] = []
+        self._awaiting_permission: list[tuple[int, asyncio.Future[float]]] = []
         self._wanted = asyncio.Event()
         self._stopping = False
 
     async def run(self) -> None:
         with edge_fence.socket_path(self._process.home) as path:
             Path(path).unlink(missing_ok=True)
-            self._server = await asyncio.start_unix_server(self._answer, path, backlog=4096)
-        for task in (self._listen(), self._watch_inbox(), self._hear_workers(), self._report()):
+            self._server = await asyncio.start_unix_server(
+                self._handle_permission_request, path, backlog=4096
+            )
+        for task in (self._listen_to_edge(), self._watch_inbox(), self._listen_to_workers(), self._report()):
             spawn(task)
         self._wanted.set()
         last = False
@@ -69,7 +73,7 @@ class Host:
             await self._wanted.wait()
             self._wanted.clear()
             last = self._stopping
-            waiting, self._at_fence = self._at_fence, []
+            waiting, self._awaiting_permission = self._awaiting_permission, []
             valid_until = clock.steady() + leases.LEASE_SECONDS * _SAFE_SHARE
             try:
                 permitted = await self._pass([seq for seq, _ in waiting])
@@ -86,17 +90,20 @@ class Host:
         self._stopping = True
         self._wanted.set()
 
-    async def _pass(self, at_fence: list[int]) -> set[int]:
-        """Returns those of the events at the fence that may go on."""
+    async def _pass(self, awaiting_permission: list[int]) -> set[int]:
+        """Run one pass. Of the events that are waiting for permission, return those that may go on."""
         if clock.steady() >= self._renew_at:
             await self._renew()
         await self._upload()
         latest, records = transfers.changed_records(self._inbox, self._recorded)
-        # Before the exchange, because an event that is linked after it has not been recorded by it.
-        recorded = {seq for seq in at_fence if edge_links.credential_of(self._inbox, seq) in self._epochs}
+        # This is read before the exchange, because the exchange does not record an event that is linked to
+        # the edge later.
+        recorded = {
+            seq for seq in awaiting_permission if edge_links.credential_of(self._inbox, seq) in self._epochs
+        }
         rows = await self._holder.exchange(self._epochs, records, _BATCH) if self._epochs else []
         self._recorded = latest
-        # A new epoch is served only when the inbox has all that the last host left.
+        # Under a new lease, serving begins only when the inbox has all the events that the last host left.
         begin_serving = not self._serving and len(rows) < _BATCH
         if rows or begin_serving or self._recorded - self._deleted > _BATCH:
             # While the inbox cannot be written, this waits and renews nothing, so a standby takes over.
@@ -117,9 +124,9 @@ class Host:
         self._read_settings()
         known, now = edge_links.epochs(self._inbox), clock.steady()
         # After an outage of PostgreSQL every lease has expired. The host that was serving gets the first try.
-        patient = self._connected_at is None or now - self._connected_at < 2 * leases.RENEW_SECONDS
+        just_connected = self._connected_at is None or now - self._connected_at < 2 * leases.RENEW_SECONDS
         wanted = {key: known.get(key, 0) for key in self._names}
-        found = await self._holder.lease(wanted, take_over=not patient)
+        found = await self._holder.lease(wanted, take_over=not just_connected)
         self._renew_at = now + leases.RENEW_SECONDS
         if self._connected_at is None:
             self._connected_at, self._trouble = clock.steady(), ""
@@ -165,7 +172,7 @@ class Host:
         rows = [transfers.row_to_upload(self._inbox, event, key) for event, key in shared]
         finished: set[str] = set()
         if rows:
-            # The finished ones are asked for first, so that the commit which follows confirms the answer.
+            # Ask which are finished first. The commit that follows then confirms that result too.
             finished = await edge_events.finished(self._database, [row["id"] for row in rows])
             await edge_events.accept(self._database, rows)
         given_away = [event for event, key in shared if event.id in finished or key not in self._epochs]
@@ -183,23 +190,25 @@ class Host:
         if was_connected:
             await self._writer.submit_with_retry(edge_links.stop_serving)
 
-    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _handle_permission_request(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
         """Serve one request of edge_fence.permits."""
         with closing(writer), suppress(OSError, EOFError):
             (seq,) = edge_fence.REQUEST.unpack(await reader.readexactly(edge_fence.REQUEST.size))
             result: asyncio.Future[float] = asyncio.get_running_loop().create_future()
-            self._at_fence.append((seq, result))
+            self._awaiting_permission.append((seq, result))
             self._wanted.set()
             valid_until = await result
             if not writer.is_closing():
                 writer.write(edge_fence.RESPONSE.pack(valid_until))
 
-    async def _listen(self) -> None:
-        """Be woken by each commit of new events. If a notification is lost, the next renewal finds them."""
+    async def _listen_to_edge(self) -> None:
+        """Start a pass when the edge commits new events. If a notification is lost, a renewal finds them."""
         database = Database(self._process.settings)
         while True:
             try:
-                # Saying it again shows whether a quiet connection still works.
+                # Repeating LISTEN tests whether a quiet connection still works.
                 await database.run("LISTEN duduclaw_events")
                 while credentials := await database.notifications(5 * leases.RENEW_SECONDS):
                     if not self._epochs.keys().isdisjoint(credentials):
@@ -214,8 +223,8 @@ class Host:
                 self._wanted.set()
             await asyncio.sleep(_LOOK_SECONDS)
 
-    async def _hear_workers(self) -> None:
-        """A worker notifies this process of an event from the direct webhook."""
+    async def _listen_to_workers(self) -> None:
+        """Start a pass when a worker reports an event that came by the host's own webhook."""
         while True:
             self._process.entry["has_room"] = True
             await self._process.entry.wait_for_notification()

@@ -1,4 +1,4 @@
-"""What a host writes to its inbox about the edge, and reads from it for the edge. None of it waits."""
+"""The reads and writes on a host's inbox that keep it in step with the edge. None uses the network."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -48,7 +48,7 @@ def row_to_upload(inbox: Inbox, event: Event, credential: str) -> edge_events.Ro
 
 
 def apply_leases(inbox: Inbox, leases: Mapping[str, Lease]) -> None:
-    """The inbox's unfinished events are right only if no other host has served their account since."""
+    """Store the leases, and drop an account's unfinished events if another host has served it since."""
     known = edge_links.epochs(inbox)
     for credential, lease in leases.items():
         last = known.get(credential, 0)
@@ -82,7 +82,7 @@ def take(inbox: Inbox, rows: Sequence[Any], names: Mapping[str, str], settings: 
                 with inbox.savepoint():
                     _store(inbox, row, names[row.credential], settings)
             except (ValueError, LookupError, TypeError, AttributeError, IllegalMove):
-                # One row that cannot be read must not keep every later one at the edge.
+                # One unreadable row must not stop the later rows from being taken.
                 edge_records.adopt_damaged(inbox, row)
         event = edge_records.find(inbox, row.id)
         assert event
@@ -90,7 +90,7 @@ def take(inbox: Inbox, rows: Sequence[Any], names: Mapping[str, str], settings: 
 
 
 def _is_outdated(inbox: Inbox, own: Event, row: Any) -> bool:
-    """Whether the copy that the inbox has already must give way to the edge's."""
+    """Whether the inbox's copy of the event must be replaced by the edge's copy."""
     if edge_links.credential_of(inbox, own.seq) or edge_links.is_finished(inbox, own):
         return False
     # Either another host has worked on the event, or earlier events of its chat have been stored behind it.

@@ -1,4 +1,4 @@
-"""LINE's API, for a forwarded bot: its replies take our delivery path, and its other calls pass through."""
+"""LINE's API for a forwarded bot. We save and deliver its replies, and pass its other calls on to LINE."""
 
 import re
 from collections.abc import AsyncIterator, Iterator
@@ -8,7 +8,7 @@ from typing import Any
 import falcon.asgi
 import orjson
 
-from gateway.http import App
+from gateway.http import App, bearer_token
 from gateway.proxy.own_tokens import CannotVerify, OwnTokens
 from ingress.config.schema import Unreadable
 from ingress.config.service import Channels
@@ -28,7 +28,7 @@ _MAX_BODY_BYTES = 2 << 20
 _TIMEOUT_SECONDS = 600
 _SILENCE_SECONDS = 60
 _REPLY = "/v2/bot/message/reply"
-# For a bot that points its SDK's blob client here too.
+# LINE serves these paths from its data host. A bot may point its SDK's blob client at us too.
 _DATA_HOST = re.compile(r"/v2/bot/((message|richmenu)/[^/]+/content(/\w+)?|audienceGroup/upload/byFile)")
 # Issuing, verifying and revoking channel tokens. These carry their credentials in the body or the query.
 _TOKEN_CALLS = re.compile(
@@ -39,7 +39,7 @@ _RESPONSE_HEADERS = ("Content-Type", "Retry-After", "X-Line-Request-Id", "X-Line
 
 
 class _Error(Exception):
-    """Answered in LINE's own form, which is what the bot's SDK can read."""
+    """An error that is sent in LINE's own format, so that the bot's SDK can read it."""
 
     def __init__(self, status: int, message: str) -> None:
         self.status, self.message = status, message
@@ -66,11 +66,9 @@ class LineProxy:
             response.media = {"message": "duduclaw-ingress could not complete this call"}
 
     async def _credential(self, request: falcon.asgi.Request) -> str:
-        """That of the account whose token the request bears."""
+        """The credential of the account whose channel token is in the request."""
         view = self._process.settings.latest()
-        scheme, _, token = (request.auth or "").partition(" ")
-        if scheme.lower() == "bearer":
-            token = token.strip()
+        if token := bearer_token(request):
             if account := view.accounts.with_token(token):
                 return account.credential
             # A bot may still have the token that config.toml had before. That is enough only for a reply,
@@ -84,7 +82,7 @@ class LineProxy:
         )
 
     async def _reply(self, credential: str, body: bytes, response: falcon.asgi.Response) -> bool:
-        """False if it is no reply to an event of ours, and so is LINE's to judge."""
+        """Deliver a reply. Returns False if it does not answer one of our events, so LINE should get it."""
         try:
             fields = orjson.loads(body)
             token, messages = fields.pop("replyToken"), fields["messages"]
@@ -110,7 +108,8 @@ def _answer(response: falcon.asgi.Response, outcome: Outcome, count: int) -> Non
         # The bot's author needs to know what is wrong with the message.
         response.status, response.data = 400, outcome.response
         return
-    # An answer that is saved is ours to deliver: an error would only make the bot send it another way.
+    # The answer is saved, so we will deliver it. Report success, because after an error the bot might send it
+    # again another way.
     sent = [{"id": "0"}] * count
     if outcome.status is Status.COMPLETED:
         with suppress(orjson.JSONDecodeError, KeyError, TypeError):

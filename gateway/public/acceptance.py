@@ -1,4 +1,7 @@
-"""The boundary of acceptance, for the webhook, the relay and the edge alike: verify, parse, commit."""
+"""The accept step: verify a webhook's signature, parse it, and commit its events.
+
+The webhook, the relay and the edge all use it. After the commit, a worker continues in workers/claim_loop.py.
+"""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
@@ -21,6 +24,7 @@ _WARN_SECONDS = 60
 class AcceptResult(NamedTuple):
     # One of the process registry's ACK_OUTCOMES.
     outcome: str
+    # Why the request was refused. It is empty if the request was accepted.
     cause: str = ""
 
 
@@ -40,6 +44,8 @@ class Acceptance:
 
     @classmethod
     def into_inbox(cls, process: Process) -> "Acceptance":
+        """Store events in this host's inbox, with `intake.accept`. The edge stores them in PostgreSQL."""
+
         def store(envelope: intake.Envelope) -> Awaitable[int]:
             return process.writer.submit(lambda inbox: intake.accept(inbox, envelope))
 
@@ -78,13 +84,7 @@ class Acceptance:
         if not events:
             return _ACCEPTED
         envelope = intake.Envelope(
-            destination,
-            events,
-            account.credential,
-            received_at,
-            account.name,
-            copies,
-            keep_payloads,
+            destination, events, account.credential, received_at, account.name, copies, keep_payloads
         )
         try:
             new = await self._store(envelope)
@@ -93,19 +93,25 @@ class Acceptance:
         return _ACCEPTED if new else _DUPLICATE
 
     def _what_to_keep(self, latest: Intake) -> tuple[Sequence[Subscription], bool]:
-        """Half a config.toml may lack these settings, and what is not stored now is lost for good."""
+        """Which copies to queue, and whether to keep payloads for replay.
+
+        A half-written config.toml may lack these settings, and what is not stored now is lost. So while the
+        file is being replaced, both its old and its new settings apply.
+        """
         if not (earlier := self._settings.config.being_replaced()):
             return latest.copies, latest.keep_payloads
         by_receiver = {one.receiver: one for one in (*earlier.intake.copies, *latest.copies)}
         return list(by_receiver.values()), latest.keep_payloads or earlier.intake.keep_payloads
 
     def count(self, source: str, result: AcceptResult) -> None:
+        """Count the result for the metrics, and log each kind of refusal at most once a minute."""
         self.entry[f"{source}:{result.outcome}"] += 1
         if (
             result.cause
             and clock.steady() - self._warned_at.get(result.outcome, -_WARN_SECONDS) >= _WARN_SECONDS
         ):
             self._warned_at[result.outcome] = clock.steady()
-            # Anyone on the internet can send a bad request, but only we can refuse a good one.
+            # Anyone can send a malformed request, so that is not worth a warning. The other refusals may mean
+            # that real messages are being lost.
             say = log.warning if result.outcome in ("not_accepted", "bad_signature") else log.info
             say(f"{source}_refused", outcome=result.outcome, cause=result.cause)

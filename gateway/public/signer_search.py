@@ -1,7 +1,7 @@
 """Finds the account that signed a webhook, at a cost that does not grow with the number of accounts.
 
-A body names its channel in `destination`. Once a signature has shown whose a destination is, that account
-is tried first. Any other request needs a search through every secret, which runs off the event loop.
+A body names its channel in `destination`. The account that last signed for that destination is tried first.
+Any other request needs a search through every secret, which runs on a thread unless it is small.
 """
 
 import asyncio
@@ -21,11 +21,11 @@ _MAX_DESTINATIONS = 20_000
 _SETUP_BYTES = 4 << 10
 # A search that is no more work than this, or that has one secret to try, is not worth a thread.
 _INLINE_BYTES = 128 << 10
-# Searches take turns on a thread, each for about this much work.
-_TURN_BYTES = 4 << 20
-# Larger bodies take turns among themselves, so an ordinary webhook never waits behind one.
+# Searches share a thread. Each does about this much work before the next may use it.
+_SLICE_BYTES = 4 << 20
+# Bodies over this size have a queue of their own, so an ordinary webhook never waits behind one.
 _SMALL_BYTES = 64 << 10
-# The bounds on the bodies that wait for a search, all together, and on one search.
+# The limit on the total size of the bodies that wait for a search, and the time limit of one search.
 _WAITING_BYTES = 32 << 20
 _SEARCH_SECONDS = 60
 
@@ -55,14 +55,14 @@ class _Search:
 
 class SignerSearch:
     def __init__(self) -> None:
-        # Only a guess at which secret to try first: a wrong one costs a search, and refuses nothing.
+        # For each destination, the secret to try first. If it is wrong, a full search follows.
         self._secret_of: dict[bytes, str] = {}
-        # In order of arrival.
+        # The unfinished searches, in order of arrival.
         self._waiting: dict[_Search, None] = {}
         self._waiting_bytes = 0
         # How many requests are verified and have yet to return to their callers.
         self._returning = 0
-        self._small_turn, self._large_turn = asyncio.Lock(), asyncio.Lock()
+        self._small_queue, self._large_queue = asyncio.Lock(), asyncio.Lock()
 
     async def find(self, accounts: Accounts, body: bytes, signature: str) -> Account | None:
         """None if no account signed it. Raises Overloaded."""
@@ -87,7 +87,11 @@ class SignerSearch:
             self._returning -= search.verified
 
     async def _let_earlier_requests_return(self) -> None:
-        """A search's result takes one pass of the event loop to arrive, and the relay's order must hold."""
+        """Keep the requests in order, which the relay needs.
+
+        The result of a search takes one iteration of the event loop to reach its caller. A request that
+        needed no search must not overtake it.
+        """
         if self._returning:
             self._returning += 1
             try:
@@ -99,15 +103,15 @@ class SignerSearch:
         self._waiting[search] = None
         self._waiting_bytes += search.size
         while self._waiting_bytes > _WAITING_BYTES:
-            # The largest goes, so that large bodies cannot keep an ordinary webhook out.
-            self._settle(max(self._waiting, key=lambda one: one.size), Overloaded())
+            # Give up on the largest, so that large bodies cannot keep an ordinary webhook out.
+            self._finish(max(self._waiting, key=lambda one: one.size), Overloaded())
 
     def _remove(self, search: _Search) -> None:
         if search in self._waiting:
             del self._waiting[search]
             self._waiting_bytes -= search.size
 
-    def _settle(self, search: _Search, outcome: Account | Exception | None) -> None:
+    def _finish(self, search: _Search, outcome: Account | Exception | None) -> None:
         self._remove(search)
         if search.result.done():
             return
@@ -127,26 +131,26 @@ class SignerSearch:
                 await asyncio.sleep(accounts.seconds_until_reread(began_at))
                 account = await self._try(search, accounts, accounts.read_since(began_at).secrets, tried)
         except Exception as error:
-            self._settle(search, error)
+            self._finish(search, error)
             return
         if account:
             self._learn(search, account)
         else:
-            self._settle(search, None)
+            self._finish(search, None)
 
     async def _try(
         self, search: _Search, accounts: Accounts, secrets: Sequence[str], tried: set[str]
     ) -> Account | None:
         untried = [secret for secret in secrets if secret not in tried]
         inline = len(untried) == 1 or len(untried) * search.size <= _INLINE_BYTES
-        turn = self._small_turn if len(search.body) <= _SMALL_BYTES else self._large_turn
-        step = max(1, _TURN_BYTES // search.size)
+        queue = self._small_queue if len(search.body) <= _SMALL_BYTES else self._large_queue
+        step = max(1, _SLICE_BYTES // search.size)
         for start in range(0, len(untried), step):
             some = untried[start : start + step]
             if inline:
                 secret = search.first_match(some)
             else:
-                async with turn:
+                async with queue:
                     secret = await run_in_thread(search.first_match, some)
             if secret:
                 account = accounts.with_secret(secret)
@@ -161,4 +165,4 @@ class SignerSearch:
         # The account's other requests end their searches now, in order, or a later one would overtake them.
         for search in [one for one in self._waiting if one.destination == found.destination]:
             if search is found or search.signed_by(account):
-                self._settle(search, account)
+                self._finish(search, account)

@@ -15,7 +15,8 @@ _STATUS = {
     "too_large": 413,
     "not_accepted": 503,
 }
-# A body is held unverified until it is whole. Beyond their first 64 KiB, all of them share one allowance.
+# A body stays in memory until it is complete and can be verified. Each may use _FREE_BYTES. What they use
+# beyond that counts towards one shared limit.
 _FREE_BYTES = 64 << 10
 _SHARED_BYTES = 32 << 20
 _CUT_SHORT = AcceptResult("bad_request", "the body was cut short")
@@ -24,7 +25,6 @@ _TOO_MANY_LARGE = AcceptResult("not_accepted", "too many large requests at once"
 
 class Webhook:
     def __init__(self, acceptance: Acceptance) -> None:
-        self._entry = acceptance.entry
         self._acceptance = acceptance
         self._shared_bytes = 0
 
@@ -38,10 +38,10 @@ class Webhook:
             reached_at = origin(header("host"), header("x-forwarded-host"), header("x-forwarded-proto"))
             result = await self._acceptance.accept(body, header("x-line-signature"), reached_at)
         self._acceptance.count("webhook", result)
-        self._entry.time_ack(clock.steady() - began_at)
+        self._acceptance.entry.time_ack(clock.steady() - began_at)
+        response.status = _STATUS[result.outcome]
         if result.cause:
-            response.status = _STATUS[result.outcome]
-            # Why we cannot accept is for the operator's log, not for whoever asks.
+            # The cause of a 503 is internal, so it goes only to the log.
             response.media = {"error": result.outcome if response.status == 503 else result.cause}
 
     async def _read(self, request: falcon.asgi.Request) -> bytes | AcceptResult:

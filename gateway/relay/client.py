@@ -26,7 +26,7 @@ PING_SECONDS = 30
 _HANDSHAKE_SECONDS = 10
 _CLOSE_SECONDS = 1
 _MAX_BACKOFF_SECONDS = 60
-# A connection that lasted this long shows that the relay is well, and the backoff starts over.
+# After a connection has lasted this long, the backoff starts again from its shortest wait.
 _STEADY_SECONDS = 10
 
 
@@ -37,7 +37,7 @@ async def relay(context: ProcessContext) -> None:
     link = _Link(process, frames, Relay())
     while not stopped.is_set() and not process.entry.retiring:
         process.entry.heartbeat()
-        # Unreadable settings keep the connection, so that what they cost is counted.
+        # While the settings cannot be read, the connection stays open, so that lost webhooks are counted.
         with suppress(Unreadable):
             if (wanted := process.settings.settled().config.relay) != link.settings:
                 await link.close()
@@ -66,7 +66,7 @@ class _Link:
         self._task = spawn(self._stay_connected())
 
     async def close(self) -> None:
-        """What has arrived is still taken in: nobody will send it again."""
+        """Frames that have already arrived are still accepted, because nobody will send them again."""
         self._closing = True
         if self._connection:
             await self._connection.close()
@@ -95,7 +95,7 @@ class _Link:
     async def _session(self) -> NoReturn:
         base, entry = base_url(self.settings.url), self._process.entry
         device = Device.made_if_missing(self._process.home)
-        # Every time: a relay that has lost its records knows us again.
+        # Register before every connection, in case the relay has lost its records.
         await run_in_thread(_register, base, device, self.settings.device_name)
         async with connect(
             f"ws{base.removeprefix('http')}/v1/device/ws?device_id={device.id}",

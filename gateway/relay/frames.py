@@ -1,4 +1,7 @@
-"""A relay's frames, through the same acceptance as the webhook. LINE has had its 200: a refusal is a loss."""
+"""Accepts the webhooks that a relay forwards.
+
+The relay has already answered LINE with 200, so a frame that we refuse is lost.
+"""
 
 import asyncio
 import base64
@@ -15,7 +18,8 @@ from ingress.platform import clock
 from ingress.platform.tasks import spawn
 from ingress.process import Process
 
-# Well over a body in base64: a larger frame costs the connection, and with it the frames behind it.
+# This is far more than the largest body in base64, because a frame over the limit closes the connection, and
+# the frames behind it are lost.
 MAX_FRAME_BYTES = 4 * MAX_BODY_BYTES
 # Frames that arrive during one commit share the next, up to this much.
 _MAX_WAITING_BYTES = 16 << 20
@@ -80,9 +84,9 @@ class Frames:
     def _report(self, outcome: str) -> None:
         earlier = self._reports.get(outcome)
         if (earlier is None or earlier.done()) and abs(clock.now() - self._reported_at.get(outcome, 0)) >= 1:
-            # So that a flood of bad frames does not become a flood of transactions.
+            # At most one report a second, so that many bad frames do not cause many transactions.
             self._reported_at[outcome] = clock.now()
-            # The inbox itself may be the cause, and the entry then waits for it.
+            # If the inbox itself is the cause, the activity entry is written when it works again.
             self._reports[outcome] = spawn(self._writer.submit_with_retry(partial(_record, outcome=outcome)))
 
 

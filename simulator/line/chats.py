@@ -19,7 +19,7 @@ _REPLIABLE = {
     "beacon",
     "membership",
 }
-# What LINE's schema requires of these events, where the caller need not care.
+# Default values for fields that LINE's schema requires.
 _EVENT_FIELDS: dict[str, dict[str, Any]] = {"follow": {"follow": {"isUnblocked": False}}}
 _CONTENT_TYPES = {"image": "image/jpeg", "video": "video/mp4", "audio": "audio/x-m4a"}
 _REDELIVERY_SECONDS = 20 * 60
@@ -27,13 +27,14 @@ _CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 
 
 class Chats:
-    """The builders return an event and post nothing. A `group` that starts with R is a room."""
+    """Its methods build events, and do not post them. A `group` that starts with R is a room."""
 
     def __init__(self, now: Callable[[], float]) -> None:
         self._now = now
         # Guards all of the simulator's state, and is notified of each API call.
         self._changed = threading.Condition()
-        # Whom a Push to each known chat reaches: nobody, once the user has blocked the account.
+        # For each known chat, the users whom a Push reaches. It is empty for a user who has blocked the
+        # account.
         self._members: dict[str, set[str]] = {}
         self._tokens: dict[str, ReplyToken] = {}
         self._contents: dict[str, Content] = {}
@@ -88,7 +89,7 @@ class Chats:
         return self.event("message", user, group, message=message)
 
     def photo_set(self, user: str | None, photos: Sequence[bytes], group: str | None = None) -> list[Event]:
-        """Photos that were sent together, in the set's own order. LINE may post them in any."""
+        """Photos that were sent together, in the set's own order. LINE may post them in any order."""
         whole = {"id": secrets.token_hex(16), "total": len(photos)}
         return [
             self.media(user, "image", photo, group, imageSet=whole | {"index": index})
@@ -137,7 +138,7 @@ class Chats:
             **fields,
         }
         with self._changed:
-            self._follow(kind, user, group)
+            self._update_members(kind, user, group)
             if kind in _REPLIABLE and event["mode"] == "active" and (chat := group or user):
                 token = event.setdefault("replyToken", secrets.token_hex(16))
                 self._tokens[token] = ReplyToken(chat, happened, issued=happened)
@@ -150,8 +151,7 @@ class Chats:
             token.issued = self._now()
         return event | {"deliveryContext": {"isRedelivery": True}}
 
-    def _follow(self, kind: str, user: str | None, group: str | None) -> None:
-        """Keeps track of whom a Push can reach."""
+    def _update_members(self, kind: str, user: str | None, group: str | None) -> None:
         if group and kind == "leave":
             self._members.pop(group, None)
         elif group:

@@ -56,7 +56,7 @@ class Endpoints(Webhooks):
         self.sent: list[Sent] = []
         self._texts: dict[str, list[str]] = {}
         self._retry_keys: dict[tuple[str, str], _Accepted] = {}
-        # By the Authorization header, until when each stateless token works.
+        # When each stateless token expires, by its Authorization header.
         self._expiry: dict[str, float] = {}
 
     def texts(self, to: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""What the simulator is told, and what it remembers."""
+"""The simulator's data types: accounts, planned faults, and records of what it has received."""
 
 import secrets
 import threading
@@ -28,7 +28,10 @@ class Account:
 
 @frozen
 class Fault:
-    """A request first waits for `delay` and `hold`. With neither `status` nor `drop`, it then succeeds."""
+    """How to make a request fail.
+
+    The request first waits for `delay` and `hold`. If there is no `status` and no `drop`, it then succeeds.
+    """
 
     status: int | None = None
     message: str = "Internal server error"
@@ -89,7 +92,7 @@ class ReplyToken:
     chat: str
     event_time: float
     issued: float
-    # The account whose envelope carried it, once one has.
+    # The account of the webhook that carried the token. It is None until that webhook is built.
     account: Account | None = None
 
 

@@ -11,7 +11,7 @@ from requests.structures import CaseInsensitiveDict
 
 from simulator.line.records import Answer
 
-# Method, path, headers and body. None closes the connection without a response.
+# It takes the method, path, headers and body. If it returns None, the connection is closed with no response.
 Respond = Callable[[str, str, Mapping[str, str], bytes], Answer | None]
 
 

@@ -43,7 +43,10 @@ class Simulator(Endpoints):
         self._server.stop()
 
     def fail(self, endpoint: str, fault: Fault, times: int | None = 1) -> None:
-        """Spoils the endpoint's next calls, after any faults already planned. None: until `heal`."""
+        """Make the endpoint's next calls fail, after any faults that are already planned.
+
+        With `times=None`, they fail until `heal` is called.
+        """
         if endpoint not in ROUTES:
             raise ValueError(f"unknown endpoint {endpoint!r}: choose from {', '.join(ROUTES)}")
         with self._changed:
@@ -54,7 +57,7 @@ class Simulator(Endpoints):
             self._faults.clear()
 
     def wait(self, predicate: Callable[[], _T | None], timeout: float = 20) -> _T:
-        """The predicate's first true value."""
+        """Wait until the predicate returns a true value, and return that value."""
         deadline = time.monotonic() + timeout
         while not (value := predicate()):
             if time.monotonic() > deadline:
@@ -70,29 +73,30 @@ class Simulator(Endpoints):
         with contextlib.suppress(orjson.JSONDecodeError):
             call.body = orjson.loads(raw)
         fault = self._next_fault(call.endpoint)
-        # These show in `calls` while they wait. Any other appears together with its status and its effect.
+        # A slow call is added to `calls` before it waits. Any other call is added under the same lock as its
+        # status and its effect, so a test never sees it half done.
         if fault.delay or fault.hold or call.endpoint == "test_webhook":
             self._record(call)
-            return self._settle_slowly(call, fault)
+            return self._execute_slowly(call, fault)
         with self._changed:
-            result = self._settle(call, fault)
+            result = self._execute(call, fault)
             self._record(call)
         return result
 
-    def _settle_slowly(self, call: Call, fault: Fault) -> Answer | None:
+    def _execute_slowly(self, call: Call, fault: Fault) -> Answer | None:
         self._stopped.wait(fault.delay)
         while fault.hold and not fault.hold.wait(_RECHECK_SECONDS) and not self._stopped.is_set():
             pass
         if self._stopped.is_set():
             return None
-        # The webhook under test may call the API before it answers.
+        # The lock is not held during a webhook test, because the webhook may call the API before it answers.
         with contextlib.nullcontext() if call.endpoint == "test_webhook" else self._changed:
-            result = self._settle(call, fault)
+            result = self._execute(call, fault)
         with self._changed:
             self._changed.notify_all()
         return result
 
-    def _settle(self, call: Call, fault: Fault) -> Answer | None:
+    def _execute(self, call: Call, fault: Fault) -> Answer | None:
         if fault.drop == "before":
             return None
         result = answer(fault.status, {"message": fault.message}) if fault.status else self._act(call)

@@ -97,7 +97,8 @@ def _action(action: dict[str, Any], path: str) -> Details:
 def _text(value: object, path: str, limit: int, graphemes: bool = False) -> Details:
     if not isinstance(value, str) or not value.strip():
         yield _detail(path, "May not be empty")
-    # Code points stand in for graphemes: never fewer, so nothing passes here that LINE would refuse.
+    # Code points are counted in place of graphemes. There are never fewer of them, so this is at least as
+    # strict as LINE.
     elif (len(value) if graphemes else len(value.encode("utf-16-le")) // 2) > limit:
         yield _detail(path, f"Length must be between 0 and {limit}")
 
@@ -113,7 +114,7 @@ def _objects(value: object, path: str) -> list[tuple[str, dict[str, Any]]]:
 
 
 def _object(value: object) -> dict[str, Any]:
-    """Anything but an object then fails for the fields that it lacks."""
+    """Treat any other value as an empty object, which then fails the checks for its missing fields."""
     return value if isinstance(value, dict) else {}
 
 

@@ -71,7 +71,7 @@ class Webhooks(Chats):
 
 
 def _post(url: str, body: bytes, headers: dict[str, str], timeout: float) -> int:
-    # Not through `transport`, which would honour a proxy: nothing simulated may leave this host.
+    # `transport` is not used, because it may go through a proxy, and nothing simulated may leave this host.
     target = urlsplit(url)
     if target.scheme != "http" or target.hostname not in _LOOPBACK:
         raise ConnectionError(f"the simulator posts only to plain HTTP on loopback, not to {url!r}")

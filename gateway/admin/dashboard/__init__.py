@@ -1,1 +1,1 @@
-"""The dashboard: pages drawn on the server, with no build step and nothing loaded from elsewhere."""
+"""The dashboard. Its pages are rendered on the server, need no build step, and use no other site."""

@@ -8,7 +8,7 @@ from ingress.inbox import traffic
 from ingress.inbox.attempts import ANSWER_BUCKETS
 from ingress.inbox.storage.connection import Inbox
 
-# Minutes in a bar, and bars.
+# For each range: the minutes that one bar covers, and the number of bars.
 RANGES = {"1h": (1, 60), "6h": (10, 36), "24h": (30, 48), "48h": (60, 48)}
 
 
@@ -23,7 +23,7 @@ class Plots(NamedTuple):
     seconds: int
     bars: list[Bar]
     total: Bar
-    # Answers by the upper bound of their time.
+    # A histogram of answer times: each bucket's upper bound in seconds, and the number of answers in it.
     times: dict[float, int]
 
     @property
@@ -39,7 +39,7 @@ class Plots(NamedTuple):
         return max(max(bar.received, bar.free + bar.push) for bar in self.bars)
 
     def within(self, share: float) -> float:
-        """The bound of the bucket by which that share of the answers had gone out."""
+        """The seconds within which that share of the answers were sent, rounded up to a bucket's bound."""
         owed = share * sum(self.times.values())
         return next(bound for bound, count in self.times.items() if (owed := owed - count) <= 0)
 
@@ -61,13 +61,13 @@ def read(inbox: Inbox, period: str) -> Plots:
 
 
 def ceiling(highest: float) -> int:
-    """A round top for an axis, whose half is whole too."""
+    """A round maximum for an axis. It is even, so that the label in the middle is a whole number."""
     unit: int = 10 ** int(math.log10(max(highest / 10, 1)))
     steps = (2, 4, 6, 8, 10, 12, 16, 20, 30, 40, 60, 80, 100)
     return next(step * unit for step in steps if step * unit >= highest)
 
 
 def _bar(at: float, tallies: dict[str, float]) -> Bar:
-    # What a forwarded bot sends to LINE by itself is not known here, and counts as neither.
+    # We do not see what a forwarded bot sends straight to LINE, so it counts as neither Reply nor Push.
     push = tallies.get("delivered:push", 0) + tallies.get("other_pushes", 0)
     return Bar(at, int(tallies.get("accepted", 0)), int(tallies.get("delivered:reply", 0)), int(push))

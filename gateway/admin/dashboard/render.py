@@ -1,4 +1,4 @@
-"""Draws a page. Everything that a template prints is escaped."""
+"""Renders a page. Everything that a template prints is escaped."""
 
 import functools
 import secrets
@@ -11,7 +11,7 @@ from urllib.parse import quote, urlencode
 import apsw
 
 from gateway.admin.dashboard import plots, words
-from gateway.admin.dashboard.visit import Fields, Page, Visit
+from gateway.admin.dashboard.views import Fields, Page, PageRequest
 from gateway.admin.executor import RequestContext
 from ingress.inbox import approvals, handovers, lifecycle
 from ingress.operations import actions, passwords
@@ -29,7 +29,7 @@ _KEPT = ("status", "reason", "before", "range", "next", "back")
 class Address(NamedTuple):
     path: str
     query: Fields
-    # Whether it is that of a form's answer.
+    # Whether this is the address of a page that was kept after a form, under /forms/.
     kept: bool = False
 
     def url(self, **changes: object) -> str:
@@ -37,27 +37,29 @@ class Address(NamedTuple):
         return f"{quote(self.path)}?{urlencode(query, doseq=True)}".rstrip("?")
 
 
-def page(visit: Visit, answer: Page, address: Address, done: str, error: Refused | None) -> str:
-    context = visit.context
+def page(request: PageRequest, result: Page, address: Address, done: str, error: Refused | None) -> str:
+    context = request.context
     user = getattr(context, "user", None)
-    query = {name: [visit.text(name)] for name in _KEPT if visit.text(name)}
+    is_manager = user and user.may("manager")
+    query = {name: [request.text(name)] for name in _KEPT if request.text(name)}
     return (
         _templates(context.language)
-        .get_template(f"{answer.template}.html")
+        .get_template(f"{result.template}.html")
         .render(
             me=user,
-            pending=_pending(context) if user and user.may("manager") else 0,
-            waiting_for_staff=_waiting_for_staff(context) if user and user.may("manager") else 0,
-            csrf=visit.form_token,
+            pending=_pending(context) if is_manager else 0,
+            waiting_for_staff=_waiting_for_staff(context) if is_manager else 0,
+            csrf=request.form_token,
             once=secrets.token_hex(16),
             error=error,
             done=words.DONE.get(done),
-            typed=visit.text,
-            back=visit.back,
+            typed=request.text,
+            back=request.back,
             here=address.url,
-            # This page with other parameters. A form's answer leads to the page that the form was on.
-            link=Address(answer.home if address.kept else address.path, query).url,
-            **answer.values,
+            # Makes a link to this page with other parameters. On a kept page, it links to the page that had
+            # the form.
+            link=Address(result.home if address.kept else address.path, query).url,
+            **result.values,
         )
     )
 
@@ -68,7 +70,7 @@ def failure(language: Language, error: Refused, back: str) -> str:
 
 
 def _pending(context: RequestContext) -> int:
-    """For the menu, and so without checking each request against its events."""
+    """The count in the menu. To be quick, it does not check whether each request's events have changed."""
     with suppress(Refused, apsw.Error):
         return sum(approval.status == "pending" for approval in approvals.still_open(context.inbox))
     return 0
@@ -82,7 +84,7 @@ def _waiting_for_staff(context: RequestContext) -> int:
 
 @functools.cache
 def _templates(language: Language) -> "jinja2.Environment":
-    # Not loaded until somebody opens a page.
+    # Imported here, so that it takes no memory until somebody opens a page.
     import jinja2
 
     environment = jinja2.Environment(

@@ -1,4 +1,4 @@
-"""Every page and form, with the least role that may use it."""
+"""Every page and form, with the lowest role that may use it."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from gateway.admin.dashboard.pages import (
     replay,
     users,
 )
-from gateway.admin.dashboard.visit import View
+from gateway.admin.dashboard.views import View
 from gateway.admin.guards import MAX_BODY_BYTES
 from gateway.admin.methods import DECISION, RESOLUTION
 from ingress.operations import employee_texts
@@ -29,21 +29,22 @@ from ingress.operations.users import Role
 class Route(NamedTuple):
     role: Role | None
     view: View
-    # The page that shows a refusal of this form.
+    # The page that is shown again, with the error, if this form is refused.
     form: View | None = None
-    hashes: bool = False
+    hashes_password: bool = False
     audited_as: str | None = None
-    # For a form that changes nothing, such as a preview: its page is worked out again on each visit.
+    # True for a form that changes nothing, such as a preview. Its view runs again whenever its page is
+    # opened.
     reads_only: bool = False
     max_bytes: int = MAX_BODY_BYTES
 
 
 ROUTES = {
     "GET /login": Route(None, account.login_form),
-    "POST /login": Route(None, account.login, account.login_form, hashes=True),
+    "POST /login": Route(None, account.login, account.login_form, hashes_password=True),
     "POST /logout": Route("employee", account.logout),
     "GET /account": Route("employee", account.show),
-    "POST /account": Route("employee", account.change_password, account.show, hashes=True),
+    "POST /account": Route("employee", account.change_password, account.show, hashes_password=True),
     "GET /": Route("employee", overview.show),
     "GET /activity": Route("employee", activity.show),
     "GET /activity/{id}": Route("employee", activity.events_of_alert),
@@ -70,7 +71,7 @@ ROUTES = {
     "GET /employees": Route("admin", employees.choose),
     "GET /employees/{id}": Route("admin", employees.show),
     "GET /employees/{id}/{name}": Route("admin", employees.edit),
-    # A browser writes each byte of Chinese text as three.
+    # URL encoding makes three bytes of each byte of Chinese text, so this form needs a higher limit.
     "POST /employees/{id}/{name}": Route(
         "admin",
         employees.change,
@@ -81,5 +82,5 @@ ROUTES = {
     "GET /forget": Route("admin", forget.show),
     "POST /forget": Route("admin", forget.apply, forget.show, audited_as=FORGET),
     "GET /users": Route("admin", users.show),
-    "POST /users": Route("admin", users.change, users.show, hashes=True),
+    "POST /users": Route("admin", users.change, users.show, hashes_password=True),
 }

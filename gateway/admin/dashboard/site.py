@@ -1,4 +1,4 @@
-"""How a request reaches its route. No form is answered with a page, and no browser with a raw error."""
+"""Connects the routes to Falcon. A form is answered with a redirect, and an error with a readable page."""
 
 from collections.abc import Awaitable
 from functools import partial
@@ -11,11 +11,11 @@ from falcon.asgi import Request, Response
 
 from gateway.admin import guards
 from gateway.admin.dashboard import render, responses
-from gateway.admin.dashboard.handling import Opening, Posting
+from gateway.admin.dashboard.handling import GetRequest, PostRequest
 from gateway.admin.dashboard.responses import LANGUAGE, SESSION, Html
 from gateway.admin.dashboard.routes import ROUTES, Route
 from gateway.admin.dashboard.submissions import KeptPage, Submissions
-from gateway.admin.dashboard.visit import Answer, Attachment, Fields, Redirect, Visit, local
+from gateway.admin.dashboard.views import Attachment, Fields, PageRequest, Redirect, Result, local
 from gateway.admin.executor import Executors
 from gateway.http import App
 from ingress.config.settings import Settings
@@ -59,37 +59,39 @@ class _Site:
         self, request: Request, page: KeptPage, kept: bool = False
     ) -> Html | Redirect | Attachment:
         address = render.Address(request.path, parse_qs(request.query_string), kept)
-        opening = Opening(
+        opening = GetRequest(
             page, request.cookies.get(SESSION, ""), address, responses.done(request), _came_from(request)
         )
-        return await self._executors.operators.run(opening.answer, _language(request))
+        return await self._executors.operators.run(opening.handle, _language(request))
 
     async def _submit(self, request: Request, route: Route, named: dict[str, str]) -> Redirect:
         body = (await guards.posted(request, route.max_bytes)).decode(errors="replace")
-        posting = Posting(route, _fields(body, named), request.cookies.get(SESSION, ""), _came_from(request))
-        executor = self._executors.passwords if route.hashes else self._executors.operators
+        posting = PostRequest(
+            route, _fields(body, named), request.cookies.get(SESSION, ""), _came_from(request)
+        )
+        executor = self._executors.passwords if route.hashes_password else self._executors.operators
 
         async def submit() -> Redirect:
-            answer = await executor.run(posting.answer, _language(request))
-            return answer if isinstance(answer, Redirect) else self._submissions.keep(posting.token, answer)
+            result = await executor.run(posting.handle, _language(request))
+            return result if isinstance(result, Redirect) else self._submissions.keep(posting.token, result)
 
         if "once" in posting.fields:
             return await self._submissions.once(request.path, body, submit)
         return await submit()
 
     async def _respond(
-        self, request: Request, response: Response, answering: Awaitable[Html | Redirect | Attachment]
+        self, request: Request, response: Response, pending: Awaitable[Html | Redirect | Attachment]
     ) -> None:
         if chosen := _LANGUAGES.get(request.get_param("lang")):
             responses.set_cookie(request, response, LANGUAGE, chosen, _YEAR)
         try:
-            answer = await answering
+            result = await pending
         except Exception as error:
-            answer = await run_in_thread(self._failure, request, error)
-        responses.send(request, response, answer)
+            result = await run_in_thread(self._failure, request, error)
+        responses.send(request, response, result)
 
     def _failure(self, request: Request, error: Exception) -> Html:
-        """Drawn without the databases, which may be the cause."""
+        """The error page. It does not use the databases, because they may be the cause of the error."""
         language = _language(request) or self._settings.language()
         if not isinstance(error, Refused):
             log.failure("request_failed", error)
@@ -116,12 +118,12 @@ def _came_from(request: Request) -> str:
         return "/"
 
 
-def _not_found(visit: Visit) -> Answer:
-    raise visit.not_found()
+def _not_found(request: PageRequest) -> Result:
+    raise request.not_found()
 
 
-def _not_kept(visit: Visit) -> Answer:
-    raise Refused(_NOT_KEPT(visit.context.language), "not_found")
+def _not_kept(request: PageRequest) -> Result:
+    raise Refused(_NOT_KEPT(request.context.language), "not_found")
 
 
 def mount(app: App, executors: Executors, settings: Settings) -> None:

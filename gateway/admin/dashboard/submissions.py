@@ -1,8 +1,8 @@
-"""What came of the latest forms, so that Back, reload and a double click never act twice.
+"""Remembers the results of recent forms, so that Back, reload and a double click never act twice.
 
-Every form is answered with a redirect. Where its answer is a page, such as a refusal or a result, that
-page is kept here and gets an address. It is all in memory: after a restart, a repeated form meets the
-checks of its own operation, and a kept page says that it is gone.
+Every form is answered with a redirect. If its result is a page, such as an error or a preview, that page
+is kept here and gets an address under /forms/. All this is in memory. After a restart, a kept page says that
+it is gone, and only the operation's own checks stop a repeated form.
 """
 
 import asyncio
@@ -10,7 +10,7 @@ import secrets
 from collections.abc import Awaitable, Callable
 from typing import Generic, NamedTuple, TypeVar
 
-from gateway.admin.dashboard.visit import Fields, Redirect, View
+from gateway.admin.dashboard.views import Fields, Redirect, View
 from ingress.operations.users import Role
 from ingress.platform.digests import digest
 from ingress.platform.errors import Refused
@@ -23,13 +23,13 @@ _PASSWORDS = ("password", "password_again", "current")
 
 
 class KeptPage(NamedTuple):
-    """It is drawn anew on each visit, with what was typed into the form."""
+    """A page that is rendered again each time it is opened, with what was typed into its form."""
 
     role: Role | None
     view: View
     fields: Fields
     error: Refused | None = None
-    # What is drawn instead if `view` refuses.
+    # The view that is used instead if `view` raises Refused.
     otherwise: View | None = None
 
 
@@ -48,19 +48,22 @@ class _Recent(Generic[T]):
 
 
 class Submissions:
-    """For the event loop only."""
+    """It is not thread-safe, so only the event loop may use it."""
 
     def __init__(self) -> None:
-        self._answers: _Recent[asyncio.Future[Redirect]] = _Recent()
+        self._results: _Recent[asyncio.Future[Redirect]] = _Recent()
         self._pages: _Recent[KeptPage] = _Recent()
 
     async def once(self, path: str, body: str, submit: Callable[[], Awaitable[Redirect]]) -> Redirect:
-        """A form that is sent again gets its first answer. Each drawing of a form has a body of its own."""
-        answer = self._answers.get(key := digest(path, body))
-        if answer is None or (answer.done() and answer.exception()):
-            self._answers.add(key, answer := asyncio.ensure_future(submit()))
+        """Call `submit`, unless the same form was sent before. In that case, return the first result.
+
+        Each rendering of a form has a random `once` field, so only a repeat has the same body.
+        """
+        result = self._results.get(key := digest(path, body))
+        if result is None or (result.done() and result.exception()):
+            self._results.add(key, result := asyncio.ensure_future(submit()))
         # On a double click the browser abandons the first request, which must still run to its end.
-        return await asyncio.shield(answer)
+        return await asyncio.shield(result)
 
     def keep(self, token: str, page: KeptPage) -> Redirect:
         """Only the session that sent the form can open its page."""

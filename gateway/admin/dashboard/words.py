@@ -1,23 +1,23 @@
 """What the pages call states, actions and problems."""
 
-from ingress.inbox.lifecycle import REASON_BY_CODE
+from ingress.inbox.lifecycle import REASON_BY_CODE, Status
 from ingress.inbox.outage_causes import Cause
 from ingress.platform.translations import Language, OperatorText, term
 
-# With the tone in which each is drawn.
-STATES = {
-    "uncertain": (OperatorText("Uncertain"), "bad"),
-    "quarantined": (OperatorText("Quarantined"), "bad"),
-    "undelivered": (OperatorText("Undelivered"), "warn"),
-    "failed_before_dispatch": (OperatorText("Never ran"), "warn"),
-    "ready": (OperatorText("Ready"), "busy"),
-    "claimed": (OperatorText("Claimed"), "busy"),
-    "dispatching": (OperatorText("Dispatching"), "busy"),
-    "completed": (OperatorText("Completed"), "good"),
-    "merged": (OperatorText("Merged"), "quiet"),
-    "closed": (OperatorText("Closed"), "quiet"),
+# Each state's label, and the CSS class that gives it its colour.
+STATES: dict[str, tuple[OperatorText, str]] = {
+    Status.UNCERTAIN: (OperatorText("Uncertain"), "bad"),
+    Status.QUARANTINED: (OperatorText("Quarantined"), "bad"),
+    Status.UNDELIVERED: (OperatorText("Undelivered"), "warn"),
+    Status.FAILED_BEFORE_DISPATCH: (OperatorText("Never ran"), "warn"),
+    Status.READY: (OperatorText("Ready"), "busy"),
+    Status.CLAIMED: (OperatorText("Claimed"), "busy"),
+    Status.DISPATCHING: (OperatorText("Dispatching"), "busy"),
+    Status.COMPLETED: (OperatorText("Completed"), "good"),
+    Status.MERGED: (OperatorText("Merged"), "quiet"),
+    Status.CLOSED: (OperatorText("Closed"), "quiet"),
 }
-# The safest first, each with what it does.
+# Each action's label and explanation. An event's page offers them in this order, the safest first.
 ACTIONS = {
     "forget": (
         OperatorText("Forget this person"),
@@ -103,7 +103,7 @@ DONE = {
     "applied": OperatorText("Applied."),
     "password": OperatorText("Your password is changed. Sign in again."),
 }
-# How a request of the command line stands.
+# For each status of an approval request: its explanation and its CSS class.
 REQUESTS = {
     "pending": (OperatorText("It waits for an Admin's decision."), "busy"),
     "approved": (
@@ -118,7 +118,7 @@ REQUESTS = {
 }
 _DAYS, _HOURS = OperatorText("{n} d"), OperatorText("{n} h")
 _MINUTES, _SECONDS = OperatorText("{n} min"), OperatorText("{n} s")
-# From how many seconds on a duration is told in each pair of units.
+# A duration is shown in the units of the first row whose minimum, in seconds, it reaches.
 _UNITS = (
     (2 * 86400, ((86400, _DAYS), (3600, _HOURS))),
     (3600, ((3600, _HOURS), (60, _MINUTES))),
@@ -134,9 +134,9 @@ def tone(status: str, reason: str | None) -> str:
 
 
 def process(language: Language, name: str) -> str:
-    """In English it is the name that the log uses, such as worker-2."""
+    """A process's name for display. In English it is the name that the log uses, such as worker-2."""
     kind, dash, number = name.partition("-")
-    # The term "admin" is the role's.
+    # The catalogue translates "admin" as the role, so the admin process is called "dashboard".
     return (
         name if language == "en" else term(language, "dashboard" if kind == "admin" else kind) + dash + number
     )

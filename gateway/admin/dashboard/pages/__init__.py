@@ -1,1 +1,1 @@
-"""One file for each part of the dashboard. A page is a function from a visit to an answer."""
+"""One file for each part of the dashboard. A view takes a PageRequest, and returns a page or a redirect."""

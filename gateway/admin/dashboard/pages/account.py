@@ -1,29 +1,29 @@
 """Signing in and out, and one's own password."""
 
-from gateway.admin.dashboard.visit import Answer, Page, Redirect, Visit, local
+from gateway.admin.dashboard.views import Page, PageRequest, Redirect, Result, local
 from ingress.operations import sign_in
 
 
-def login_form(visit: Visit) -> Answer:
-    return Page("login", home="/login", has_admin=visit.context.users.has_admin())
+def login_form(request: PageRequest) -> Result:
+    return Page("login", home="/login", has_admin=request.context.users.has_admin())
 
 
-def login(visit: Visit) -> Answer:
-    token = sign_in.sign_in(visit.context.users, visit.text("email"), visit.raw("password"))
-    return Redirect(local(visit.text("next")), token)
+def login(request: PageRequest) -> Result:
+    token = sign_in.sign_in(request.context.users, request.text("email"), request.raw("password"))
+    return Redirect(local(request.text("next")), token)
 
 
-def logout(visit: Visit) -> Answer:
-    sign_in.revoke(visit.context.users, visit.token)
+def logout(request: PageRequest) -> Result:
+    sign_in.revoke(request.context.users, request.token)
     return Redirect("/login", "")
 
 
-def show(_: Visit) -> Answer:
+def show(_: PageRequest) -> Result:
     return Page("account", home="/account")
 
 
-def change_password(visit: Visit) -> Answer:
-    users, email = visit.context.users, visit.context.user.email
-    sign_in.verify(users, email, visit.raw("current"))
-    users.set_password(email, visit.new_password())
+def change_password(request: PageRequest) -> Result:
+    users, email = request.context.users, request.context.user.email
+    sign_in.verify(users, email, request.raw("current"))
+    users.set_password(email, request.new_password())
     return Redirect("/login", "", done="password")

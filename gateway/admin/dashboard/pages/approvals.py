@@ -1,16 +1,16 @@
-"""The command line's requests."""
+"""Approving or denying the changes that were requested on the command line."""
 
 from typing import Any
 
-from gateway.admin.dashboard.visit import Answer, Page, Redirect, Visit
+from gateway.admin.dashboard.views import Page, PageRequest, Redirect, Result
 from ingress.inbox import lookup
 from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import approvals, reports
 
 
-def show(visit: Visit) -> Answer:
-    inbox, language = visit.context.inbox, visit.context.language
+def show(request: PageRequest) -> Result:
+    inbox, language = request.context.inbox, request.context.language
     pending, unspent = (
         [_with_event(inbox, card) for card in cards(inbox, language)]
         for cards in (approvals.pending, approvals.unspent)
@@ -18,21 +18,23 @@ def show(visit: Visit) -> Answer:
     return Page("approvals", home="/approvals", pending_cards=pending, unspent=unspent)
 
 
-def show_one(visit: Visit) -> Answer:
-    context = visit.context
-    card = approvals.card(approvals.find(context.inbox, context.language, visit.text("id")), context.language)
+def show_one(request: PageRequest) -> Result:
+    context = request.context
+    card = approvals.card(
+        approvals.find(context.inbox, context.language, request.text("id")), context.language
+    )
     events = reports.described(context.inbox, context.settings, _events(context.inbox, card["ingress_ids"]))
     return Page("approval", home="/approvals", card=_with_event(context.inbox, card), events=events)
 
 
-def decide(visit: Visit) -> Answer:
-    context, verdict = visit.context, visit.choice("verdict", ("approve", "deny", "revoke"))
-    admin, approval_id = context.user.email, visit.text("id")
-    if verdict == "revoke":
+def decide(request: PageRequest) -> Result:
+    context, decision = request.context, request.choice("decision", ("approve", "deny", "revoke"))
+    admin, approval_id = context.user.email, request.text("id")
+    if decision == "revoke":
         approvals.revoke(context.inbox, context.settings, admin, approval_id)
     else:
-        approvals.decide(context.inbox, context.settings, admin, approval_id, verdict == "approve")
-    # Not back to the list, where the next request would move under the pointer.
+        approvals.decide(context.inbox, context.settings, admin, approval_id, decision == "approve")
+    # The list is not shown again, because the next request's button would then be under the mouse pointer.
     return Redirect(f"/approvals/{approval_id}")
 
 

@@ -3,7 +3,7 @@
 import io
 
 from gateway.admin.conversation_methods import desk
-from gateway.admin.dashboard.visit import NEWEST, Answer, Attachment, Page, Redirect, Visit
+from gateway.admin.dashboard.views import NEWEST, Attachment, Page, PageRequest, Redirect, Result
 from ingress.conversations import attachments
 from ingress.conversations.transcripts import Transcripts
 from ingress.operations import conversations, staff_actions
@@ -11,44 +11,45 @@ from ingress.operations import conversations, staff_actions
 _PHOTO_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 
 
-def show_all(visit: Visit) -> Answer:
+def show_all(request: PageRequest) -> Result:
     found = conversations.list_chats(
-        desk(visit.context), visit.number("before", NEWEST), visit.text("search")
+        desk(request.context), request.number("before", NEWEST), request.text("search")
     )
     return Page("conversations", home="/conversations", **found)
 
 
-def show(visit: Visit) -> Answer:
-    chat = conversations.inspect(desk(visit.context), visit.text("id"), visit.number("before", NEWEST))
+def show(request: PageRequest) -> Result:
+    chat = conversations.inspect(desk(request.context), request.text("id"), request.number("before", NEWEST))
     limits = {"photo_types": _PHOTO_TYPES, "max_text": staff_actions.MAX_TEXT}
     return Page("conversation", home=f"/conversations/{chat['chat']}", chat=chat, **limits)
 
 
-def act(visit: Visit) -> Answer:
-    staff, chat, done = desk(visit.context), visit.text("id"), None
-    match visit.choice("action", ("take", "give_back", "send")):
+def act(request: PageRequest) -> Result:
+    staff, chat, done = desk(request.context), request.text("id"), None
+    match request.choice("action", ("take", "give_back", "send")):
         case "take":
             result = staff_actions.take(staff, chat)
         case "give_back":
-            result, done = staff_actions.give_back(staff, chat, visit.text("since") or None), "given_back"
+            result, done = staff_actions.give_back(staff, chat, request.text("since") or None), "given_back"
         case _:
-            # The form's own key makes a second sending harmless even after a restart.
-            text = visit.raw("text").replace("\r\n", "\n")
-            result = staff_actions.send(staff, chat, text, visit.text("once"))
+            # The form's `once` value is the message's idempotency key, so a repeated form sends nothing, even
+            # after a restart.
+            text = request.raw("text").replace("\r\n", "\n")
+            result = staff_actions.send(staff, chat, text, request.text("once"))
     return Redirect(f"/conversations/{result['chat']}", done=done)
 
 
-def photo(visit: Visit) -> Answer:
-    staff, home = desk(visit.context), visit.context.home
+def photo(request: PageRequest) -> Result:
+    staff, home = desk(request.context), request.context.home
     staff.require_transcripts()
-    chat = staff.find(visit.text("id"))
+    chat = staff.find(request.text("id"))
     with Transcripts(home) as transcripts:
-        stored = transcripts.get(visit.number("message"))
+        stored = transcripts.get(request.number("message"))
     is_photo = stored and stored.chat == chat.latest.chat and stored.message.media_type in _PHOTO_TYPES
     if not (stored and is_photo and (name := stored.message.attachment)):
-        raise visit.not_found()
+        raise request.not_found()
     staff.audit_reading("photo", chat)
     try:
         return Attachment(name, io.BytesIO(attachments.read(home.agents / stored.agent, stored.chat, name)))
     except OSError:
-        raise visit.not_found() from None
+        raise request.not_found() from None

@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from gateway.admin.dashboard.visit import Answer, Page, Redirect, Visit
+from gateway.admin.dashboard.views import Page, PageRequest, Redirect, Result
 from ingress.config.employee import Employee
 from ingress.config.messages import NOTICES, NoticeText
 from ingress.config.schema import Unreadable
@@ -12,17 +12,17 @@ from ingress.inbox import previous_texts
 from ingress.operations.employee_texts import PERSONA, EmployeeText, version
 from ingress.platform.translations import ChatLanguage
 
-# Those that most customers meet. The others are folded away until the owner has written one.
+# The notices that most customers see. Any other is collapsed until the owner has written a text for it.
 _COMMON = ("welcome", "turn_failed", "delayed", "rate_limited", "attachment_unreadable")
 
 
-def choose(visit: Visit) -> Answer:
-    ids = visit.context.settings.latest().roster.ids
+def choose(request: PageRequest) -> Result:
+    ids = request.context.settings.latest().roster.ids
     return Redirect(_address(ids[0])) if len(ids) == 1 else Page("employees", ids=ids)
 
 
-def show(visit: Visit) -> Answer:
-    employee, language = _employee(visit)
+def show(request: PageRequest) -> Result:
+    employee, language = _employee(request)
     own = employee.settings.messages
     notices = [
         {
@@ -36,9 +36,9 @@ def show(visit: Visit) -> Answer:
     return Page("employee", employee=employee, address=_address(employee.id), wordings=notices)
 
 
-def edit(visit: Visit) -> Answer:
-    context, name = visit.context, visit.text("name")
-    employee, language = _employee(visit)
+def edit(request: PageRequest) -> Result:
+    context, name = request.context, request.text("name")
+    employee, language = _employee(request)
     text, notice = EmployeeText(context.settings, employee.id, name).read(), NOTICES.get(name)
     return Page(
         "employee_text",
@@ -51,17 +51,17 @@ def edit(visit: Visit) -> Answer:
         text=text,
         version=version(text),
         # After a refusal, the form keeps what was typed.
-        draft=visit.raw("text") if visit.text("action") == "save" else text or "",
+        draft=request.raw("text") if request.text("action") == "save" else text or "",
         previous=previous_texts.get(context.inbox, employee.id, name),
     )
 
 
-def change(visit: Visit) -> Answer:
-    context, name, seen = visit.context, visit.text("name"), visit.text("version")
-    text, admin = EmployeeText(context.settings, visit.text("id"), name), context.user.email
-    match visit.choice("action", ("save", "default", "restore")):
+def change(request: PageRequest) -> Result:
+    context, name, seen = request.context, request.text("name"), request.text("version")
+    text, admin = EmployeeText(context.settings, request.text("id"), name), context.user.email
+    match request.choice("action", ("save", "default", "restore")):
         case "save":
-            typed = visit.text("text").replace("\r\n", "\n")
+            typed = request.text("text").replace("\r\n", "\n")
             text.save(
                 context.inbox, admin, (f"{typed}\n" if typed else None) if name == PERSONA else typed, seen
             )
@@ -69,13 +69,13 @@ def change(visit: Visit) -> Answer:
             text.save(context.inbox, admin, None, seen)
         case "restore":
             text.restore(context.inbox, admin, seen)
-    return Redirect(f"{_address(visit.text('id'))}/{name}", done="saved")
+    return Redirect(f"{_address(request.text('id'))}/{name}", done="saved")
 
 
-def _employee(visit: Visit) -> tuple[Employee, ChatLanguage]:
-    view = visit.context.settings.latest()
-    if not (employee := view.employee(visit.text("id"))):
-        raise visit.not_found()
+def _employee(request: PageRequest) -> tuple[Employee, ChatLanguage]:
+    view = request.context.settings.latest()
+    if not (employee := view.employee(request.text("id"))):
+        raise request.not_found()
     return employee, employee.settings.agent.language or _default_language(view)
 
 

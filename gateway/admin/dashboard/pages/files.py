@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
-from gateway.admin.dashboard.visit import NEWEST, Answer, Attachment, Page, Visit
+from gateway.admin.dashboard.views import NEWEST, Attachment, Page, PageRequest, Result
 from ingress.conversations.delivered_files import open_inside, sha256
 from ingress.inbox import downloads
 from ingress.inbox.downloads import Download
@@ -18,25 +18,25 @@ _REPLACED = OperatorText("the employee has written another file under that name 
 _GONE = OperatorText("that file is no longer a regular file in the employee's folder")
 
 
-def show(visit: Visit) -> Answer:
-    found = downloads.page(visit.context.inbox, visit.number("before", NEWEST), _PAGE + 1)
+def show(request: PageRequest) -> Result:
+    found = downloads.page(request.context.inbox, request.number("before", NEWEST), _PAGE + 1)
     return Page("files", files=found[:_PAGE], before=found[_PAGE - 1].id if found[_PAGE:] else None)
 
 
-def download(visit: Visit) -> Answer:
-    if not (entry := downloads.get(visit.context.inbox, visit.number("id"))):
-        raise visit.not_found()
-    # Checked again: the employee may have put a link in its place since.
-    if not (opened := open_inside(visit.context.home.agents / entry.agent, entry.path)):
-        raise Refused(_GONE(visit.context.language), "not_found")
-    if not _is_as_delivered(visit.context.inbox, entry, opened[1]):
+def download(request: PageRequest) -> Result:
+    if not (entry := downloads.get(request.context.inbox, request.number("id"))):
+        raise request.not_found()
+    # The path is checked again, because the employee may have replaced the file with a symbolic link.
+    if not (opened := open_inside(request.context.home.agents / entry.agent, entry.path)):
+        raise Refused(_GONE(request.context.language), "not_found")
+    if not _is_as_delivered(request.context.inbox, entry, opened[1]):
         opened[1].close()
-        raise Refused(_REPLACED(visit.context.language), "not_found")
+        raise Refused(_REPLACED(request.context.language), "not_found")
     return Attachment(mask_ids(Path(entry.path).name), opened[1])
 
 
 def _is_as_delivered(inbox: Inbox, entry: Download, file: BinaryIO) -> bool:
     if os.fstat(file.fileno()).st_size != entry.bytes:
         return False
-    # Schema 1 kept no digest.
+    # A file that was recorded under schema 1 has no digest.
     return sha256(file) == entry.sha256 if entry.sha256 else downloads.is_latest_of_its_name(inbox, entry)

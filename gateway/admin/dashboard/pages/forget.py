@@ -1,17 +1,17 @@
 """Erasing one person."""
 
-from gateway.admin.dashboard.visit import Answer, Page, Visit
+from gateway.admin.dashboard.views import Page, PageRequest, Result
 from ingress.operations import forget
 
 
-def show(visit: Visit) -> Answer:
-    return Page("forget", home="/forget", result=None, user=visit.text("user"), note=visit.text("note"))
+def show(request: PageRequest) -> Result:
+    return Page("forget", home="/forget", result=None, user=request.text("user"), note=request.text("note"))
 
 
-def apply(visit: Visit) -> Answer:
-    context = visit.context
-    visit.choice("confirm", ("yes",))
+def apply(request: PageRequest) -> Result:
+    context = request.context
+    request.choice("confirm", ("yes",))
     result = forget.run(
-        context.inbox, context.settings, context.user.email, visit.text("user"), visit.text("note")
+        context.inbox, context.settings, context.user.email, request.text("user"), request.text("note")
     )
     return Page("forget", home="/forget", result=result)

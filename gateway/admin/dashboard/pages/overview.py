@@ -1,18 +1,18 @@
 """Whether all is well, and how the traffic has been."""
 
 from gateway.admin.dashboard import plots
-from gateway.admin.dashboard.visit import Answer, Page, Visit
+from gateway.admin.dashboard.views import Page, PageRequest, Result
 from ingress.inbox import handovers
 from ingress.inbox.lifecycle import PARKED, Status
 from ingress.inbox.lookup import Row
 from ingress.operations import edge_status, health, reports
 
-# A free reply token lasts no longer.
+# After this long, a reply token has expired.
 _LONG_WAIT_SECONDS = 60
 
 
-def show(visit: Visit) -> Answer:
-    context, period = visit.context, visit.choice("range", tuple(plots.RANGES), "24h")
+def show(request: PageRequest) -> Result:
+    context, period = request.context, request.choice("range", tuple(plots.RANGES), "24h")
     summary = reports.summary(context.inbox, context.settings)
     problems = health.problems(context.settings, context.registry)
     calling_staff = handovers.count_waiting(context.inbox)
@@ -33,7 +33,7 @@ def show(visit: Visit) -> Answer:
 
 
 def _is_moving(summary: Row) -> bool:
-    """Whatever the cause of a long wait, it is enough to say no."""
+    """Whether messages are being answered. A long wait means that they are not, whatever its cause."""
     return not (
         summary["settings"] is None
         or summary["settings"]["line_paused"]

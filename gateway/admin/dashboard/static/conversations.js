@@ -14,7 +14,7 @@ async function refreshConversation() {
     showLocalTimes(page);
     for (const part of document.querySelectorAll("[data-fresh]")) {
       const fresh = page.getElementById(part.id);
-      // A part that reads the same is left alone, which keeps the reader's selection and focus.
+      // A part whose text has not changed is left alone, which keeps the reader's selection and focus.
       if (fresh && fresh.textContent !== part.textContent) part.replaceWith(fresh);
     }
     offline.hidden = true;

@@ -18,7 +18,7 @@ function isBeingUsed(main) {
   return selected || document.activeElement.matches("main :is(input, textarea, select)");
 }
 
-// Keeps the keyboard's place and whatever the reader has unfolded.
+// Keeps the keyboard focus, and the sections that the reader has opened.
 function replaceMain(main, fresh) {
   const focused = main.contains(document.activeElement) && document.activeElement.getAttribute("href");
   for (const { id } of main.querySelectorAll("details[id][open]")) {
@@ -28,7 +28,7 @@ function replaceMain(main, fresh) {
   if (focused) fresh.querySelector(`a[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
 }
 
-// Only pages without a button are marked live: nothing may move under a finger that is about to approve.
+// Only pages without buttons refresh themselves, so that a button never moves just as it is pressed.
 async function refresh() {
   const main = document.querySelector("main[data-live]");
   if (document.hidden || !main) return;

@@ -1,4 +1,4 @@
-"""What a page is given, and the answers that it may give."""
+"""The request that a view is given, and the results that it may return."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -13,15 +13,15 @@ from ingress.platform.translations import OperatorText
 NEWEST = 1 << 62
 Fields = Mapping[str, list[str]]
 
-# A path of ours: browsers read `//host` and `/\host` as another site.
+# Matches a path on this site. It excludes `//host` and `/\host`, which browsers read as another site.
 _LOCAL = re.compile(r"/(\w[\w/%.-]*)?(\?[\w/%?=&.+:~*-]*)?", re.ASCII)
 _PASSWORDS_DIFFER = OperatorText("the two passwords are not the same")
 _NOT_FOUND = OperatorText("there is no such page")
 
 
-class Visit(NamedTuple):
+class PageRequest(NamedTuple):
     context: RequestContext
-    # From the path, the form and the query.
+    # The values from the path, the form and the query string.
     fields: Fields
     token: str
 
@@ -47,7 +47,7 @@ class Visit(NamedTuple):
         return actions.one_of(self.context.language, name, self.text(name).lower() or default, choices)
 
     def order(self) -> dict[str, object]:
-        """What a form says to do with events, in the RPC's terms."""
+        """The form's action on events, under the parameter names that the RPC uses."""
         texts = {name: self.text(name) for name in ("action", "note", "provider_receipt")}
         return {**texts, "confirm_duplicate_risk": bool(self.text("confirm_duplicate_risk"))}
 
@@ -67,15 +67,15 @@ class Visit(NamedTuple):
 
 class Page:
     def __init__(self, template: str, /, *, home: str = "/", **values: object) -> None:
-        """`home` is where its links to itself lead when it answers a form."""
+        """`home` is the page's usual address, which its links use when it is shown under /forms/."""
         self.template, self.home, self.values = template, home, values
 
 
 class Redirect(NamedTuple):
     to: str
-    # The session's new token; empty to end it.
+    # The session's new token. An empty one ends the session.
     token: str | None = None
-    # A key of `words.DONE`. The next page says it, once.
+    # A key of `words.DONE`: the success message that the next page shows once.
     done: str | None = None
 
 
@@ -84,8 +84,8 @@ class Attachment(NamedTuple):
     file: BinaryIO
 
 
-Answer = Page | Redirect | Attachment
-View = Callable[[Visit], Answer]
+Result = Page | Redirect | Attachment
+View = Callable[[PageRequest], Result]
 
 
 def local(address: str, default: str = "/") -> str:

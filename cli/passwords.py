@@ -1,0 +1,24 @@
+"""Reading a new password from the terminal or from standard input."""
+
+import sys
+
+import click
+
+from ingress.operations import passwords
+from ingress.platform.errors import Refused
+
+password_option = click.option(
+    "--password-stdin", is_flag=True, help="Read the password from standard input instead of asking for it."
+)
+
+
+def read_password(from_stdin: bool) -> str:
+    if not from_stdin:
+        if not sys.stdin.isatty():
+            raise click.UsageError("without a terminal, give the password with --password-stdin")
+        return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+    data = sys.stdin.buffer.read(8 * passwords.MAX_LENGTH)
+    try:
+        return data.decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeDecodeError:
+        raise Refused("the password on standard input is not UTF-8 text", "invalid_password") from None
