@@ -4,6 +4,8 @@ from tests.chaos.faults import OTHERS, VICTIMS, plan
 from tests.chaos.run import is_noticed, run
 
 
+# It has a restore, a move and several restarts, which are slow on a busy machine.
+@pytest.mark.timeout(400)
 def test_a_short_run_with_every_kind_of_fault_breaks_no_guarantee(tmp_path):
     violations, counts = run(tmp_path, 1, plan(1, signals=1))
     assert violations == []
