@@ -74,7 +74,7 @@ def settle_uploads(
 def take(inbox: Inbox, rows: Sequence[Any], names: Mapping[str, str], settings: Intake) -> None:
     """Commit events from the edge to the inbox, in the edge's order."""
     for row in rows:
-        if (own := edge_records.find(inbox, row.id)) and _is_outdated(inbox, own, row):
+        if (own := events.with_id(inbox, row.id)) and _is_outdated(inbox, own, row):
             edge_links.drop(inbox, own)
             own = None
         if not own:
@@ -84,7 +84,7 @@ def take(inbox: Inbox, rows: Sequence[Any], names: Mapping[str, str], settings: 
             except (ValueError, LookupError, TypeError, AttributeError, IllegalMove):
                 # One unreadable row must not stop the later rows from being taken.
                 edge_records.adopt_damaged(inbox, row)
-        event = edge_records.find(inbox, row.id)
+        event = events.with_id(inbox, row.id)
         assert event
         edge_links.link(inbox, event, row.credential)
 
@@ -113,6 +113,6 @@ def _store(inbox: Inbox, row: Any, account_name: str, settings: Intake) -> None:
         settings.keep_payloads,
     )
     intake.accept(inbox, envelope)
-    if not (event := edge_records.find(inbox, row.id)):
+    if not (event := events.with_id(inbox, row.id)):
         raise ValueError("the content is another event's")
     edge_records.adopt(inbox, event, Record(row.record, row.answer))

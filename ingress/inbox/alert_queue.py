@@ -47,7 +47,7 @@ def any_due(inbox: Inbox, kinds: Sequence[str]) -> bool:
     query = (
         f"SELECT 1 FROM ingress_alert_queue WHERE {_DUE} AND kind IN ({', '.join('?' * len(kinds))}) LIMIT 1"
     )
-    return inbox.db.execute(query, (inbox.now, *kinds)).get is not None
+    return inbox.has_row(query, inbox.now, *kinds)
 
 
 def details(inbox: Inbox, group: Group) -> list[str]:
@@ -56,7 +56,7 @@ def details(inbox: Inbox, group: Group) -> list[str]:
         SELECT DISTINCT e.detail FROM ingress_alert_queue q CROSS JOIN ingress_events e USING (seq)
         WHERE {_OF_GROUP} AND e.reason = q.reason AND e.detail IS NOT NULL
     """
-    return [detail for (detail,) in inbox.db.execute(query, (inbox.now, *group[:3]))]
+    return inbox.column(query, inbox.now, *group[:3])
 
 
 def channels(inbox: Inbox, group: Group) -> list[tuple[str, str]]:

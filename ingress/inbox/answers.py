@@ -71,7 +71,7 @@ def get(inbox: Inbox, seq: int) -> Answer | None:
 
 
 def exists(inbox: Inbox, seq: int) -> bool:
-    return inbox.db.execute("SELECT 1 FROM ingress_answers WHERE seq = ?", (seq,)).get is not None
+    return inbox.has_row("SELECT 1 FROM ingress_answers WHERE seq = ?", seq)
 
 
 def put(inbox: Inbox, answer: Answer) -> None:
@@ -98,7 +98,7 @@ def any_ahead(inbox: Inbox, event: Event) -> bool:
         SELECT 1 FROM ingress_events INDEXED BY events_blocking JOIN ingress_answers USING (seq)
         WHERE chat = ? AND blocking AND seq < ? LIMIT 1
     """
-    return inbox.db.execute(query, (event.chat, event.seq)).get is not None
+    return inbox.has_row(query, event.chat, event.seq)
 
 
 def note_unsent(inbox: Inbox, event: Event) -> None:
@@ -114,10 +114,7 @@ def clear_unsent(inbox: Inbox, event: Event) -> None:
 
 
 def may_quote_unsent(inbox: Inbox, event: Event) -> bool:
-    return (
-        inbox.db.execute("SELECT 1 FROM ingress_unsent_runs WHERE run_id = ?", (event.run_id,)).get
-        is not None
-    )
+    return inbox.has_row("SELECT 1 FROM ingress_unsent_runs WHERE run_id = ?", event.run_id)
 
 
 def waiting(inbox: Inbox, chat: str, limit: int) -> list[Event]:
@@ -132,7 +129,7 @@ def undelivered(inbox: Inbox, chat: str) -> list[str]:
         SELECT id FROM ingress_events INDEXED BY events_undelivered
         WHERE chat = ? AND status = 'undelivered' AND NOT ({_AWAITS_TOKEN})
     """
-    return [event_id for (event_id,) in inbox.db.execute(query, (chat,))]
+    return inbox.column(query, chat)
 
 
 def attach(inbox: Inbox, event: Event, answer: Answer) -> None:

@@ -48,11 +48,11 @@ def claimable(inbox: Inbox, lane: Lane, limit: int, agent: str | None = None) ->
     """
     whose = "agent = ?3" if agent else "?3 IS NULL"
     query = f"SELECT seq {_CLAIMABLE} AND {whose} ORDER BY updated_at, seq LIMIT ?2"
-    return [seq for (seq,) in inbox.db.execute(query, (lane, limit, agent))]
+    return inbox.column(query, lane, limit, agent)
 
 
 def any_claimable(inbox: Inbox, lane: Lane) -> bool:
-    return inbox.db.execute(f"SELECT 1 {_CLAIMABLE} LIMIT 1", (lane,)).get is not None
+    return inbox.has_row(f"SELECT 1 {_CLAIMABLE} LIMIT 1", lane)
 
 
 def waiting_agents(inbox: Inbox, lane: Lane) -> list[str]:
@@ -70,7 +70,7 @@ def longest_running(inbox: Inbox, agent: str) -> Event | None:
         INDEXED BY events_status WHERE status != 'completed' AND status = 'dispatching' AND agent = ?
         ORDER BY updated_at, seq LIMIT 1
     """
-    return next(iter(events.select(inbox, clauses, agent)), None)
+    return events.first(inbox, clauses, agent)
 
 
 def load(inbox: Inbox, seq: int) -> tuple[Event, Payload | None, Answer | None]:
@@ -105,4 +105,4 @@ def end_backoff(inbox: Inbox, longest: float, limit: int) -> int:
 
 
 def any_backoff_over(inbox: Inbox, longest: float) -> bool:
-    return inbox.db.execute(f"{_BACKOFF_OVER} LIMIT 1", (inbox.now, longest)).get is not None
+    return inbox.has_row(f"{_BACKOFF_OVER} LIMIT 1", inbox.now, longest)

@@ -101,7 +101,7 @@ def erase_message(inbox: Inbox, chat: str, message_id: str) -> None:
 
 
 def any_expired(inbox: Inbox, before: float, limit: int) -> bool:
-    return inbox.db.execute(f"{_EXPIRED} LIMIT 1", (before, limit)).get is not None
+    return inbox.has_row(f"{_EXPIRED} LIMIT 1", before, limit)
 
 
 def expire(inbox: Inbox, before: float, limit: int) -> None:

@@ -19,7 +19,7 @@ def record_first(inbox: Inbox, accounts: Iterable[Account]) -> None:
 
     They replace no earlier token, so they are trusted without a check.
     """
-    if inbox.db.execute("SELECT 1 FROM ingress_credentials LIMIT 1").get is None:
+    if not inbox.has_row("SELECT 1 FROM ingress_credentials LIMIT 1"):
         for account in accounts:
             record(inbox, account, None)
 
@@ -62,7 +62,7 @@ def of_token(inbox: Inbox, token: str) -> str | None:
 
 def of_destination(inbox: Inbox, destination: str) -> set[str]:
     query = "SELECT credential FROM ingress_credentials WHERE destination = ?"
-    return {credential for (credential,) in inbox.db.execute(query, (destination,))}
+    return set(inbox.column(query, destination))
 
 
 def of_same_channel(inbox: Inbox, credential: str) -> list[str]:
@@ -76,7 +76,7 @@ def has_signed_for(inbox: Inbox, account: Account, destination: str) -> bool:
     query = (
         "SELECT 1 FROM ingress_events WHERE account = ? AND credential IN (?, ?) ORDER BY seq DESC LIMIT 1"
     )
-    return inbox.db.execute(query, (destination, account.credential, account.pair)).get is not None
+    return inbox.has_row(query, destination, account.credential, account.pair)
 
 
 def last_signed_for(inbox: Inbox, account: Account) -> str | None:

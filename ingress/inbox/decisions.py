@@ -63,7 +63,7 @@ def decide(inbox: Inbox, decider: Event, request_id: str, choice: Choice, answer
 
 
 def exists(inbox: Inbox, request_id: str) -> bool:
-    return inbox.db.execute("SELECT 1 FROM ingress_decisions WHERE id = ?", (request_id,)).get is not None
+    return inbox.has_row("SELECT 1 FROM ingress_decisions WHERE id = ?", request_id)
 
 
 def expire_oldest(inbox: Inbox, keep: int) -> None:

@@ -48,7 +48,7 @@ def is_enabled(home: Home) -> bool:
 
 
 def was_enabled(inbox: Inbox) -> bool:
-    return inbox.db.execute("SELECT 1 FROM sqlite_schema WHERE name = 'edge_inserted'").get is not None
+    return inbox.has_row("SELECT 1 FROM sqlite_schema WHERE name = 'edge_inserted'")
 
 
 def prepare(inbox: Inbox, enabled: bool) -> None:
@@ -184,7 +184,7 @@ def is_overtaken(inbox: Inbox, event: Event) -> bool:
         SELECT 1 FROM ingress_events INDEXED BY events_blocking JOIN ingress_edge_links l USING (seq)
         WHERE chat = ? AND blocking AND seq > ? AND l.credential IS NOT NULL LIMIT 1
     """
-    return inbox.db.execute(query, (event.chat, event.seq)).get is not None
+    return inbox.has_row(query, event.chat, event.seq)
 
 
 def is_finished(inbox: Inbox, event: Event) -> bool:
@@ -219,7 +219,7 @@ def changes(inbox: Inbox, after: int) -> list[tuple[int, int, str]]:
 
 def any_change(inbox: Inbox, after: int) -> bool:
     query = "SELECT 1 FROM ingress_edge_changes WHERE number > ? LIMIT 1"
-    return inbox.db.execute(query, (after,)).get is not None
+    return inbox.has_row(query, after)
 
 
 def forget_changes(inbox: Inbox, up_to: int) -> None:

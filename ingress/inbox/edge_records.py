@@ -40,10 +40,6 @@ def record_of(inbox: Inbox, event: Event) -> Record:
     return Record(state, answer.reply_token.encode().hex().encode() + b"\n" + answer.content)
 
 
-def find(inbox: Inbox, ingress_id: str) -> Event | None:
-    return next(iter(events.select(inbox, "WHERE id = ?", ingress_id)), None)
-
-
 def adopt(inbox: Inbox, event: Event, record: Record) -> None:
     """Put a newly stored event into the state in which its previous host left it."""
     if not (state := record.state):
@@ -59,7 +55,7 @@ def adopt(inbox: Inbox, event: Event, record: Record) -> None:
         kept = reason if reason and not reason.rule.awaits_token else Reason.HOST_LOST
         updates.move(inbox, event, status, kept, lane=state["lane"], queued=state["queued"])
     elif status is Status.MERGED:
-        _adopt_merged(inbox, event, find(inbox, state["merged_into"]))
+        _adopt_merged(inbox, event, events.with_id(inbox, state["merged_into"]))
     elif status is Status.DISPATCHING:
         _adopt_started(inbox, event, state, record.answer)
 
@@ -92,7 +88,7 @@ def _store_without_text(inbox: Inbox, row: Any) -> Event:
         " deadline, credential) VALUES (?, '', '', '', ?, ?, ?, ?, 0, ?)",
         (row.id, row.chat, row.kind, row.received_at, inbox.now, row.credential),
     )
-    event = find(inbox, row.id)
+    event = events.with_id(inbox, row.id)
     assert event
     return event
 

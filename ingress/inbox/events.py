@@ -106,5 +106,13 @@ def select(inbox: Inbox, clauses: str, *values: Any) -> list[Event]:
     return list(map(Event.of, inbox.db.execute(f"SELECT {COLUMNS} FROM ingress_events e {clauses}", values)))
 
 
+def first(inbox: Inbox, clauses: str, *values: Any) -> Event | None:
+    return next(iter(select(inbox, clauses, *values)), None)
+
+
 def get(inbox: Inbox, seq: int) -> Event | None:
-    return next(iter(select(inbox, "WHERE seq = ?", seq)), None)
+    return first(inbox, "WHERE seq = ?", seq)
+
+
+def with_id(inbox: Inbox, ingress_id: str) -> Event | None:
+    return first(inbox, "WHERE id = ?", ingress_id)

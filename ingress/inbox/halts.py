@@ -12,4 +12,4 @@ def resume(inbox: Inbox, chat: str) -> None:
 
 
 def is_halted(inbox: Inbox, chat: str) -> bool:
-    return inbox.db.execute("SELECT 1 FROM ingress_halts WHERE chat = ?", (chat,)).get is not None
+    return inbox.has_row("SELECT 1 FROM ingress_halts WHERE chat = ?", chat)

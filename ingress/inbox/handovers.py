@@ -82,7 +82,7 @@ def untold(inbox: Inbox) -> list[Handover]:
 
 
 def blocked_chats(inbox: Inbox) -> list[str]:
-    return [chat for (chat,) in inbox.db.execute(_BLOCKED)]
+    return inbox.column(_BLOCKED)
 
 
 def clear_the_way(inbox: Inbox, chat: str) -> None:

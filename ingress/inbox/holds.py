@@ -89,7 +89,7 @@ def first_destination(inbox: Inbox, hold: Hold) -> str | None:
 
 def lifted(inbox: Inbox) -> list[str]:
     """The keys of the holds that are over, but may still have events set aside."""
-    return [key for (key,) in inbox.db.execute("SELECT key FROM ingress_holds WHERE lifted_at IS NOT NULL")]
+    return inbox.column("SELECT key FROM ingress_holds WHERE lifted_at IS NOT NULL")
 
 
 def let_go(inbox: Inbox, key: str, limit: int) -> None:

@@ -76,7 +76,7 @@ def due_for_snapshot(inbox: Inbox, limit: int) -> list[int]:
         SELECT seq {_WITHOUT_SNAPSHOT}
         WHERE {_LACKS_SNAPSHOT} AND retry_at IS NULL ORDER BY seq LIMIT ?
     """
-    return [seq for (seq,) in inbox.db.execute(query, (limit,))]
+    return inbox.column(query, limit)
 
 
 def load(inbox: Inbox, seq: int) -> tuple[Event, LineEvent, bool]:
@@ -88,7 +88,7 @@ def load(inbox: Inbox, seq: int) -> tuple[Event, LineEvent, bool]:
 def any_untried(inbox: Inbox) -> bool:
     """Whether any event has no snapshot only because nobody has tried to take one yet."""
     query = f"SELECT 1 {_WITHOUT_SNAPSHOT} WHERE {_LACKS_SNAPSHOT} AND reason IS NULL LIMIT 1"
-    return inbox.db.execute(query).get is not None
+    return inbox.has_row(query)
 
 
 def any_due_for_snapshot(inbox: Inbox, grace: float) -> bool:

@@ -42,7 +42,7 @@ def get(inbox: Inbox, seq: int) -> Payload | None:
 
 
 def exists(inbox: Inbox, seq: int) -> bool:
-    return inbox.db.execute("SELECT 1 FROM ingress_kept WHERE seq = ?", (seq,)).get is not None
+    return inbox.has_row("SELECT 1 FROM ingress_kept WHERE seq = ?", seq)
 
 
 def put_response(inbox: Inbox, seq: int, response: BotResponse) -> None:
@@ -68,7 +68,7 @@ def erase_message(inbox: Inbox, chat: str, message_id: str) -> None:
 
 
 def any_expired(inbox: Inbox, before: float, limit: int) -> bool:
-    return inbox.db.execute(f"{_EXPIRED} LIMIT 1", (before, limit)).get is not None
+    return inbox.has_row(f"{_EXPIRED} LIMIT 1", before, limit)
 
 
 def expire(inbox: Inbox, before: float, limit: int) -> None:

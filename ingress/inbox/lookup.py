@@ -108,7 +108,7 @@ def revision(inbox: Inbox, ingress_id: str) -> int | None:
 
 
 def head(inbox: Inbox, chat: str) -> Event | None:
-    return next(iter(events.select(inbox, "WHERE chat = ? AND head", chat)), None)
+    return events.first(inbox, "WHERE chat = ? AND head", chat)
 
 
 def in_line(inbox: Inbox, chat: str, after_seq: int = 0, before_seq: int = 1 << 62) -> int:
@@ -126,7 +126,7 @@ def any_in_line_for_another(inbox: Inbox, chat: str, agent: str) -> bool:
 
 
 def oldest_ready(inbox: Inbox) -> Event | None:
-    return next(iter(events.select(inbox, f"{_BY_STATUS} status = 'ready' ORDER BY seq LIMIT 1")), None)
+    return events.first(inbox, f"{_BY_STATUS} status = 'ready' ORDER BY seq LIMIT 1")
 
 
 def blocked(inbox: Inbox, limit: int) -> tuple[int, list[Event]]:

@@ -43,7 +43,7 @@ def waiting_behind(inbox: Inbox, leader: Event, limit: int) -> Iterator[Follower
 
 
 def any_behind(inbox: Inbox, event: Event) -> bool:
-    return inbox.db.execute(_BEHIND, (event.chat, event.seq, 1)).get is not None
+    return inbox.has_row(_BEHIND, event.chat, event.seq, 1)
 
 
 def merge(

@@ -44,7 +44,7 @@ def redeem(inbox: Inbox, sender: str, typed: str) -> bool:
 
 def is_paired(inbox: Inbox, sender: str) -> bool:
     query = "SELECT 1 FROM ingress_pairings WHERE user = ?"
-    return bool(sender) and inbox.db.execute(query, (mask(sender),)).get is not None
+    return bool(sender) and inbox.has_row(query, mask(sender))
 
 
 def paired(inbox: Inbox) -> dict[str, float]:

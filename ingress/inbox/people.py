@@ -91,7 +91,7 @@ def mentions(inbox: Inbox, person: Person) -> Iterator[tuple[str, str, list[int]
     """Tables and columns, with the rows in which they name the person. Not for use inside a write."""
     for table, column in _WITH_MENTIONS:
         query = f"SELECT rowid FROM {table} WHERE instr(CAST({column} AS TEXT), ?)"
-        if rows := [row for (row,) in inbox.db.execute(query, (person.line_id,))]:
+        if rows := inbox.column(query, person.line_id):
             yield table, column, rows
 
 

@@ -110,7 +110,7 @@ def list_more(inbox: Inbox, replay: Replay) -> Replay:
 
 
 def any_listed(inbox: Inbox) -> bool:
-    return inbox.db.execute("SELECT 1 FROM ingress_replay_items LIMIT 1").get is not None
+    return inbox.has_row("SELECT 1 FROM ingress_replay_items LIMIT 1")
 
 
 def next_chat(inbox: Inbox, after_chat: str) -> tuple[str, int, bool] | None:

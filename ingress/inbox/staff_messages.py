@@ -68,7 +68,7 @@ def free_until(inbox: Inbox, chat: str) -> float | None:
 
 def any_expired_token(inbox: Inbox) -> bool:
     query = "SELECT 1 FROM ingress_spare_tokens WHERE deadline < ? LIMIT 1"
-    return inbox.db.execute(query, (inbox.now,)).get is not None
+    return inbox.has_row(query, inbox.now)
 
 
 def drop_expired_tokens(inbox: Inbox) -> None:

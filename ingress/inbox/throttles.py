@@ -19,12 +19,12 @@ def start(inbox: Inbox, seconds: float, name: str, key: str = "") -> None:
 
 def is_active(inbox: Inbox, name: str, key: str = "") -> bool:
     query = "SELECT 1 FROM ingress_throttles WHERE name = ? AND key = ? AND expires_at > ?"
-    return inbox.db.execute(query, (name, key, inbox.now)).get is not None
+    return inbox.has_row(query, name, key, inbox.now)
 
 
 def active_keys(inbox: Inbox, name: str) -> set[str]:
     query = "SELECT key FROM ingress_throttles WHERE name = ? AND expires_at > ?"
-    return {key for (key,) in inbox.db.execute(query, (name, inbox.now))}
+    return set(inbox.column(query, name, inbox.now))
 
 
 def reset(inbox: Inbox, name: str, key: str = "") -> None:

@@ -21,7 +21,7 @@ def record(inbox: Inbox, chat: str, message_id: str) -> None:
 def is_unsent(inbox: Inbox, event: Event, message_id: str | None = None) -> bool:
     """Whether the event's own message, or the given message of its chat, was unsent."""
     query = "SELECT 1 FROM ingress_unsent WHERE chat = ? AND message_id = ?"
-    return inbox.db.execute(query, (event.chat, message_id or event.message_id)).get is not None
+    return inbox.has_row(query, event.chat, message_id or event.message_id)
 
 
 def erase(inbox: Inbox, event: Event) -> None:

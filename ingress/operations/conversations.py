@@ -188,7 +188,7 @@ def _message(inbox: Inbox, stored: Stored) -> Row:
     if message.speaker == "employee":
         row["text"] = message.text.replace("\n[[handover]]", "")
     if message.speaker != "customer":
-        row |= _delivery(inbox, next(iter(events.select(inbox, "WHERE id = ?", message.event)), None))
+        row |= _delivery(inbox, events.with_id(inbox, message.event or ""))
     return row
 
 

@@ -4,7 +4,7 @@ import uuid
 
 from ingress.config.accounts import Account
 from ingress.config.employee import HandoverSettings
-from ingress.inbox import edge_records, handovers, staff_messages
+from ingress.inbox import events, handovers, staff_messages
 from ingress.inbox.chats import Chat
 from ingress.operations import actions, audit, conversations, handover
 from ingress.operations.conversations import Desk, Row
@@ -53,7 +53,7 @@ def send(desk: Desk, conversation: object, text: object, key: object = None) -> 
     event, settings, account = chat.latest, _handover_settings(desk, chat), _account(desk, chat)
     ingress_id = staff_messages.id_of(event, key)
     with inbox.transaction():
-        if edge_records.find(inbox, ingress_id):
+        if events.with_id(inbox, ingress_id):
             return conversations.summary(desk, chat) | {"ingress_id": ingress_id, "duplicate": True}
         route = "reply" if staff_messages.free_until(inbox, event.chat) else "push"
         # The message itself tells the customer that a person is there, so no notice is needed.

@@ -146,6 +146,14 @@ class Inbox:
         with self.db:
             yield
 
+    def has_row(self, query: str, *values: Any) -> bool:
+        """Whether a `SELECT 1` finds anything."""
+        return self.db.execute(query, values).get is not None
+
+    def column(self, query: str, *values: Any) -> list[Any]:
+        """The values of a query that selects one column."""
+        return [value for (value,) in self.db.execute(query, values)]
+
     def wal_pages(self) -> int:
         """How many pages of the WAL have not been copied into the database yet."""
         _, written, copied = self.db.execute("PRAGMA wal_checkpoint(NOOP)").get

@@ -8,7 +8,8 @@ import pytest
 from gateway.edge import transfers
 from ingress.config.accounts import Intake
 from ingress.edge import events
-from ingress.inbox import edge_links, edge_records
+from ingress.inbox import edge_links
+from ingress.inbox.events import with_id
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import LineEvent
 from ingress.platform.home import Home
@@ -30,7 +31,7 @@ def take(inbox, line, user, **columns):
     row |= {"content": base64.b64decode(row["content"]), "answer": None, "erased": None, "record": None}
     with inbox.transaction():
         transfers.take(inbox, [SimpleNamespace(**row | columns, epoch=1)], {"key": "default"}, Intake({}))
-    event = edge_records.find(inbox, row["id"])
+    event = with_id(inbox, row["id"])
     assert edge_links.credential_of(inbox, event.seq) == "key"
     return event
 
