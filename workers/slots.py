@@ -3,17 +3,22 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import Protocol, TypeVar
 
 from ingress.delivery.notices import Result
 from ingress.inbox.kept import BotResponse
 from ingress.inbox.storage.writer import Step
 from ingress.process import Process
 
-if TYPE_CHECKING:
-    from workers.running_turn import RunningTurn
-
 T = TypeVar("T")
+
+
+class Turn(Protocol):
+    """What the worker needs of a RunningTurn."""
+
+    def tick(self) -> None: ...
+
+    def interrupt(self, detail: str, *, repeatable: bool) -> None: ...
 
 
 class Slots:
@@ -35,7 +40,7 @@ class Slots:
         # that unsent answers cannot pile up while LINE is slow.
         return capacity - len(self.running) - max(0, len(self.sending) - capacity)
 
-    def turns(self) -> list["RunningTurn"]:
+    def turns(self) -> list[Turn]:
         return [slot.turn for slot in self.jobs if slot.turn]
 
 
@@ -45,7 +50,7 @@ class Slot:
     def __init__(self, slots: Slots, seq: int) -> None:
         self.process = slots.process
         self.seq = seq
-        self.turn: RunningTurn | None = None
+        self.turn: Turn | None = None
         self.bot_response: BotResponse | None = None
         self.progress_notices: list[asyncio.Task[Result]] = []
         self._slots = slots
