@@ -230,6 +230,7 @@ def _claim_turn(inbox: Inbox, lease: int, request: Request, wanted: Intent) -> J
     if any(part.kind in intent.MEDIA for part in payload.parts):
         claimed = attempts.begin(inbox, event, Status.CLAIMED, lease, repeats=repeats)
         return AttachmentJob(claimed, payload, grant, wanted.text)
+    # An ordinary text message ends here.
     return TurnJob(
         attempts.begin(inbox, event, Status.DISPATCHING, lease, repeats=repeats), payload, grant, wanted.text
     )

@@ -58,6 +58,7 @@ class ClaimLoop:
             self._slots.claim_wanted.set()
 
     def _claim(self, inbox: Inbox) -> list[Job]:
+        """The snapshot, claim and admit steps, in one transaction."""
         slots, settings, entry = self._slots, self._process.settings, self._process.entry
         slots.claim_wanted.clear()
         # Taking the snapshots here spares each event a commit of its own.

@@ -21,11 +21,12 @@ from workers.slots import Slot
 
 
 async def run(slot: Slot, request: Request, text: str, fetched: Mapping[str, Fetched] = {}) -> RunResult:
+    # The echo runtime uses only the text. Others also get its context, such as the speaker and any files.
     is_echo = request.grant.employee.settings.runtime.provider == "echo"
-    in_full = Incoming() if is_echo else await incoming.build(slot, request, text, fetched)
+    with_context = Incoming() if is_echo else await incoming.build(slot, request, text, fetched)
     try:
         said = await RunningTurn(slot, request).run(
-            _numbered(request) if request.payload.merged else text, in_full
+            _numbered(request) if request.payload.merged else text, with_context
         )
     except (RuntimeUnavailable, TurnFailed) as error:
         outcome = await failures.outcome(slot.process, request, error)

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from gateway.admin.executor import RequestContext
-from ingress.operations.conversations import Desk
+from ingress.operations.conversations import StaffRequest
 
 
-def desk(context: RequestContext) -> Desk:
+def staff_request(context: RequestContext) -> StaffRequest:
     # A message from staff wakes a worker, which would otherwise find it only at the scheduler's next pass.
     context.inbox.notify = context.registry.wake
-    return Desk(context.inbox, context.settings, context.user.email)
+    return StaffRequest(context.inbox, context.settings, context.user.email)
 
 
 def of(
@@ -20,4 +20,4 @@ def of(
 
     A required parameter that is missing is passed as None, so that the operation's error names it.
     """
-    return lambda context, params: operation(desk(context), **(dict.fromkeys(required) | params))
+    return lambda context, params: operation(staff_request(context), **(dict.fromkeys(required) | params))

@@ -115,7 +115,8 @@ class Sender:
             return Withheld(Reason.UNSENT)
         view = self._settings.settled(inbox.now)
         try:
-            _, account, _, employee, _ = check_before_sending(view, inbox, event)
+            grant = check_before_sending(view, inbox, event)
+            account, employee = grant.account, grant.employee
             self._quotes_matter |= employee.is_model
             self._is_forwarded = employee.is_forwarded
             # Our own turns are stopped when staff take a chat. A bot cannot be stopped, so its reply is
@@ -163,13 +164,13 @@ class Sender:
     async def _send_next(self) -> Outcome | None:
         """Make the planned request. Returns None if another is needed."""
         if isinstance(self._plan, EmployeePaused):
-            return self._parked(Reason.EMPLOYEE_PAUSED)
+            return self._not_delivered(Reason.EMPLOYEE_PAUSED)
         if isinstance(self._plan, Withheld):
-            return self._parked(self._plan.reason, self._plan.detail)
+            return self._not_delivered(self._plan.reason, self._plan.detail)
         (client, route, pending), own = self._plan, self._next_messages
         body = self._body | {"messages": pickup.ahead_of(pending, own)}
         if route == "push" and not await self._may_push(client):
-            return self._parked(Reason.CHANNEL_TOKEN_UNUSABLE)
+            return self._not_delivered(Reason.CHANNEL_TOKEN_UNUSABLE)
         if not await edge_fence.permits(self._writer.inbox, self._event):
             return await self._postpone(pending)
         if route == "push":
@@ -220,7 +221,7 @@ class Sender:
         )
         if sent.doubt:
             self._answer = self._answer._replace(in_flight=route)
-        return self._parked(Reason.CHANNEL_TOKEN_UNUSABLE, sent.detail)
+        return self._not_delivered(Reason.CHANNEL_TOKEN_UNUSABLE, sent.detail)
 
     def _after_failure(self, route: Route, sent: Sent, *, had_pending: bool) -> Outcome | None:
         if sent.kind == "not_sent" and not sent.doubt:
@@ -244,9 +245,9 @@ class Sender:
                 Status.READY, Reason.DELIVERY_RETRY, retry_in=_pause(answer.tries - 1), answer=answer
             )
         elif sent.kind == "quota_exceeded":
-            outcome = self._parked(Reason.PUSH_QUOTA_EXCEEDED)
+            outcome = self._not_delivered(Reason.PUSH_QUOTA_EXCEEDED)
         else:
-            outcome = self._parked(Reason.PUSH_REJECTED if route == "push" else Reason.REPLY_REJECTED)
+            outcome = self._not_delivered(Reason.PUSH_REJECTED if route == "push" else Reason.REPLY_REJECTED)
         return outcome._replace(detail=sent.detail, provider_receipt=sent.receipt, response=sent.response)
 
     def _wait_for_line(self, sent: Sent) -> Outcome:
@@ -269,7 +270,7 @@ class Sender:
             response=sent.response,
         )
 
-    def _parked(self, reason: Reason, detail: str | None = None) -> Outcome:
+    def _not_delivered(self, reason: Reason, detail: str | None = None) -> Outcome:
         if reason is Reason.UNSENT:
             # Recording this ends the event, as it does for every answer that is waiting after an unsend.
             return Outcome(Status.READY, reason)

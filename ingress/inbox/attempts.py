@@ -16,7 +16,7 @@ from ingress.platform import clock
 
 LEASE_SECONDS = 90
 RENEW_SECONDS = 20
-# Seconds from receipt to delivery, tallied as "answered_within:<bucket>".
+# Seconds from an event's arrival to its answer's delivery, tallied as "answered_within:<bucket>".
 ANSWER_BUCKETS = (0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 120, 300, 1800, float("inf"))
 # The fields of an Outcome that are stored with a forwarded bot's reply.
 _STORED = ("status", "reason", "detail", "delivered_via", "provider_receipt", "retry_in")

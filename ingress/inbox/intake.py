@@ -42,8 +42,10 @@ class Envelope(NamedTuple):
 
 def accept(inbox: Inbox, envelope: Envelope) -> int:
     """Store the envelope's events. Returns how many were new."""
-    db, (account, line_events, credential, received_at), new = inbox.db, envelope[:4], 0
-    for event, payload in line_events:
+    db, new = inbox.db, 0
+    # The `account` column holds LINE's destination, and not the account's name in the settings.
+    account, credential, received_at = envelope.destination, envelope.credential, envelope.received_at
+    for event, payload in envelope.events:
         ingress_id = event_id(account, event.fields["webhookEventId"])
         chat, kind = session_id(account, event.conversation), event.kind
         who = (ingress_id, account, event.conversation, event.sender, chat)
@@ -66,6 +68,7 @@ def accept(inbox: Inbox, envelope: Envelope) -> int:
             unsend.record(inbox, chat, string(table(event.fields, "unsend"), "messageId"))
     if new:
         inbox.tallies["accepted"] += new
+        # After the commit, this wakes a worker's claim loop, or the scheduler if no worker has room.
         inbox.wake("snapshots")
     return new
 

@@ -37,7 +37,7 @@ _NO_TRANSCRIPTS = OperatorText("this needs [transcripts] enabled = true in confi
 
 
 @frozen
-class Desk:
+class StaffRequest:
     """A member of staff, with the inbox and the settings that their request uses."""
 
     inbox: Inbox
@@ -86,20 +86,20 @@ def _audit_once(root: Path, actor: str, what: str, conversation: str | None, _pe
     audit.record(Home(root), "conversation_read", actor=actor, what=what, conversation=conversation)
 
 
-def list_chats(desk: Desk, before: object = _NEWEST, search: object = None) -> Row:
+def list_chats(request: StaffRequest, before: object = _NEWEST, search: object = None) -> Row:
     """Those with staff come first, and then the others by their latest message."""
-    before = actions.number(desk.language, "before", before)
-    desk.catch_up()
-    if text := actions.text(desk.language, "search", search, _MAX_SEARCH):
-        return _search(desk, text, before)
-    inbox, page = desk.inbox, chats.page(desk.inbox, before, PAGE + 1)
+    before = actions.number(request.language, "before", before)
+    request.catch_up()
+    if text := actions.text(request.language, "search", search, _MAX_SEARCH):
+        return _search(request, text, before)
+    inbox, page = request.inbox, chats.page(request.inbox, before, PAGE + 1)
     with_staff = [one.chat for one in handovers.in_force(inbox, _WITH_STAFF)]
     first = [chats.get(inbox, chat) for chat in with_staff] if before == _NEWEST else []
     listed = [*filter(None, first), *(chat for chat in page[:PAGE] if chat.latest.chat not in with_staff)]
-    rows, reads_text = [summary(desk, chat) for chat in listed], desk.reads_text
+    rows, reads_text = [summary(request, chat) for chat in listed], request.reads_text
     if reads_text:
-        desk.audit_reading("list")
-        with Transcripts(desk.settings.home) as transcripts:
+        request.audit_reading("list")
+        with Transcripts(request.settings.home) as transcripts:
             for row in rows:
                 last = next(iter(transcripts.page(row["chat"], _NEWEST, 1)), None)
                 row["last_message"] = last and _excerpt(last, "")
@@ -107,13 +107,13 @@ def list_chats(desk: Desk, before: object = _NEWEST, search: object = None) -> R
     return {"conversations": rows, "next_before": older, "transcripts": reads_text}
 
 
-def inspect(desk: Desk, conversation: object, before: object = _NEWEST) -> Row:
-    before, chat = actions.number(desk.language, "before", before), desk.find(conversation)
-    inbox, reads_text, stored = desk.inbox, desk.reads_text, []
+def inspect(request: StaffRequest, conversation: object, before: object = _NEWEST) -> Row:
+    before, chat = actions.number(request.language, "before", before), request.find(conversation)
+    inbox, reads_text, stored = request.inbox, request.reads_text, []
     from_staff = staff_messages.latest(inbox, chat.latest.chat, 10) if before == _NEWEST else []
     if reads_text:
-        desk.audit_reading("conversation", chat)
-        with Transcripts(desk.settings.home) as transcripts:
+        request.audit_reading("conversation", chat)
+        with Transcripts(request.settings.home) as transcripts:
             stored = transcripts.page(chat.latest.chat, before, PAGE + 1)
     recorded = {one.message.event for one in stored}
     unrecorded = [
@@ -123,10 +123,10 @@ def inspect(desk: Desk, conversation: object, before: object = _NEWEST) -> Row:
     ]
     head, employee = (
         lookup.head(inbox, chat.latest.chat),
-        desk.settings.latest().employee(chat.latest.agent or ""),
+        request.settings.latest().employee(chat.latest.agent or ""),
     )
     free_until = staff_messages.free_until(inbox, chat.latest.chat)
-    return summary(desk, chat) | {
+    return summary(request, chat) | {
         "transcripts": reads_text,
         "handover_enabled": bool(employee and employee.settings.handover),
         "messages": [*(_message(inbox, one) for one in reversed(stored[:PAGE])), *unrecorded],
@@ -137,12 +137,12 @@ def inspect(desk: Desk, conversation: object, before: object = _NEWEST) -> Row:
     }
 
 
-def summary(desk: Desk, chat: Chat) -> Row:
-    handover, event = handovers.get(desk.inbox, chat.latest.chat), chat.latest
+def summary(request: StaffRequest, chat: Chat) -> Row:
+    handover, event = handovers.get(request.inbox, chat.latest.chat), chat.latest
     return {
         "conversation": chat.masked,
         "chat": event.chat,
-        "name": (chat.name or None) if handover or desk.reads_text else None,
+        "name": (chat.name or None) if handover or request.reads_text else None,
         "group": not event.one_to_one,
         "agent_id": event.agent,
         "last_at": event.received_at,
@@ -151,18 +151,18 @@ def summary(desk: Desk, chat: Chat) -> Row:
     }
 
 
-def _search(desk: Desk, text: str, before: int) -> Row:
-    desk.require_transcripts()
-    desk.audit_reading("search")
-    with Transcripts(desk.settings.home) as transcripts:
+def _search(request: StaffRequest, text: str, before: int) -> Row:
+    request.require_transcripts()
+    request.audit_reading("search")
+    with Transcripts(request.settings.home) as transcripts:
         found = transcripts.search(text, before, PAGE + 1)
     named = []
     if before == _NEWEST:
-        named = chats.named(desk.inbox, text) or chats.with_name_like(desk.inbox, text, _MATCHING_NAMES)
-    rows = [summary(desk, chat) for chat in named]
+        named = chats.named(request.inbox, text) or chats.with_name_like(request.inbox, text, _MATCHING_NAMES)
+    rows = [summary(request, chat) for chat in named]
     for one in found[:PAGE]:
-        if chat := chats.get(desk.inbox, one.chat):
-            rows.append(summary(desk, chat) | {"match": _excerpt(one, text)})
+        if chat := chats.get(request.inbox, one.chat):
+            rows.append(summary(request, chat) | {"match": _excerpt(one, text)})
     older = found[PAGE - 1].id if found[PAGE:] else None
     return {"conversations": rows, "next_before": older, "transcripts": True}
 

@@ -2,7 +2,7 @@
 
 import io
 
-from gateway.admin.conversation_methods import desk
+from gateway.admin.conversation_methods import staff_request
 from gateway.admin.dashboard.views import NEWEST, Attachment, Page, PageRequest, Redirect, Result
 from ingress.conversations import attachments
 from ingress.conversations.transcripts import Transcripts
@@ -13,19 +13,21 @@ _PHOTO_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 
 def show_all(request: PageRequest) -> Result:
     found = conversations.list_chats(
-        desk(request.context), request.number("before", NEWEST), request.text("search")
+        staff_request(request.context), request.number("before", NEWEST), request.text("search")
     )
     return Page("conversations", home="/conversations", **found)
 
 
 def show(request: PageRequest) -> Result:
-    chat = conversations.inspect(desk(request.context), request.text("id"), request.number("before", NEWEST))
+    chat = conversations.inspect(
+        staff_request(request.context), request.text("id"), request.number("before", NEWEST)
+    )
     limits = {"photo_types": _PHOTO_TYPES, "max_text": staff_actions.MAX_TEXT}
     return Page("conversation", home=f"/conversations/{chat['chat']}", chat=chat, **limits)
 
 
 def act(request: PageRequest) -> Result:
-    staff, chat, done = desk(request.context), request.text("id"), None
+    staff, chat, done = staff_request(request.context), request.text("id"), None
     match request.choice("action", ("take", "give_back", "send")):
         case "take":
             result = staff_actions.take(staff, chat)
@@ -40,7 +42,7 @@ def act(request: PageRequest) -> Result:
 
 
 def photo(request: PageRequest) -> Result:
-    staff, home = desk(request.context), request.context.home
+    staff, home = staff_request(request.context), request.context.home
     staff.require_transcripts()
     chat = staff.find(request.text("id"))
     with Transcripts(home) as transcripts:
