@@ -95,8 +95,9 @@ class Child:
                 os.kill(self.pid, number)
 
     def reaped(self) -> None:
-        """Call this after the process has ended. Its lease leaves the registry, so the scheduler recovers its
-        events.
+        """Call this after the process has ended.
+
+        Its lease leaves the registry, so the scheduler recovers its events.
         """
         if self.group_guard:
             self.group_guard.close()

@@ -41,7 +41,7 @@ def prepare_inbox(home: Home, tick: Callable[[], None]) -> None:
         identity.pin(home)
         if not existed:
             log.info("inbox_created")
-        hold(inbox, tick)
+        _park_restored_events(inbox, tick)
     _upgrade_history(home)
 
 
@@ -54,7 +54,7 @@ def _upgrade_history(home: Home) -> None:
         log.failure("history_not_opened", error)
 
 
-def hold(inbox: Inbox, tick: Callable[[], None]) -> None:
+def _park_restored_events(inbox: Inbox, tick: Callable[[], None]) -> None:
     """Park the events of a restored inbox.
 
     The marker is removed last, so an interrupted start repeats this.
@@ -65,8 +65,8 @@ def hold(inbox: Inbox, tick: Callable[[], None]) -> None:
             after_seq: int | None = 0
             while after_seq is not None:
                 with inbox.transaction():
-                    held, after_seq = restored.hold(inbox, status, after_seq)
-                count += held
+                    parked, after_seq = restored.park(inbox, status, after_seq)
+                count += parked
                 tick()
         with inbox.transaction():
             restored.void_the_rest(inbox)

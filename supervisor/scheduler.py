@@ -94,7 +94,8 @@ async def _repeat(process: Process, seconds: float, task: PeriodicTask, *, needs
             pass
         except Exception as error:
             if trouble != (trouble := log.describe(error)):
-                log.failure("duty_failed", error, duty=getattr(task, "__name__", type(task).__name__))
+                name = getattr(task, "__name__", type(task).__name__)
+                log.failure("periodic_task_failed", error, task=name)
             if (failures := failures + 1) >= _FAILURES_TO_STALL:
                 process.entry.note_stall(seconds)
         await asyncio.sleep(seconds)

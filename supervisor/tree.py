@@ -79,8 +79,9 @@ class Tree:
             self._check_children()
 
     def stop(self, children: Sequence[Child], timeout: float) -> None:
-        """Stop these children, and kill them after `timeout`. The other children are still supervised
-        meanwhile.
+        """Stop these children, and kill them after `timeout`.
+
+        The other children are still supervised meanwhile.
         """
         for child in children:
             child.wanted, child.asked_to_end = False, True

@@ -29,7 +29,7 @@ def service(tmp_path):
     log = service.log
     assert not re.search(r"[UCR][0-9a-f]{32}", log)
     assert service.line.secret not in log and service.line.token not in log
-    assert not re.search(r"Traceback| (job|task|duty|claim|snapshot|request)_failed ", log)
+    assert not re.search(r"Traceback| (job|task|periodic_task|claim|snapshot|request)_failed ", log)
 
 
 @pytest.fixture

@@ -54,7 +54,7 @@ def _help(_inbox: Inbox, job: CommandJob, _: str) -> str:
 def _forget(job: CommandJob) -> None:
     attachments.erase_conversation(job.grant.employee.folder, job.event.chat)
     with History(job.grant.view.home) as history:
-        history.erase_session(job.event.chat, job.grant.employee.id)
+        history.erase_chat(job.event.chat, job.grant.employee.id)
 
 
 def _name(job: CommandJob) -> str:

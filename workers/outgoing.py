@@ -63,8 +63,9 @@ def _messages(request: Request, parts: list[str | Picture | Block], marked: Mark
 
 
 def _of_block(request: Request, block: Block, *, is_all: bool) -> list[Message]:
-    """The messages of a block. An invalid block is shown as text only if the customer would otherwise get
-    nothing.
+    """The messages of a block.
+
+    An invalid block is shown as text only if the customer would otherwise get nothing.
     """
     try:
         written = orjson.loads(block.json)

@@ -43,8 +43,9 @@ class TurnInterrupted(TurnFailed):
 
 
 class RunningTurn:
-    """The `Controls` of one turn. Those methods are called from other threads, and the rest on the event
-    loop.
+    """The `Controls` of one turn.
+
+    Those methods are called from other threads, and the rest on the event loop.
     """
 
     def __init__(self, slot: Slot, request: Request) -> None:

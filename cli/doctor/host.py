@@ -176,7 +176,7 @@ def backups(settings: Settings) -> Iterator[Finding]:
     home = settings.home
     if home.retired_marker.exists():
         yield _RETIRED
-    if (marker.is_from_backup(home) and moving.needs_hold(home, home)) or marker.pending(home):
+    if (marker.is_from_backup(home) and moving.must_park_events(home, home)) or marker.pending(home):
         yield _RESTORED
     if kept := sorted([*home.restore.glob("replaced-*"), *home.root.glob("*.db.schema-*")]):
         yield _LEFT_OVER(paths=shlex.join(map(str, kept)))

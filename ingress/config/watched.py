@@ -52,7 +52,7 @@ class Watched(Generic[T]):
         return _value(reading)
 
     def being_replaced(self) -> T | None:
-        """What the file held before, for as long as the latest reading may be of half a file."""
+        """The file's earlier content, while the latest reading may be of a half-written file."""
         last = self._last
         return last.replaced if last and clock.steady() < last.settles_at else None
 

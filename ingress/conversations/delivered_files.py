@@ -60,8 +60,9 @@ def sha256_inside(folder: Path, path: str) -> str | None:
 
 
 def open_inside(folder: Path, named: str) -> tuple[str, BinaryIO] | None:
-    """Open a regular file inside the folder, and give its relative path. agent.toml is refused: it may hold a
-    key.
+    """Open a regular file inside the folder, and give its relative path.
+
+    agent.toml is refused: it may hold a key.
     """
     try:
         # O_PATH opens nothing yet: not a device, not a pipe, and not a live database, whose locks would drop.

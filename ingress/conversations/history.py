@@ -177,7 +177,7 @@ class History:
             return [one for one in said if erased.isdisjoint((one.line_id, one.event))]
         return messages
 
-    def erase_session(self, chat: str, agent: str | None = None) -> int:
+    def erase_chat(self, chat: str, agent: str | None = None) -> int:
         if not self._path.exists():
             return 0
         return self._erase("chat = ? AND agent = coalesce(?, agent)", chat, agent)

@@ -72,8 +72,9 @@ class Notices:
     async def reply_unchecked(
         self, event: Event, token: str, account: Account, messages: list[Message]
     ) -> Result:
-        """Reply without checking the snapshot. Use this only for notices that contain nothing from an
-        employee.
+        """Reply without checking the snapshot.
+
+        Use this only for notices that contain nothing from an employee.
         """
         if clock.now() >= event.deadline or channels.token_fault(self._writer.inbox, account, event.account):
             return "withheld"

@@ -10,7 +10,7 @@ from ingress.edge.database import Database
 from ingress.inbox.retention import PAYLOAD_SECONDS
 from ingress.line.webhook import LineEvent, string, table
 from ingress.platform import clock
-from ingress.platform.digests import digest, event_id, mask, session_id
+from ingress.platform.digests import chat_id, digest, event_id, mask
 
 # An event as the SQL function `accept` takes it.
 Row = dict[str, Any]
@@ -19,7 +19,7 @@ _EXPIRE_AT_ONCE = 5000
 
 
 def row(destination: str, event: LineEvent, credential: str, received_at: float) -> Row:
-    chat = session_id(destination, event.conversation)
+    chat = chat_id(destination, event.conversation)
     unsends = string(table(event.fields, "unsend"), "messageId") if event.type == "unsend" else ""
     return {
         "id": event_id(destination, event.fields["webhookEventId"]),

@@ -54,8 +54,9 @@ class Answer(NamedTuple):
         raise Damaged
 
     def plainer(self) -> "Answer | None":
-        """A plainer form to try after LINE has refused the next messages. None if they are plain text
-        already.
+        """A plainer form to try after LINE has refused the next messages.
+
+        None if they are plain text already.
         """
         if not (messages := rich_messages.plainer(self.body["messages"], self.sent)):
             return None

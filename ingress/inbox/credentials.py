@@ -30,7 +30,7 @@ def record(inbox: Inbox, account: Account, destination: str | None) -> None:
         "INSERT OR REPLACE INTO ingress_credentials VALUES (?, ?, ?, ?)",
         (account.pair, account.credential, token, destination),
     )
-    inbox.forget()
+    inbox.clear_remembered()
 
 
 def destination_of(inbox: Inbox, account: Account) -> str | None:

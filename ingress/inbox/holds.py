@@ -50,7 +50,7 @@ def place(inbox: Inbox, kind: Kind, name: str, cause: str, detail: str | None = 
         "INSERT OR REPLACE INTO ingress_holds VALUES (?, ?, ?, ?, NULL)",
         (hold.key, cause, detail, hold.since),
     )
-    inbox.forget()
+    inbox.clear_remembered()
     return hold
 
 
@@ -59,7 +59,7 @@ def lift(inbox: Inbox, kind: Kind, name: str) -> None:
         "UPDATE ingress_holds SET lifted_at = ? WHERE key = ? AND lifted_at IS NULL",
         (inbox.now, f"{kind}:{name}"),
     )
-    inbox.forget()
+    inbox.clear_remembered()
 
 
 @remembered

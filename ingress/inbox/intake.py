@@ -10,7 +10,7 @@ from ingress.inbox.payloads import Payload
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import LineEvent, string, table
 from ingress.platform import clock
-from ingress.platform.digests import event_id, session_id, short
+from ingress.platform.digests import chat_id, event_id, short
 
 _INSERT = """
     INSERT OR FAIL INTO ingress_events
@@ -47,7 +47,7 @@ def accept(inbox: Inbox, envelope: Envelope) -> int:
     account, credential, received_at = envelope.destination, envelope.credential, envelope.received_at
     for event, payload in envelope.events:
         ingress_id = event_id(account, event.fields["webhookEventId"])
-        chat, kind = session_id(account, event.conversation), event.kind
+        chat, kind = chat_id(account, event.conversation), event.kind
         who = (ingress_id, account, event.conversation, event.sender, chat)
         deadline = event.reply_deadline(received_at)
         db.execute(_INSERT, (*who, kind, event.message_id or None, received_at, deadline, credential))

@@ -449,7 +449,7 @@ class Reason(StrEnum):
         Rule(
             [Status.UNCERTAIN],
             OperatorText(
-                "The answer was interrupted while riding on another message's Reply. The user may have it."
+                "The answer was interrupted while sharing another message's Reply. The user may have it."
             ),
         ),
     )
@@ -525,7 +525,7 @@ class Reason(StrEnum):
     )
     FORGOTTEN = (
         "forgotten",
-        Rule([Status.CLOSED], OperatorText("An Admin erased all that was held of its sender.")),
+        Rule([Status.CLOSED], OperatorText("An Admin erased all that was stored about its sender.")),
     )
     UNSENT = (
         "unsent",

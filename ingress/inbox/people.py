@@ -59,8 +59,9 @@ def events_of(inbox: Inbox, person: Person) -> list[Event]:
 
 
 def erase_content(inbox: Inbox, seqs: Sequence[int]) -> None:
-    """Close the unfinished events and erase their content. A worker that runs one can then write nothing
-    more.
+    """Close the unfinished events and erase their content.
+
+    A worker that runs one can then write nothing more.
     """
     for event in events.select(inbox, f"WHERE seq {_LISTED}", _json(seqs)):
         if event.status not in FINISHED:
@@ -104,8 +105,9 @@ def erase_mentions(inbox: Inbox, person: Person, table: str, column: str, rows: 
 
 
 def erase_records(inbox: Inbox, person: Person, own_chats: Sequence[str]) -> None:
-    """Erase the rows that are stored by person or by one-to-one chat. The tables are found by their column
-    names.
+    """Erase the rows that are stored by person or by one-to-one chat.
+
+    The tables are found by their column names.
     """
     names = [name for name in person if name]
     for column, values in (("chat", own_chats), ("sender", names), ("user", names)):

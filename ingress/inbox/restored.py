@@ -11,11 +11,11 @@ AT_RISK = (Status.QUARANTINED, Status.READY, *RUNNING, Status.FAILED_BEFORE_DISP
 _BATCH = 1000
 
 
-def hold(inbox: Inbox, status: Status, after_seq: int) -> tuple[int, int | None]:
+def park(inbox: Inbox, status: Status, after_seq: int) -> tuple[int, int | None]:
     """Park one batch of the events in this state. Returns how many it parked, and the seq to go on after."""
     clauses = f"WHERE status != 'completed' AND status = ? AND seq > ? ORDER BY seq LIMIT {_BATCH}"
     found = events.select(inbox, clauses, status, after_seq)
-    return sum(_hold(inbox, event) for event in found), found[-1].seq if found else None
+    return sum(_park_one(inbox, event) for event in found), found[-1].seq if found else None
 
 
 def void_the_rest(inbox: Inbox) -> None:
@@ -34,7 +34,7 @@ def waiting(inbox: Inbox) -> int:
     return int(inbox.db.execute(query).get)
 
 
-def _hold(inbox: Inbox, event: Event) -> bool:
+def _park_one(inbox: Inbox, event: Event) -> bool:
     if event.status is Status.DISPATCHING:
         attempts.record(inbox, event, Outcome(Status.UNCERTAIN, Reason.RESTORED_FROM_BACKUP))
     elif event.status is Status.UNDELIVERED:

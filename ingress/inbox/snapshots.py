@@ -22,7 +22,7 @@ def _store(inbox: Inbox, settings: str) -> str:
     key = digest(settings)[:32]
     inbox.db.execute("INSERT OR IGNORE INTO ingress_snapshots VALUES (?, ?)", (key, settings))
     if inbox.db.changes():
-        inbox.forget()
+        inbox.clear_remembered()
     return key
 
 
@@ -33,6 +33,6 @@ def load(inbox: Inbox, key: str | None) -> Snapshot | None:
 
 
 def values_of(inbox: Inbox, name: str) -> set[str]:
-    """Every text that some snapshot has held for this setting."""
+    """Every text value that this setting has had in a snapshot."""
     rows = inbox.db.execute("SELECT DISTINCT settings ->> ? FROM ingress_snapshots", (name,))
     return {value for (value,) in rows if isinstance(value, str)}

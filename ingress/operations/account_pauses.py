@@ -49,8 +49,9 @@ def paused(inbox: Inbox) -> list[dict[str, Any]]:
 
 
 def wait_until_idle(inbox: Inbox, settings: Settings, name: str, tell: Callable[[int], object]) -> None:
-    """Return once none of the paused account's turns is running. `tell` is called with the number that are
-    left.
+    """Return once none of the paused account's turns is running.
+
+    `tell` is called with the number that are left.
     """
     told = 0
     # Turns end when the service stops, although their rows say `dispatching` until its next start.

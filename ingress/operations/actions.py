@@ -26,7 +26,7 @@ _REFUSALS = {
     "not_parked": OperatorText("the event is {status}, and there is nothing to resolve"),
     "payload_gone": OperatorText("the message is no longer kept: it can only be closed"),
     "no_saved_answer": OperatorText("there is no saved answer to resend"),
-    "close_only": OperatorText("an event held for {reason} can only be closed"),
+    "close_only": OperatorText("an event quarantined for {reason} can only be closed"),
     "may_have_run": OperatorText(
         "the event may have run, so it cannot be retried: use rerun, and confirm the duplicate risk"
     ),
@@ -43,7 +43,7 @@ _REFUSALS = {
         "release it to run under today's settings, or close it"
     ),
     "snapshot_changed": OperatorText(
-        "its settings have changed, so it would only be held again: "
+        "its settings have changed, so it would only be quarantined again: "
         "undo the change, or use release. {changed}"
     ),
     "snapshot_unchanged": OperatorText("its settings have not changed, so there is nothing to release"),

@@ -63,8 +63,9 @@ class StaffRequest:
         return found[0]
 
     def catch_up(self) -> None:
-        """Update the list of chats. The scheduler does this too, but may not have seen the newest message
-        yet.
+        """Update the list of chats.
+
+        The scheduler does this too, but may not have seen the newest message yet.
         """
         if chats.is_behind(self.inbox):
             with self.inbox.transaction():

@@ -160,8 +160,9 @@ def _empty_wal(inbox: Inbox) -> bool:
 
 
 def _copies(home: Home) -> list[Path]:
-    """Backups and other copies of the data. They may be needed for a restore, so they are listed and not
-    changed.
+    """Backups and other copies of the data.
+
+    They may be needed for a restore, so they are listed and not changed.
     """
     return sorted([*home.backups.glob("*"), *home.root.glob("*.db.*"), *home.restore.glob("*")])
 

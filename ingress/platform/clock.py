@@ -9,7 +9,8 @@ def now() -> float:
 
 
 def steady() -> float:
-    """For leases and timeouts. It is the same in every process of this host, and setting the clock does not
-    change it.
+    """For leases and timeouts.
+
+    It is the same in every process of this host, and setting the clock does not change it.
     """
     return time.monotonic()

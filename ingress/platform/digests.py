@@ -38,6 +38,6 @@ def short(ingress_id: str) -> str:
     return ingress_id[:12]
 
 
-def session_id(account: str, conversation: str) -> str:
+def chat_id(account: str, conversation: str) -> str:
     """The id of a chat: one conversation of one account. It is safe in paths and environment variables."""
     return digest(account, conversation)[:32]

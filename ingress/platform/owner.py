@@ -23,8 +23,9 @@ def become(home: Home) -> None:
 
 @contextmanager
 def acting(home: Home) -> Iterator[None]:
-    """Act as the home's owner for a while. This is for a command that also needs a file that only root can
-    open.
+    """Act as the home's owner for a while.
+
+    This is for a command that also needs a file that only root can open.
     """
     groups, group = os.getgroups(), os.getresgid()
     if not (owner := _adopt_groups(home)):

@@ -1,5 +1,6 @@
-"""The alert for an inbox that cannot be written. It is sent directly, because the alert queue is in the
-inbox.
+"""The alert for an inbox that cannot be written.
+
+It is sent directly, because the alert queue is in the inbox.
 """
 
 from ingress.operations import feed

@@ -173,8 +173,9 @@ class _Watch:
         await self._process.writer.submit(partial(outages.end, employee_id=self._id))
 
     async def _learn_usual_answer(self) -> None:
-        """A turn has succeeded. If the probe still fails, record that error so that it is ignored from now
-        on.
+        """A turn has succeeded.
+
+        If the probe still fails, record that error so that it is ignored from now on.
         """
         with suppress(Unreadable, Unavailable):
             problem = await self._probe()

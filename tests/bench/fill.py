@@ -8,7 +8,7 @@ import orjson
 
 from ingress.inbox.attempts import ANSWER_BUCKETS
 from ingress.inbox.storage.connection import Inbox
-from ingress.platform.digests import digest, session_id
+from ingress.platform.digests import chat_id, digest
 from ingress.platform.home import Home
 from tests.bench import traffic
 from tests.bench.service import INBOX
@@ -76,7 +76,7 @@ def _completed(count, oldest_days, newest_days, users=_USERS):
 
 
 def _row(name, user, at, *rest):
-    return digest("line", ACCOUNT, name), ACCOUNT, user, session_id(ACCOUNT, user), at, *rest
+    return digest("line", ACCOUNT, name), ACCOUNT, user, chat_id(ACCOUNT, user), at, *rest
 
 
 def _install(service, name, rows):

@@ -35,9 +35,9 @@ _STILL_TO_DO = """
 # The faults begin once there is load for them to hit.
 _WARM_ANSWERS = 100
 # The service survives these, but each is a fault in its code.
-_OWN_FAULTS = re.compile(r"Traceback.*|\b(?:job|task|duty|claim|snapshot|request|process)_failed .*")
+_OWN_FAULTS = re.compile(r"Traceback.*|\b(?:job|task|periodic_task|claim|snapshot|request|process)_failed .*")
 # Unless it only reports that a database is on a bad disk or locked, as it then is.
-_STORAGE = re.compile(r'(duty|process)_failed .*error="(\S+ cannot be opened|(IO|Full|Busy)Error)')
+_STORAGE = re.compile(r'(periodic_task|process)_failed .*error="(\S+ cannot be opened|(IO|Full|Busy)Error)')
 
 
 class Result(NamedTuple):

@@ -33,7 +33,7 @@ def wait_until_healthy(service):
     wait_for(healthy)
 
 
-def test_a_duty_that_keeps_failing(service):
+def test_a_periodic_task_that_keeps_failing(service):
     service.start()
     service.sql("ALTER TABLE ingress_unsent RENAME TO elsewhere")
     wait_for(lambda: problems(service) == ["scheduler_failing"])

@@ -37,7 +37,7 @@ def running(tmp_path_factory):
         yield service
     assert_sdk_accepts(service.line.calls)
     assert not re.search(
-        r"Traceback|(job|duty|claim|step)_failed|not_recorded|真人|[UC][0-9a-f]{32}", service.log
+        r"Traceback|(job|periodic_task|claim|step)_failed|not_recorded|真人|[UC][0-9a-f]{32}", service.log
     )
 
 

@@ -65,8 +65,9 @@ def commands(script: str, depth: int = 0) -> list[Command]:
 
 
 def _backquoted(node: Node) -> list[str] | None:
-    """The scripts in backquotes. The grammar misses those in a here-document, and escaped ones inside
-    another.
+    """The scripts in backquotes.
+
+    The grammar misses those in a here-document, and escaped ones inside another.
     """
     text = None
     if node.type == "command_substitution" and node.children[0].type == "`":

@@ -1,5 +1,6 @@
-"""Which tool calls the guard blocks. It catches plain attempts; the real limits are the sandbox and
-approvals.
+"""Which tool calls the guard blocks.
+
+It catches plain attempts; the real limits are the sandbox and approvals.
 """
 
 import itertools

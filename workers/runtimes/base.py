@@ -129,7 +129,7 @@ class Turn:
     language: ChatLanguage
     run_id: str
     # 32 hex digits that stand for the account and conversation: safe in paths and environments.
-    session_id: str
+    chat: str
     # What the user said: for merged messages, all of them, numbered.
     text: str
     incoming: Incoming
@@ -143,7 +143,7 @@ class Turn:
 
     @property
     def attachments_folder(self) -> Path:
-        return self.employee.folder / "attachments" / self.session_id
+        return self.employee.folder / "attachments" / self.chat
 
     @property
     def attachments(self) -> list[Path]:

@@ -58,8 +58,9 @@ class Child:
         os.set_blocking(self._stdout, False)
 
     def send(self, data: bytes, *, last: bool = False) -> None:
-        """Queue input. It is written as the child reads it, so a child that writes first cannot cause a
-        deadlock.
+        """Queue input.
+
+        It is written as the child reads it, so a child that writes first cannot cause a deadlock.
         """
         if self._stdin.closed:
             return
@@ -171,5 +172,5 @@ def _environment(turn: Turn) -> dict[str, str]:
         "DUDUCLAW_HOME": str(turn.home.root),
         "DUDUCLAW_AGENT_ID": turn.employee.id,
         "DUDUCLAW_TURN_ID": turn.run_id,
-        "DUDUCLAW_SESSION_ID": turn.session_id,
+        "DUDUCLAW_SESSION_ID": turn.chat,
     }

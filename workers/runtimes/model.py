@@ -62,8 +62,9 @@ def system_prompt(employee: Employee, *of_runtime: str) -> str:
 
 
 def tokens(usage: object, *names: str) -> int:
-    """The sum of a server's token counts. A missing or invalid count is taken as 0, so the answer is not
-    lost.
+    """The sum of a server's token counts.
+
+    A missing or invalid count is taken as 0, so the answer is not lost.
     """
     counts = map(usage.get, names) if isinstance(usage, dict) else ()
     return sum(int(count) for count in counts if isinstance(count, int | float) and 0 < count < 1 << 32)
@@ -72,7 +73,7 @@ def tokens(usage: object, *names: str) -> int:
 def _recall(turn: Turn, keep: int) -> tuple[list[Exchange], Said]:
     if not keep:
         return prompt.build(turn, [], lambda _: None)
-    history, chat, agent = _history(turn.home), turn.session_id, turn.employee.id
+    history, chat, agent = _history(turn.home), turn.chat, turn.employee.id
     try:
         recent = history.recent(chat, agent, keep, HISTORY_CHARACTERS)
         return prompt.build(turn, recent, functools.partial(history.quoted, chat, agent))
@@ -84,7 +85,7 @@ def _remember(turn: Turn, answer: str, keep: int | None) -> None:
     asked = turn.incoming.messages
     messages = [*asked, Message("employee", answer, "text", clock.now(), asked[0].event, asked[0].sender)]
     try:
-        _history(turn.home).record(turn.session_id, turn.employee.id, messages, keep)
+        _history(turn.home).record(turn.chat, turn.employee.id, messages, keep)
     except (apsw.Error, OSError, Refused) as error:
         # The answer is still sent if it cannot be recorded.
         log.failure(

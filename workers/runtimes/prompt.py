@@ -170,6 +170,6 @@ class _Writer:
         turn = self._turn
         if message.attachment and message.media_type and turn.employee.can_read("image"):
             with suppress(OSError):
-                content = attachments.read(turn.employee.folder, turn.session_id, message.attachment)
+                content = attachments.read(turn.employee.folder, turn.chat, message.attachment)
                 return photos.prepare(content, message.media_type)
         return None

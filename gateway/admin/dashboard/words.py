@@ -84,7 +84,7 @@ PROBLEMS = {
     ),
     "claims_failing": OperatorText("A worker cannot claim events. Look for claim_failed in the log."),
     "scheduler_failing": OperatorText(
-        "A task of the scheduler keeps failing. Look for duty_failed in the log."
+        "A task of the scheduler keeps failing. Look for periodic_task_failed in the log."
     ),
     "runtime_down": OperatorText("A model or a bot is down, and its messages wait."),
     "webhook_down": OperatorText("The webhook process is not running."),

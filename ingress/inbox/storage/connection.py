@@ -131,10 +131,10 @@ class Inbox:
         except BaseException:
             del self._records[records:]
             self.tallies = tallies
-            self.forget()
+            self.clear_remembered()
             raise
 
-    def forget(self) -> None:
+    def clear_remembered(self) -> None:
         """Call this after changing something that a `remembered` function reads."""
         if self.remembered:
             self.remembered.clear()

@@ -13,7 +13,8 @@ Arguments = TypeVarTuple("Arguments")
 def remembered(read: Callable[[Inbox, *Arguments], T]) -> Callable[[Inbox, *Arguments], T]:
     """Cache a read until the transaction ends. This is safe, because no other connection can write meanwhile.
 
-    Code that changes what `read` reads must call `inbox.forget()`. Callers must not change the result.
+    Code that changes what `read` reads must call `inbox.clear_remembered()`.
+    Callers must not change the result.
     """
 
     @functools.wraps(read)

@@ -30,8 +30,9 @@ def is_host_only(home: Home, name: str) -> bool:
 
 
 def is_employees_own(home: Home, name: PurePosixPath) -> bool:
-    """Whether an employee may have made this path. A link there is stored as a link; other links are
-    followed.
+    """Whether an employee may have made this path.
+
+    A link there is stored as a link; other links are followed.
     """
     return name.parts[0] == home.agents.name and len(name.parts) > 2
 

@@ -68,7 +68,7 @@ def allow_return(home: Home, incoming: Home) -> None:
         record.unlink(missing_ok=True)
 
 
-def needs_hold(home: Home, incoming: Home) -> bool:
+def must_park_events(home: Home, incoming: Home) -> bool:
     """Whether the unpacked archive is an ordinary one, or a final one that this home has already run on."""
     record = _use_record(home, incoming.restore_marker)
     return record is None or record.exists()

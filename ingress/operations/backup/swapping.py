@@ -57,7 +57,7 @@ def stage(home: Home, language: Language, file: BinaryIO, actor: str, progress: 
             refuse_if_pending(home, language)
             unpacking.unpack(area, file)
             moving.allow_return(home, incoming := Home(area.scratch))
-            if moving.needs_hold(home, incoming):
+            if moving.must_park_events(home, incoming):
                 write_private(incoming.restore_marker, marker.TEXT)
             _announce(home, language)
             (home.restore / "outcome").unlink(missing_ok=True)
@@ -103,7 +103,7 @@ def _swap(home: Home, language: Language, stack: ExitStack) -> Outcome:
         except Refused as error:
             return _abandon(home, staged, str(error))
         kept = home.restore / f"replaced-{datetime.fromtimestamp(clock.now(), UTC):%Y%m%dT%H%M%S.%fZ}"
-        holds_events = moving.needs_hold(home, Home(staged))
+        holds_events = moving.must_park_events(home, Home(staged))
         _record(home, {"replaced": str(kept), "left_waiting": left_waiting, "holds_events": holds_events})
         _rename(staged, leaving)
     kept = home.restore / Path(outcome(home)["replaced"]).name

@@ -19,8 +19,9 @@ HOSTS_FILE = Path("/etc/hosts")
 
 
 def proxy_for(url: str) -> str | None:
-    """None for a direct connection. Addresses of this machine are always direct, since a proxy cannot reach
-    them.
+    """None for a direct connection.
+
+    Addresses of this machine are always direct, since a proxy cannot reach them.
     """
     proxy = select_proxy(url, get_environ_proxies(url))
     if not proxy or _is_this_machine(urlsplit(url).hostname or ""):

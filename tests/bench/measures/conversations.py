@@ -10,7 +10,7 @@ from ingress.conversations.transcripts import Transcripts
 from ingress.inbox import chats
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform import sqlite
-from ingress.platform.digests import digest, session_id
+from ingress.platform.digests import chat_id, digest
 from ingress.platform.home import Home
 from tests.bench import Broken, fill
 from tests.bench.measures.console import EMAIL, PASSWORD, median_ms, require_ok
@@ -83,7 +83,7 @@ def _messages(count, users):
 
 
 def _chat(user):
-    return session_id(fill.ACCOUNT, f"U{user:032x}")
+    return chat_id(fill.ACCOUNT, f"U{user:032x}")
 
 
 def _time_all(service):

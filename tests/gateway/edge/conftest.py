@@ -72,5 +72,5 @@ def site(tmp_path, line, postgres):
         print(f"== {machine.folder.name}\n{machine.log[-6000:]}")
         assert not re.search(r"[UCR][0-9a-f]{32}", machine.log) and line.secret not in machine.log
         assert not re.search(
-            r"Traceback| (job|task|duty|claim|event_step|request|process)_failed ", machine.log
+            r"Traceback| (job|task|periodic_task|claim|event_step|request|process)_failed ", machine.log
         )

@@ -55,15 +55,15 @@ def test_a_rerun_replaces_its_first_run(home):
 
 def test_erasing_creates_nothing(home):
     with History(home) as history:
-        assert (history.erase_session("s"), history.erase_messages(["m"]), history.expire(1e12)) == (0, 0, 0)
+        assert (history.erase_chat("s"), history.erase_messages(["m"]), history.expire(1e12)) == (0, 0, 0)
     assert not list(home.root.iterdir())
 
 
 @pytest.mark.parametrize(
     "erase",
     [
-        lambda history: history.erase_session("s"),
-        lambda history: history.erase_session("s", "a"),
+        lambda history: history.erase_chat("s"),
+        lambda history: history.erase_chat("s", "a"),
         lambda history: history.erase_messages(["m2"]),
         lambda history: history.expire(150),
     ],
@@ -86,7 +86,7 @@ def test_one_employee_forgets_alone(home):
     record(home, "x")
     record(home, "y", agent="b")
     with History(home) as history:
-        history.erase_session("s", "a")
+        history.erase_chat("s", "a")
     assert (said(home), said(home, agent="b")) == ([], ["y"])
 
 

@@ -69,7 +69,7 @@ def test_the_index_keeps_nothing_of_an_erased_message(transcripts, tmp_path, how
         case "unsend":
             transcripts.erase_messages(["3"])
         case "new":
-            transcripts.erase_session("chat")
+            transcripts.erase_chat("chat")
         case "retention":
             transcripts.expire(NEWEST)
     assert not on_disk()

@@ -8,7 +8,7 @@ import pytest
 
 from ingress.conversations.history import History
 from ingress.conversations.message import Message
-from ingress.platform.digests import digest, mask, session_id
+from ingress.platform.digests import chat_id, digest, mask
 from tests import dashboard
 from tests.receiver import Receiver
 from tests.service import wait_for
@@ -76,7 +76,7 @@ def test_nothing_of_the_person_is_left_after_every_feature_was_used(service, lin
         }
         # `turns` is the employee's own note of what it was asked.
         assert files_with(service, person, WORD, NAME) == {"access.toml", "agents/assistant/turns"}
-        digests = mask(person), session_id(line.destination, person)
+        digests = mask(person), chat_id(line.destination, person)
         assert files_with(service, *digests) == {"security_audit.jsonl", "agents/assistant/turns"}
         assert (
             files_with(service, "othersword")

@@ -79,7 +79,7 @@ def make_turn(root, text="hello", *, ids=(), attachment=None, session=SESSION, d
         employee=employee,
         language="en",
         run_id="run-1",
-        session_id=session,
+        chat=session,
         text=text,
         incoming=Incoming([message], [LineEvent({})]),
         controls=Controls(*decisions),

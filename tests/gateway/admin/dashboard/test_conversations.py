@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from ingress.platform.digests import session_id
+from ingress.platform.digests import chat_id
 from simulator.line import Fault
 from tests.dashboard import PASSWORD, Visitor, add_user
 from tests.service import Service, wait_for
@@ -66,7 +66,7 @@ def test_staff_find_who_waits_and_answer(service, line, page, tmp_path, language
     wait_for(lambda: line.texts(user))
     service.wait(service.post(line.media(user, "image", photo())), "completed", "with_staff")
     service.wait(service.say(user, MARKUP), "completed", "with_staff")
-    chat = session_id(line.destination, user)
+    chat = chat_id(line.destination, user)
     wait_for(lambda: service.sql("SELECT 1 FROM ingress_chats WHERE chat = ? AND name != ''", chat))
     page.reload()
     expect(page.locator(".chats li").first).to_contain_text(waiting)
@@ -101,7 +101,7 @@ def test_staff_find_who_waits_and_answer(service, line, page, tmp_path, language
 def test_text_and_photos_need_the_role_and_the_setting(service, line, user):
     service.ask(user, "my address")
     service.wait(service.post(line.media(user, "image", photo())), "completed")
-    path, manager = f"/conversations/{session_id(line.destination, user)}", Visitor(service, "manager")
+    path, manager = f"/conversations/{chat_id(line.destination, user)}", Visitor(service, "manager")
     shown = manager.get(path).text
     picture = re.search(r"/conversations/\w+/photos/\d+", shown)[0]
     assert "my address" in shown and manager.get(picture).content == photo()
@@ -115,7 +115,7 @@ def test_text_and_photos_need_the_role_and_the_setting(service, line, user):
 
 def test_an_old_page_cannot_end_a_newer_handover(service, line, user):
     service.ask(user, "hello")
-    path, manager = f"/conversations/{session_id(line.destination, user)}", Visitor(service, "manager")
+    path, manager = f"/conversations/{chat_id(line.destination, user)}", Visitor(service, "manager")
     since = re.search(r'name="since" value="([\d.]+)"', manager.post(path, action="take").text)[1]
     assert "The assistant is answering" in manager.post(path, action="give_back", since=since, once="a").text
     service.wait(service.say(user, "真人客服"), "completed", "with_staff")

@@ -1,4 +1,4 @@
--- What else LINE's request held, for a receiver that is given the event. It is a JSON object with
+-- What else was in LINE's request, for a receiver that is given the event. It is a JSON object with
 -- "origin" (the scheme and host) and "fields" (the envelope's fields that we do not know).
 ALTER TABLE ingress_payload ADD COLUMN request BLOB;
 
