@@ -78,7 +78,7 @@ def _write(stage, chat, tag, dice):
             chat.user, kind, attachment(tag), chat.group, "image/png", not_ready=int(roll < 0.01), **name
         )
         stage.count("attachments")
-    elif roll < 0.08 and employee in MODELS:
+    elif 0.06 <= roll < 0.08 and employee in MODELS:
         event = line.text(chat.user, f"{tag} {KEYWORD}", chat.group)
         stage.ledger.asked_for_staff.setdefault(chat.id, now())
     elif roll > 0.96:

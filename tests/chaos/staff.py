@@ -7,6 +7,8 @@ from tests.chaos.admin import Operator
 from tests.chaos.ledger import StaffMessage, now
 
 KEYWORD = "human"
+# Long enough for the customer to write again meanwhile.
+_KEPT_SECONDS = 4
 
 
 class Staff(Operator):
@@ -41,6 +43,8 @@ class Staff(Operator):
 
     def _give_back(self, conversation, chat):
         ledger = self._stage.ledger
+        if chat in self._taken and now() < self._taken[chat][0] + _KEPT_SECONDS:
+            return
         since, restore_steps = self._taken.pop(chat, (None, None))
         # A restore may have ended the handover.
         if restore_steps == ledger.restore_steps and restore_steps % 2 == 0:
