@@ -41,7 +41,7 @@ def prepare_inbox(home: Home, tick: Callable[[], None]) -> None:
         identity.pin(home)
         if not existed:
             log.info("inbox_created")
-        _park_restored_events(inbox, tick)
+        park_restored_events(inbox, tick)
     _upgrade_history(home)
 
 
@@ -54,7 +54,7 @@ def _upgrade_history(home: Home) -> None:
         log.failure("history_not_opened", error)
 
 
-def _park_restored_events(inbox: Inbox, tick: Callable[[], None]) -> None:
+def park_restored_events(inbox: Inbox, tick: Callable[[], None]) -> None:
     """Park the events of a restored inbox.
 
     The marker is removed last, so an interrupted start repeats this.

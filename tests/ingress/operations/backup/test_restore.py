@@ -211,7 +211,7 @@ def test_a_half_done_restore_keeps_other_commands_out(service):
 def start_up(home):
     restore_module.swap(Settings(home))
     with Inbox(home) as inbox:
-        restore_module.hold(inbox, lambda: None)
+        restore_module.park_restored_events(inbox, lambda: None)
 
 
 def restore_and_start(home, archive):
