@@ -36,7 +36,8 @@ def accept(inbox, *messages):
     stored = [(LineEvent(one), orjson.dumps(one)) for one in fields]
     intake.accept(inbox, intake.Envelope("account", stored, "credential", clock.now()))
     inbox.db.execute(
-        "UPDATE ingress_events SET snapshot = 's', agent = 'a' WHERE snapshot IS NULL AND status = 'ready'"
+        "UPDATE ingress_events SET snapshot = 's', agent = 'a'"
+        " WHERE snapshot IS NULL AND status = 'ready' AND held_for IS NULL"
     )
 
 

@@ -11,7 +11,7 @@ import pytest
 from tests.programs import need
 from tests.service import is_alive, wait_for
 from tests.workers.runtimes.turns import SESSION, make_turn, shell
-from workers.runtimes import command
+from workers.runtimes import command, workspace
 from workers.runtimes.base import Attachment, Decision, RuntimeUnavailable, TurnFailed
 
 pytestmark = pytest.mark.parametrize("sandboxed", [False, True], ids=["plain", "sandboxed"])
@@ -112,7 +112,7 @@ def test_cancelling_kills_the_whole_group_and_leaks_nothing(turn_of):
     assert not list((turn.home.run / "turns").iterdir())
 
 
-def test_the_group_dies_with_a_killed_worker_whose_successor_tidies_up(turn_of, tmp_path, sandboxed):
+def test_the_group_dies_with_a_killed_worker_whose_workspace_is_then_removed(turn_of, tmp_path, sandboxed):
     source = (
         "import pathlib; from tests.workers.runtimes.turns import *; from workers.runtimes import command\n"
         f"command.run(make_turn(pathlib.Path({str(tmp_path)!r}), runtime=shell('sleep 300 & sleep 300'),"
@@ -128,7 +128,7 @@ def test_the_group_dies_with_a_killed_worker_whose_successor_tidies_up(turn_of, 
             worker.send_signal(signal.SIGKILL)
     wait_for(lambda: not any(map(is_alive, family)))
     assert list((tmp_path / "run/turns").iterdir())
-    command.run(turn_of("true"))
+    workspace.remove_abandoned(turn_of("true").home)
     assert not list((tmp_path / "run/turns").iterdir())
 
 
