@@ -30,6 +30,7 @@ def waiting_answer(slow, line, user, text="hold:long"):
     slow.wait(event, "dispatching")
     slow.advance(51)
     line.wait(lambda: len(buttons(line)) > offered)
+    wait_for(lambda: slow.row(event)["button"] == "shown")
     slow.advance(39)
     slow.open_gate(text.rpartition(":")[2])
     slow.wait(event, "undelivered", "awaiting_pickup")

@@ -326,7 +326,9 @@ def test_a_connection_that_the_server_has_closed_is_not_reused(route):
 
 
 @routes(["https"])
-def test_after_a_burst_no_connection_and_no_thread_is_left(route):
+def test_after_a_burst_no_connection_and_no_thread_is_left(route, monkeypatch):
+    # A call that an earlier test of this process left open would keep the thread alive.
+    monkeypatch.setattr("ingress.platform.transport.calls.running", set())
     together = threading.Barrier(20)
 
     def answer_together(peer, sock):
