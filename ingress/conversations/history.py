@@ -160,10 +160,12 @@ class History:
 
     def _insert(self, chat: str, agent: str, messages: Sequence[Message], keep: int | None) -> None:
         db, first, now = self._db, messages[0], clock.now()
-        db.execute(_DELETE_EARLIER_RUN, (chat, first.event, first.line_id, first.kind))
         turn = db.execute("SELECT ifnull(max(turn), 0) + 1 FROM messages WHERE chat = ?", (chat,)).get
+        # Every worker waits for this transaction, so a deletion that can find nothing is not run.
+        if turn > 1:
+            db.execute(_DELETE_EARLIER_RUN, (chat, first.event, first.line_id, first.kind))
         db.executemany(_INSERT, [(chat, agent, turn, now, *one) for one in self._without_erased(messages)])
-        if keep is not None:
+        if keep is not None and turn > keep:
             db.execute(_DELETE_OLDEST, (chat, agent, keep))
 
     def _without_erased(self, messages: Sequence[Message]) -> Sequence[Message]:

@@ -12,6 +12,9 @@ from workers.runtimes import markdown_inline
 _MAX_CHARACTERS = 100_000
 _MAX_NESTING = 30
 
+# Most answers are lines that begin with a letter and hold no mark. Parsing would not change them.
+_PLAIN_LINE = rf"[^\W\d_][^\n\r\0*_`\[<&\\|{delivered_files.MARK}]*+(?<!\s)"
+_PLAIN = re.compile(rf"{_PLAIN_LINE}(?:\n\n?{_PLAIN_LINE})*+")
 _ENDS_IN_ADDRESS = re.compile(r"https?://[!-~]+\Z")
 _LANGUAGE_NAME = re.compile(r"[A-Za-z][ -~]*")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
@@ -22,7 +25,7 @@ _SIGNED_NUMBER = re.compile(r"(?:>=|[>+])[ \t]*[$¥฿]?\d+(?!\d|[.)] )")
 
 def flatten(text: str) -> str:
     """Text that is longer or more deeply nested than any answer for a chat stays as it was written."""
-    if len(text) > _MAX_CHARACTERS:
+    if len(text) > _MAX_CHARACTERS or _PLAIN.fullmatch(text):
         return text
     tokens = _parser.parse(text)
     # One level short of the limit, at which the parser drops what is inside.

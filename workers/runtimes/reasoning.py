@@ -35,6 +35,8 @@ _SPELLINGS = [
         (r"```(?:think(?:ing)?|thoughts?|reasoning)\n.*?(?:\n```|\Z)", ""),
     )
 ]
+# Every tag and marking above holds one of these, so an answer with none needs no closer look.
+_SIGN = re.compile(r"[<\[`&◁＜]|analysis|assistant|thought process", re.IGNORECASE)
 # What those formats put around the answer itself.
 _WRAPPER = re.compile(
     r"\A\s*<(?:answer|response|output)>|</(?:answer|response|output)>\s*\Z|\[END FINAL RESPONSE\]"
@@ -49,6 +51,8 @@ def remove(written: str) -> str:
     Reasoning that is never closed runs to the end. Reasoning that is closed but was never opened began
     with the text, because some chat templates put the opening tag in the prompt.
     """
+    if not _SIGN.search(written):
+        return written
     text = written
     for spelling, same_as in _SPELLINGS:
         text = spelling.sub(same_as, text)
