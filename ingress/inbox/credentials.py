@@ -73,9 +73,7 @@ def of_same_channel(inbox: Inbox, credential: str) -> list[str]:
 
 def has_signed_for(inbox: Inbox, account: Account, destination: str) -> bool:
     """Whether a webhook for this destination was verified with the account's secret."""
-    query = (
-        "SELECT 1 FROM ingress_events WHERE account = ? AND credential IN (?, ?) ORDER BY seq DESC LIMIT 1"
-    )
+    query = "SELECT 1 FROM ingress_signers WHERE account = ? AND credential IN (?, ?)"
     return inbox.has_row(query, destination, account.credential, account.pair)
 
 
