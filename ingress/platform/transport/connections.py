@@ -17,6 +17,8 @@ from ingress.platform.transport.calls import Call, current
 from ingress.platform.transport.resolver import resolve
 
 _CONNECT_SECONDS = 5
+# A body up to this size leaves in the same write as the request's head, which saves both sides a packet.
+_SMALL_BODY_BYTES = 8192
 # If a request is written to a dead connection, we cannot tell whether it arrived. A NAT drops an idle
 # connection silently, and common servers close theirs after as little as two seconds.
 IDLE_SECONDS = 1
@@ -31,6 +33,7 @@ class Connection(HTTPConnection):
     call: Call | None = None
     _connecting = False
     _duplicate: socket.socket | None = None
+    _small_body = b""
 
     def __init__(self, host: str, port: int, **options: Any) -> None:
         super().__init__(host, port, **options)
@@ -80,18 +83,24 @@ class Connection(HTTPConnection):
             current.call.use(self._duplicate)
             current.call.check()
 
-    def request(self, *arguments: Any, **options: Any) -> None:
+    def request(self, method: str, url: str, body: Any = None, *others: Any, **options: Any) -> None:
         call = self.call = current.call
         if self.sock is None:
             self.connect()
         call.use(self.sock.socket if isinstance(self.sock, SSLTransport) else self.sock)
         self.timeout = call.wait_limit(call.silence)
-        super().request(*arguments, **options)
+        if body and len(body) <= _SMALL_BODY_BYTES:
+            # The caller has set Content-Length, so urllib3 writes the same head without the body.
+            self._small_body, body = body, None
+        try:
+            super().request(method, url, body, *others, **options)
+        finally:
+            self._small_body = b""
 
     def send(self, data: Any) -> None:
-        super().send(data)
+        super().send(data + self._small_body if self._small_body else data)
         # What is written while connecting asks a proxy for a tunnel, and is no part of the request.
-        # If the first write fails, not even the request's head has left, so nobody can act on it.
+        # If the first write fails, the request has not left whole, so nobody can act on it.
         if not self._connecting:
             current.call.sent = True
 
