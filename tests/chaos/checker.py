@@ -67,6 +67,8 @@ class Checker:
             return "with staff"
         if event.get("reason") == "attachment_unreadable" and self._was_told(message):
             return "told that its employee cannot read it"
+        if self._is_photo_of_a_released_burst(message):
+            return "its burst was answered by an employee that cannot see photos"
         during = self._authorities(message.chat, message.posted, float("inf"))
         if event.get("reason") == "access_denied" and any(one.employee is None for one in during):
             return "sender blocked"
@@ -159,6 +161,17 @@ class Checker:
     def integrity(self):
         if self.ledger.integrity != "ok":
             yield self.ledger.integrity
+
+    def _is_photo_of_a_released_burst(self, message):
+        """A release may give a merged burst to an employee without vision, which answers the burst's text."""
+        is_photo = self.ledger.listed.get(message.ingress_id, {}).get("kind") == "image"
+        if not (is_photo and self._acts(message, "release")):
+            return False
+        return any(
+            later.tags and set(later.tags) < set(first.tags) and later.employee != first.employee
+            for first in self.turns_of[message.tag]
+            for _, _, later, _ in self.answers
+        )
 
     def _leader_id(self, message):
         """A merged message shares the fate of the one that it was merged into."""
