@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import lru_cache
 
 from ingress.config.schema import Unreadable
 from ingress.delivery.revalidation import Withheld
@@ -25,6 +26,7 @@ from supervisor.periodic.copies import watch_copies
 from supervisor.periodic.inbox_watch import InboxWatch
 from supervisor.periodic.replay import FeedReplay, expire_kept
 from supervisor.periodic.runtimes import Runtimes
+from supervisor.ticks import Ticks
 
 PeriodicTask = Callable[[Process], Awaitable[object]]
 
@@ -72,17 +74,26 @@ def _periodic_tasks(alerts: alerting.Alerts) -> list[tuple[float, PeriodicTask]]
 async def schedule(context: ProcessContext) -> None:
     process, stopped = Process(context), stop_event()
     alerts = alerting.Alerts()
+    ticks = Ticks()
     for seconds, task in _periodic_tasks(alerts):
-        spawn(_repeat(process, seconds, task))
-    spawn(_repeat(process, 0.25, InboxWatch(alerts), needs_inbox=False))
+        spawn(_repeat(process, ticks, seconds, task))
+    spawn(_repeat(process, ticks, 0.25, InboxWatch(alerts), needs_inbox=False))
     await stopped.wait()
     maintenance.rescue_wal(process)
 
 
-async def _repeat(process: Process, seconds: float, task: PeriodicTask, *, needs_inbox: bool = True) -> None:
+@lru_cache(maxsize=1)
+def _inbox_moved(process: Process, _moment: int) -> bool:
+    """The tasks that begin at one moment share one look at the files, which costs more than most of them."""
+    return process.inbox.identity.moved()
+
+
+async def _repeat(
+    process: Process, ticks: Ticks, seconds: float, task: PeriodicTask, *, needs_inbox: bool = True
+) -> None:
     trouble, failures = None, 0
     while True:
-        if needs_inbox and process.inbox.identity.moved():
+        if needs_inbox and _inbox_moved(process, ticks.now):
             # Another service may be using the home by now, so nothing in it is erased, backed up or pruned.
             await asyncio.sleep(1)
             continue
@@ -98,4 +109,4 @@ async def _repeat(process: Process, seconds: float, task: PeriodicTask, *, needs
                 log.failure("periodic_task_failed", error, task=name)
             if (failures := failures + 1) >= _FAILURES_TO_STALL:
                 process.entry.note_stall(seconds)
-        await asyncio.sleep(seconds)
+        await ticks.wait(seconds)

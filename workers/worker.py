@@ -30,12 +30,13 @@ class Worker:
 
     async def run(self) -> None:
         stop = stop_event()
+        # One task serves every tick. A wait with a timeout would make and cancel one each time.
+        stopping = [spawn(stop.wait())]
         spawn(self._claim_loop.run())
         # Nothing waits for a worker that a reload is replacing, so its turns may take as long as they need.
         while not stop.is_set() and (self._has_work or not self._process.entry.retiring):
             self._tick()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), _TICK_SECONDS)
+            await asyncio.wait(stopping, timeout=_TICK_SECONDS)
         await self._drain()
 
     @property
