@@ -1,24 +1,22 @@
 """The private listener: the dashboard, the RPC, /metrics, and LINE's API for a forwarded bot.
 
-Heavy modules are imported inside the functions. The supervisor imports this file, so anything imported at
-the top would slow its start and take memory in every process.
+The supervisor imports this file before it forks. What the listener always needs is imported at the top, since
+an import after the fork also copies the many shared pages that it touches. The rest waits for its first use.
 """
-
-from typing import TYPE_CHECKING
 
 import falcon.asgi
 
+from gateway.admin import guards, rpc
+from gateway.admin.dashboard import site
+from gateway.admin.executor import Executors, RequestContext, RequestExecutor
 from gateway.http import App, make_app
 from gateway.proxy import line_api
 from ingress.platform.errors import Refused
 from ingress.process import Process, ProcessContext
 
-if TYPE_CHECKING:
-    from gateway.admin.executor import RequestContext, RequestExecutor
-
 
 class _Metrics:
-    def __init__(self, executor: "RequestExecutor") -> None:
+    def __init__(self, executor: RequestExecutor) -> None:
         self._executor = executor
 
     async def on_get(self, _: falcon.asgi.Request, response: falcon.asgi.Response) -> None:
@@ -29,7 +27,7 @@ class _Metrics:
             response.status, response.text = 503, str(error)
 
 
-def _scrape(context: "RequestContext") -> bytes:
+def _scrape(context: RequestContext) -> bytes:
     from gateway.admin import metrics
 
     return metrics.exposition(context)
@@ -37,10 +35,6 @@ def _scrape(context: "RequestContext") -> bytes:
 
 def private_app(context: ProcessContext) -> App:
     process, app = Process(context), make_app()
-    from gateway.admin import guards, rpc
-    from gateway.admin.dashboard import site
-    from gateway.admin.executor import Executors
-
     executors = Executors(context)
     app.add_middleware(guards.Headers())
     app.add_route("/metrics", _Metrics(executors.metrics))

@@ -6,7 +6,6 @@ from pathlib import Path
 from string import Template
 
 import attrs
-import tomlkit
 
 from ingress.config import schema
 from ingress.config.employee import AgentFile
@@ -129,6 +128,9 @@ def _values(choices: Choices) -> dict[str, object]:
 
 
 def _render(name: str, values: dict[str, object], kind: type) -> str:
+    # Imported here, because the supervisor imports this file and seldom needs to write settings.
+    import tomlkit
+
     written = {key: tomlkit.item(value).as_string() for key, value in values.items()}
     written["unless_model"] = "" if values["provider"] in _MODELS else "# "
     written["unless_channel_id"] = "" if values["channel_id"] else "# "

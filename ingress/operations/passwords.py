@@ -2,14 +2,13 @@
 
 import functools
 import unicodedata
+from typing import TYPE_CHECKING
 
-import argon2
+if TYPE_CHECKING:
+    import argon2
 
 MIN_LENGTH = 8
 MAX_LENGTH = 1024
-
-# RFC 9106's 64 MiB and three passes, in one lane: signing in must leave the other cores to the webhook.
-_HASHER = argon2.PasswordHasher(parallelism=1)
 
 
 def acceptable(password: str) -> bool:
@@ -17,15 +16,25 @@ def acceptable(password: str) -> bool:
 
 
 def hashed(password: str) -> str:
-    return _HASHER.hash(_normal(password))
+    return _hasher().hash(_normal(password))
 
 
 def matches(stored: str | None, password: str) -> bool:
     """Takes as long without a stored hash, so that timing does not tell who has an account."""
+    from argon2.exceptions import VerificationError
+
     try:
-        return _HASHER.verify(stored or _dummy_hash(), _normal(password)) and stored is not None
-    except argon2.exceptions.VerificationError:
+        return _hasher().verify(stored or _dummy_hash(), _normal(password)) and stored is not None
+    except VerificationError:
         return False
+
+
+def _hasher() -> "argon2.PasswordHasher":
+    # Imported here, so that it takes no memory until somebody signs in.
+    import argon2
+
+    # RFC 9106's 64 MiB and three passes, in one lane: signing in must leave the other cores to the webhook.
+    return argon2.PasswordHasher(parallelism=1)
 
 
 def _normal(password: str) -> str:
@@ -35,4 +44,4 @@ def _normal(password: str) -> str:
 
 @functools.cache
 def _dummy_hash() -> str:
-    return _HASHER.hash("")
+    return _hasher().hash("")
