@@ -1,8 +1,10 @@
 """A settings file that is parsed again whenever it changes. `settled` never returns a half-written one."""
 
+import math
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
@@ -46,8 +48,10 @@ class Watched(Generic[T]):
         return _value(self._read())
 
     def settled(self) -> T:
+        # The time is taken first: a process that is held up after reading has not seen the file stand still.
+        asked_at = clock.steady()
         reading = self._read()
-        if clock.steady() < reading.settles_at:
+        if asked_at < reading.settles_at:
             raise Unsettled(f"{self._name} has just changed")
         return _value(reading)
 
@@ -77,19 +81,24 @@ class Watched(Generic[T]):
         if stat:
             if stat.st_size > MAX_FILE_BYTES:
                 raise Unreadable(f"{self._name}: larger than {MAX_FILE_BYTES >> 20} MiB")
-            data = self.path.read_bytes()
+            # From here on, the times are those of after the reading: the content may be from a later edit.
+            data, stat = _content(self.path)
         trust_stamp = stat is None or abs(now - stat.st_ctime) > _TICK_SECONDS
-        if last and last.data == data:
+        # The same content under a new stamp may be the same half of a later edit, unless it stood before.
+        if last and last.data == data and (last.stamp == stamp or last.trust_stamp):
             return last._replace(stamp=stamp, trust_stamp=trust_stamp)
-        # The time is read after the content, which may be from a later edit. For a removed file, the folder's
-        # time is used.
-        changed_at = next(path for path in (self.path, *self.path.parents) if path.exists()).stat().st_mtime
+        # For a removed file, the folder's time is used.
+        changed_at = (stat or next(path for path in self.path.parents if path.exists()).stat()).st_mtime
         try:
             parsed: T | Unreadable = self._parse(data)
         except Unreadable as error:
             parsed = error
         wait = min(SETTLE_SECONDS, changed_at + SETTLE_SECONDS - now)
-        return _Reading(stamp, data, parsed, clock.steady() + wait, trust_stamp, self._believed())
+        if data == b"" and last and last.data:
+            # A file that is being truncated is empty before its time changes.
+            wait = SETTLE_SECONDS
+        settles_at = clock.steady() + wait if wait > 0 else -math.inf
+        return _Reading(stamp, data, parsed, settles_at, trust_stamp, self._believed())
 
     def _believed(self) -> T | None:
         if not (last := self._last):
@@ -97,6 +106,16 @@ class Watched(Generic[T]):
         if isinstance(last.parsed, Unreadable):
             return last.replaced
         return self.being_replaced() or last.parsed
+
+
+def _content(path: Path) -> tuple[bytes, os.stat_result]:
+    with path.open("rb") as file:
+        if not (data := file.read()):
+            # On ext4, stat and read show a truncation before it has changed the file's time. This seek waits
+            # until it has, which protects a process that has no earlier reading to compare with.
+            with suppress(OSError):
+                os.lseek(file.fileno(), 0, os.SEEK_DATA)
+        return data, os.fstat(file.fileno())
 
 
 def _value(reading: _Reading[T]) -> T:
