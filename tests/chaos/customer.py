@@ -99,6 +99,9 @@ class CustomerChecker(Checker):
         for copy in self.ledger.copies:
             if (message := by_event.get(copy.event_id)) and message.tag not in received:
                 received.add(message.tag)
+                # Its unsend withdrew the copy, and a backup from before the unsend brought it back.
+                if message.unsend_id in self.ledger.forgotten:
+                    continue
                 if furthest.get(message.chat, -1) > message.position:
                     yield f"{self._name(message)} was copied after a later message"
                 furthest[message.chat] = message.position

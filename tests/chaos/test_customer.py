@@ -122,6 +122,14 @@ def test_copies_may_repeat_but_not_overtake_go_missing_or_carry_a_token(ledger, 
     assert broken(ledger) == set(rules)
 
 
+def test_a_copy_may_be_late_only_if_a_restore_undid_its_unsend(ledger):
+    ledger.copies.reverse()
+    ledger.messages["a"].unsend_id = "unsend"
+    assert broken(ledger) == {"copies"}
+    ledger.forgotten.add("unsend")
+    assert not broken(ledger)
+
+
 def test_a_turn_while_staff_have_the_chat(ledger):
     ledger.with_staff["chat"].append((1.5, 21))
     assert broken(ledger) == {"handover"}
