@@ -52,6 +52,7 @@ def run(
 
     def command(_: Inbox, settings: Settings) -> Command:
         order = actions.order(language, action, note, confirm_duplicate_risk, provider_receipt)
+        resolve.await_settled(settings, order)
         return (
             ResolveBatch(settings, order, what)
             if isinstance(what, Filter)

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, get_args
 
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings, View
+from ingress.config.watched import Unsettled
 from ingress.inbox import events, payloads
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import PARKED, Reason, Status
@@ -38,6 +39,7 @@ _REFUSALS = {
     "settings_unreadable": OperatorText(
         "the settings cannot be read, so events can only be closed for now: run duduclaw doctor"
     ),
+    "settings_unsettled": OperatorText("a settings file has just changed: try again in a second"),
     "release_only": OperatorText(
         "an event whose settings changed while it waited cannot run as it was: "
         "release it to run under today's settings, or close it"
@@ -154,11 +156,11 @@ def needs_confirmation(stored: StoredEvent, action: Action) -> bool:
 class Rules:
     """The rules under the settings of one moment."""
 
-    def __init__(self, inbox: Inbox, settings: Settings) -> None:
+    def __init__(self, inbox: Inbox, settings: Settings, *, settled: bool = False) -> None:
         self.inbox = inbox
         self.settings = settings
         self.language = settings.language()
-        self._view: View = settings.latest()
+        self._view: View = settings.settled() if settled else settings.latest()
 
     def actions(self, stored: StoredEvent) -> list[Action]:
         return [action for action in ACTIONS if not self.objection(stored, action)]
@@ -172,6 +174,8 @@ class Rules:
         try:
             if code := self._obstacle(stored, action):
                 return code
+        except Unsettled:
+            return "settings_unsettled"
         except Unreadable:
             return "settings_unreadable"
         except CannotRelease as error:

@@ -1,13 +1,17 @@
 """Closing, retrying, rerunning, resending and releasing events, singly and in batches."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import apsw
 
+from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
+from ingress.config.watched import SETTLE_SECONDS, Unsettled
 from ingress.conversations import erasure
 from ingress.inbox import erasures, lookup, merging, runs, snapshots, transitions
 from ingress.inbox.events import Event
@@ -20,6 +24,7 @@ from ingress.platform import log
 from ingress.platform.digests import short
 from ingress.platform.errors import Refused
 from ingress.platform.translations import Language, OperatorText
+from ingress.routing import validation
 
 DEFAULT_BATCH, MAX_BATCH = 200, 500
 _ID_OR_PREFIX = re.compile("[0-9a-f]{12,64}")
@@ -125,8 +130,27 @@ def select(rules: Rules, order: Order, wanted: Filter) -> Selection:
     return Selection(chosen, {messages[code]: count for code, count in left.items() if count})
 
 
+def await_settled(settings: Settings, order: Order) -> None:
+    """Call this before the transaction, so that a release which follows an edit is not refused."""
+    if order.action != "release":
+        return
+    try:
+        list(validation.mistakes(settings.settled()))
+    except Unsettled:
+        # A file's second starts when it is first read, so this reads them all before the wait.
+        with suppress(Unreadable):
+            list(validation.mistakes(settings.latest()))
+        time.sleep(SETTLE_SECONDS)
+    except Unreadable:
+        # The rules refuse the release, and say why.
+        pass
+
+
 def apply(rules: Rules, stored: StoredEvent, order: Order, actor: str) -> Event:
     """Inside a transaction, and to be followed by `erase_closed`. Raises Refused before it writes."""
+    if order.action == "release":
+        # A release takes a snapshot, which must not come from a half-written file.
+        rules = Rules(rules.inbox, rules.settings, settled=True)
     rules.check(stored, order)
     inbox, event = rules.inbox, stored.event
     consent = runs.Consent(order.action, actor, *order[1:])
@@ -193,6 +217,7 @@ def resolve(inbox: Inbox, settings: Settings, admin: str, params: Mapping[str, o
             actions.number(language, name, params.get(name))
             for name in ("expected_revision", "expected_attempt")
         ]
+        await_settled(settings, order)
         with inbox.transaction():
             stored = find(inbox, language, params.get("ingress_id"), whole=True)
             if seen != [stored.event.revision, stored.event.attempt]:
@@ -214,6 +239,7 @@ def resolve_many(
     try:
         order = _order(language, params)
         actions.number(language, "events", len(targets), 1, MAX_BATCH)
+        await_settled(settings, order)
         with inbox.transaction():
             result = apply_each(Rules(inbox, settings), targets, order, admin)
     except Refused as error:

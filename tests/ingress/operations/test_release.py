@@ -1,5 +1,8 @@
 """Edits that void nothing, `release` after those that do, and offering only what would work."""
 
+import os
+import time
+
 import pytest
 
 from ingress.inbox import events, halts, usage
@@ -93,6 +96,17 @@ def test_release_needs_an_admitted_sender_and_the_same_channel(service, inbox, s
     service.configure(channels={"line_channel_token": other.token, "line_channel_secret": other.secret})
     assert refusal(inbox, settings, event.seq, "release").code == "another_channel"
     assert reports.inspect(inbox, settings, event.id)["actions"] == ["close"]
+
+
+def test_release_takes_no_snapshot_of_a_half_written_file(service, inbox, settings, line, user, monkeypatch):
+    event = park(inbox, line, "quarantined", CHANGED, user=user)
+    monkeypatch.setattr("ingress.platform.clock.steady", lambda: 0)
+    service.write("access.toml", "[global]\n")
+    # A time in the future keeps the edit fresh, however slowly this test runs.
+    os.utime(service.home.access, (time.time() + 3600,) * 2)
+    assert refusal(inbox, settings, event.seq, "release").code == "settings_unsettled"
+    service.write("access.toml", "[global]\nblocked_users = []\n")
+    assert act(inbox, settings, event.seq, "release")["status"] == "ready"
 
 
 def test_a_message_is_released_after_its_channel_s_secret_was_reissued(service, inbox, settings, line, user):
