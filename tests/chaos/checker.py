@@ -11,6 +11,8 @@ REPEATER = "repeater"
 # A bot knows its event by the reply token alone, so a reply from an earlier run may serve a later one.
 BOT = "bot"
 CLERK = "clerk"
+# The model that has vision.
+SEES_PHOTOS = "bob"
 CANNOT_READ = "I cannot read that."
 # How far from a cut of its connections a model's turn may have been hit by it.
 _CUT_SECONDS = 1
@@ -65,7 +67,13 @@ class Checker:
             return "closed by the operator"
         if event.get("reason") == "with_staff" and message.chat in self.ledger.asked_for_staff:
             return "with staff"
-        if event.get("reason") == "attachment_unreadable" and self._was_told(message):
+        # When the notice goes out in a later attempt, the event ends without its reason.
+        resent = (
+            event.get("kind") in ("image", "file")
+            and event.get("attempt", 0) > 1
+            and event.get("agent") not in (SEES_PHOTOS, CLERK, BOT)
+        )
+        if (event.get("reason") == "attachment_unreadable" or resent) and self._was_told(message):
             return "told that its employee cannot read it"
         if self._is_photo_of_a_released_burst(message):
             return "its burst was answered by an employee that cannot see photos"
@@ -167,10 +175,11 @@ class Checker:
         is_photo = self.ledger.listed.get(message.ingress_id, {}).get("kind") == "image"
         if not (is_photo and self._acts(message, "release")):
             return False
-        return any(
-            later.tags and set(later.tags) < set(first.tags) and later.employee != first.employee
-            for first in self.turns_of[message.tag]
-            for _, _, later, _ in self.answers
+        burst = (
+            one for one in self.ledger.messages.values() if self._leader_id(one) == self._leader_id(message)
+        )
+        return self._event(message).get("agent") != SEES_PHOTOS and any(
+            one.tag in self.answered for one in burst
         )
 
     def _leader_id(self, message):
