@@ -1,6 +1,7 @@
 """Oversized, nested and trickled requests, to a webhook process whose memory is capped."""
 
 import resource
+import select
 import socket
 from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
@@ -9,7 +10,7 @@ import psutil
 import pytest
 
 from ingress.line.signature import sign
-from tests.service import is_alive
+from tests.service import is_alive, wait_for
 
 MIB = 1 << 20
 HEADROOM = 96 * MIB
@@ -59,7 +60,9 @@ def test_an_endless_header_is_refused(send):
 
 def test_many_large_unfinished_bodies_share_one_allowance(send):
     crowd = [send(f"Content-Length: {4 * MIB}\r\n\r\n", bytes(3 * MIB)) for _ in range(HEADROOM // MIB)]
-    assert status(crowd[-1]) == 503
+    # The bodies are read side by side, so it may be any ten of them that fit into the 32 MiB.
+    refused = wait_for(lambda: len(found := select.select(crowd, [], [], 0)[0]) >= len(crowd) - 11 and found)
+    assert {status(connection) for connection in refused} == {503}
 
 
 def test_requests_sent_without_reading_the_answers_do_not_pile_up(send):
