@@ -1,4 +1,4 @@
-"""Admission, the pipeline's first step: decide what becomes of an event that is next in line.
+"""Admission, the step before pipeline.py: decide what becomes of an event that is next in line.
 
 It runs inside the claim's transaction. The event is either claimed, ended or left to wait.
 """

@@ -62,6 +62,7 @@ async def handle(slot: Slot, job: Job) -> None:
 
 async def _attempt(slot: Slot, job: ClaimedJob) -> None:
     # Run. This is the only step that cannot be repeated after a crash.
+    # With an edge, PostgreSQL must first confirm that this host still serves the account.
     answer, outcome = await edge_check.refusal(slot, job) or await _run(slot, job)
 
     if answer:

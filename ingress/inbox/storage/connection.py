@@ -187,6 +187,7 @@ class Inbox:
         self._records.append((level, event, fields))
 
     def wake(self, work: WorkKind, wanted: bool = True) -> None:
+        """After the commit, `ProcessRegistry.wake` notifies a process that has room for this work."""
         (self._wanted.add if wanted else self._wanted.discard)(work)
 
     def _require_in_place(self) -> None:
