@@ -245,7 +245,16 @@ class History:
     def _empty_wal(self) -> None:
         # secure_delete clears the pages, but their older copies stay in the WAL until it is emptied.
         # Done even for no rows, so that repeating a call that raised BusyError finishes its work.
-        self._db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        give_up_at = time.monotonic() + sqlite.BUSY_SECONDS
+        while True:
+            try:
+                self._db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+                return
+            except apsw.BusyError:
+                # While another connection is checkpointing, SQLite fails at once and skips the busy handler.
+                if time.monotonic() > give_up_at:
+                    raise
+                time.sleep(0.005)
 
     def _delete(self, table: str, key: str, where: str, *values: str | float | None) -> int:
         batch = f"DELETE FROM {table} WHERE {key} IN (SELECT {key} FROM {table} WHERE {where} LIMIT {_BATCH})"

@@ -32,7 +32,11 @@ def turn_of(tmp_path, sandboxed, monkeypatch):
 
 def sleepers(parent=None):
     family = psutil.Process(parent).children(recursive=True)
-    return len(found := [child for child in family if child.name() == "sleep"]) == 2 and found
+    try:
+        return len(found := [child for child in family if child.name() == "sleep"]) == 2 and found
+    except psutil.NoSuchProcess:
+        # A short-lived process of the start-up has ended, so the caller looks again.
+        return False
 
 
 def test_text_goes_in_and_the_answer_comes_out(turn_of):
