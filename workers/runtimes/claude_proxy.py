@@ -107,11 +107,12 @@ class Proxy:
     def forward(self, request: "_Request") -> None:
         length = request.headers.get("Content-Length", "")
         given = request.headers.get("x-api-key", "")
-        if self._closed or not hmac.compare_digest(given.encode(), self.token.encode()):
-            return request.refuse(401, "not this run's token")
         if not (length.isdecimal() and len(length) < 10 and int(length) <= _MAX_REQUEST_BYTES):
             return request.refuse(413, "the request is too large, or has no length")
+        # The body is read first, since closing on unread data would reset the connection.
         body = request.rfile.read(int(length))
+        if self._closed or not hmac.compare_digest(given.encode(), self.token.encode()):
+            return request.refuse(401, "not this run's token")
         if request.path.partition("?")[0] not in _PATHS:
             return request.refuse(404, "only the Messages API is forwarded")
         if is_offline(self._turn.employee) and _reaches_out(body):
