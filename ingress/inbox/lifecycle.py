@@ -8,20 +8,14 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Literal, NamedTuple, Self
 
+from ingress.inbox.explained_code import ExplainedCode
 from ingress.platform.translations import Language, OperatorText
 
 # Events in the decision lane act on an earlier event, so they never wait in their chat's line.
 Lane = Literal["ordinary", "decision"]
 
 
-class Status(StrEnum):
-    explanation: OperatorText
-
-    def __new__(cls, code: str, explanation: OperatorText) -> Self:
-        member = str.__new__(cls, code)
-        member._value_, member.explanation = code, explanation
-        return member
-
+class Status(ExplainedCode):
     READY = "ready", OperatorText("Accepted, and waiting for its turn.")
     CLAIMED = "claimed", OperatorText("A worker has it; its turn has not begun.")
     DISPATCHING = "dispatching", OperatorText("Its turn is running, or its answer is being sent.")

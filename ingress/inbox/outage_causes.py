@@ -1,19 +1,10 @@
 """Why a runtime is down. The codes are stored with its hold, and appear in alerts and metrics."""
 
-from enum import StrEnum
-from typing import Self
-
+from ingress.inbox.explained_code import ExplainedCode
 from ingress.platform.translations import OperatorText
 
 
-class Cause(StrEnum):
-    explanation: OperatorText
-
-    def __new__(cls, code: str, explanation: OperatorText) -> Self:
-        member = str.__new__(cls, code)
-        member._value_, member.explanation = code, explanation
-        return member
-
+class Cause(ExplainedCode):
     UNREACHABLE = "unreachable", OperatorText("It cannot be reached. Start it, or check its url.")
     NOT_RESPONDING = "not_responding", OperatorText("It takes requests, and does not answer them in time.")
     SERVER_ERROR = "server_error", OperatorText("It answers with an error of its own.")
