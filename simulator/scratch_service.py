@@ -30,16 +30,29 @@ T = TypeVar("T")
 
 _READY = re.compile(r"service_ready webhook=(\S+) dashboard=(\S+)\n")
 _TIMEOUT_SECONDS = 30
+_SIGNAL_CHECK_SECONDS = 0.5
 
 
 @contextmanager
 def scratch_service() -> Iterator["ScratchService"]:
     """At the end of the block, its processes are stopped and its files are deleted."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
-    with ExitStack() as stack:
+    with _exit_on_signals(), ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="duduclaw-"))
         yield ScratchService(Home(Path(folder)), stack.enter_context(Simulator()), stack)
+
+
+@contextmanager
+def _exit_on_signals() -> Iterator[None]:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+    # A signal that comes just before a wait for the keyboard, or to another thread, does not end that wait.
+    # So a timer interrupts the wait now and then, and Python runs the handlers that are due.
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.setitimer(signal.ITIMER_REAL, _SIGNAL_CHECK_SECONDS, _SIGNAL_CHECK_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 class ScratchService:

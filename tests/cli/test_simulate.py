@@ -1,5 +1,6 @@
 import os
 import pty
+import signal
 import subprocess
 
 import psutil
@@ -97,7 +98,9 @@ def test_a_home_without_settings_or_without_its_default_employee_is_refused(serv
     assert "duduclaw init" in service.cli("simulate").stderr
 
 
-def test_at_a_terminal_it_prompts_and_leaves_nothing_when_it_is_told_to_stop(service, scratch):
+@pytest.mark.parametrize("thread", [0, -1], ids=["main thread", "another thread"])
+def test_at_a_terminal_it_prompts_and_leaves_nothing_when_it_is_told_to_stop(service, scratch, thread):
+    """A signal that another thread receives is like one that comes just before the wait for a key."""
     keyboard, terminal = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
     with subprocess.Popen(service.command("simulate"), env=service.environment, **streams) as chat:
@@ -107,8 +110,12 @@ def test_at_a_terminal_it_prompts_and_leaves_nothing_when_it_is_told_to_stop(ser
             while screen.count(b"you> ") < prompts:
                 screen += os.read(keyboard, 4096)
             os.write(keyboard, typed.encode())
-        family = psutil.Process(chat.pid).children(recursive=True)
-        chat.terminate()
-    os.close(keyboard)
+        process = psutil.Process(chat.pid)
+        family = process.children(recursive=True)
+        os.kill(process.threads()[thread].id, signal.SIGTERM)
+        try:
+            assert chat.wait(45) == 128 + signal.SIGTERM
+        finally:
+            os.close(keyboard)
     assert screen.decode().count("你好") == 2
     wait_for(lambda: not any(map(is_alive, family)))
