@@ -79,6 +79,10 @@ def has_signed_for(inbox: Inbox, account: Account, destination: str) -> bool:
 
 def last_signed_for(inbox: Inbox, account: Account) -> str | None:
     """The destination of the latest webhook that was verified with the account's secret."""
-    query = "SELECT account FROM ingress_events WHERE credential IN (?, ?) ORDER BY seq DESC LIMIT 1"
+    # An event that came from the edge without its text has no destination.
+    query = """
+        SELECT account FROM ingress_signers WHERE credential IN (?, ?) AND account != ''
+        ORDER BY seq DESC LIMIT 1
+    """
     destination: str | None = inbox.db.execute(query, (account.credential, account.pair)).get
     return destination

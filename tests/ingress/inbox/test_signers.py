@@ -12,10 +12,10 @@ SHOP = SimpleNamespace(credential="shop secret", pair="shop secret and token")
 STRANGER = SimpleNamespace(credential="another secret", pair="another secret and token")
 
 
-def accept(inbox, numbers):
+def accept(inbox, numbers, destination="Ushop"):
     events = [(LineEvent({"type": "follow", "webhookEventId": str(number)}), b"{}") for number in numbers]
     with inbox.transaction():
-        intake.accept(inbox, intake.Envelope("Ushop", events, SHOP.credential, inbox.now))
+        intake.accept(inbox, intake.Envelope(destination, events, SHOP.credential, inbox.now))
 
 
 def test_the_question_costs_the_same_with_any_number_of_events(tmp_path):
@@ -51,3 +51,16 @@ def test_events_from_before_the_upgrade_count(tmp_path):
     with Inbox(home) as inbox:
         assert credentials.has_signed_for(inbox, SHOP, "Ushop")
         assert not credentials.has_signed_for(inbox, STRANGER, "Ushop")
+        assert credentials.last_signed_for(inbox, SHOP) == "Ushop"
+
+
+def test_the_latest_destination_is_found_without_reading_the_events(tmp_path):
+    with Inbox(Home(tmp_path)) as inbox:
+        for number, destination in enumerate(("Ushop", "Utrial", "Ushop", "Utrial")):
+            accept(inbox, [number], destination)
+            assert credentials.last_signed_for(inbox, SHOP) == destination
+        accept(inbox, range(10, 2000))
+        counted = []
+        inbox.db.set_progress_handler(lambda: bool(counted.append(1)), 1)
+        assert credentials.last_signed_for(inbox, STRANGER) is None
+        assert len(counted) < 500
