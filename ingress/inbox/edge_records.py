@@ -64,8 +64,12 @@ def adopt_erased(inbox: Inbox, row: Any) -> None:
     """Store an event whose text the edge no longer has, so that it ends where an operator can see it."""
     event = _store_without_text(inbox, row)
     state = row.record or {"status": Status.READY}
-    if row.erased in ("unsent", "forgotten"):
+    if row.erased == "unsent":
         updates.move(inbox, event, Status.CLOSED, Reason.UNSENT)
+    elif row.erased == "forgotten":
+        updates.move(inbox, event, Status.CLOSED, Reason.FORGOTTEN)
+        # The digest of a one-to-one chat would still lead to the person.
+        inbox.db.execute("UPDATE ingress_events SET chat = '' WHERE seq = ?", (event.seq,))
     elif state.get("run_action") == "replay":
         # It was finished once, and its text is only on the lost host. Its chat need not wait for it.
         updates.move(inbox, event, Status.UNDELIVERED, Reason.HOST_LOST)

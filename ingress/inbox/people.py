@@ -8,19 +8,32 @@ from typing import NamedTuple
 
 import orjson
 
-from ingress.inbox import events, updates
+from ingress.inbox import chats, events, updates
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import FINISHED, Reason, Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.digests import mask
 
 _LISTED = "IN (SELECT value FROM json_each(?))"
-# The tables that say something about one event.
+# The tables that say something about one event, besides the two below.
 _BY_EVENT = (
-    *("ingress_payload", "ingress_answers", "ingress_kept", "ingress_copies", "ingress_attempts"),
+    *("ingress_payload", "ingress_answers", "ingress_kept", "ingress_attempts", "ingress_spare_tokens"),
     *("ingress_resolutions", "ingress_decisions", "ingress_decision_events", "ingress_alert_queue"),
-    *("ingress_replay_items", "ingress_spare_tokens"),
 )
+# These tables can be large, and their indexes do not begin with seq. So each statement gives the first column
+# too. The recursive query jumps from one receiver's part of the index to the next.
+_ERASE_COPIES = f"""
+    WITH RECURSIVE receivers(name) AS (
+        SELECT min(receiver) FROM ingress_copies
+        UNION ALL
+        SELECT (SELECT min(receiver) FROM ingress_copies WHERE receiver > name)
+        FROM receivers WHERE name IS NOT NULL)
+    DELETE FROM ingress_copies WHERE receiver IN receivers AND seq {_LISTED}
+"""
+_ERASE_REPLAY_ITEMS = f"""
+    DELETE FROM ingress_replay_items
+    WHERE (chat, seq) IN (SELECT chat, seq FROM ingress_events WHERE seq {_LISTED})
+"""
 # Where another person's event can name this one, as a mention does.
 _WITH_MENTIONS = (
     *(("ingress_payload", "event"), ("ingress_payload", "merged"), ("ingress_answers", "content")),
@@ -49,8 +62,12 @@ class DeliveredFile(NamedTuple):
 
 
 def with_digest(inbox: Inbox, masked: str) -> Person:
-    senders = inbox.db.execute("SELECT sender FROM ingress_events UNION SELECT sender FROM ingress_copies")
-    return Person(masked, next((one for (one,) in list(senders) if one and mask(one) == masked), None))
+    """This reads every event, unless the person has a one-to-one chat."""
+    for chat in chats.named(inbox, masked):
+        if chat.latest.one_to_one:
+            return Person(masked, chat.latest.sender)
+    senders = inbox.column("SELECT sender FROM ingress_events UNION SELECT sender FROM ingress_copies")
+    return Person(masked, next((one for one in senders if one and mask(one) == masked), None))
 
 
 def events_of(inbox: Inbox, person: Person) -> list[Event]:
@@ -69,8 +86,9 @@ def erase_content(inbox: Inbox, seqs: Sequence[int]) -> None:
             # attachment.
             updates.move(inbox, event, Status.CLOSED, Reason.FORGOTTEN, message_id=event.message_id)
             inbox.wake(event.lane)
-    for table in _BY_EVENT:
-        inbox.db.execute(f"DELETE FROM {table} WHERE seq {_LISTED}", (_json(seqs),))
+    by_seq = [f"DELETE FROM {table} WHERE seq {_LISTED}" for table in _BY_EVENT]
+    for statement in (*by_seq, _ERASE_COPIES, _ERASE_REPLAY_ITEMS):
+        inbox.db.execute(statement, (_json(seqs),))
 
 
 def is_forgotten(inbox: Inbox, event: Event) -> bool:

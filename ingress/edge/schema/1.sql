@@ -5,7 +5,8 @@ CREATE TABLE duduclaw.events (
     -- The ingress id.
     id text COLLATE "C" PRIMARY KEY,
     seq bigint GENERATED ALWAYS AS IDENTITY,
-    -- Digests of the channel secret, the conversation, the user and the message's id.
+    -- Digests of the channel secret, the conversation, the user and the message's id. The user's is emptied
+    -- when the event finishes, so that `forget` need not search the finished events.
     credential text COLLATE "C" NOT NULL,
     chat text COLLATE "C" NOT NULL,
     sender text NOT NULL,
@@ -185,6 +186,7 @@ BEGIN
             record = given.record, epoch = (epochs ->> credential)::bigint, taken = true,
             finished_at = CASE WHEN given.record IS NULL THEN coalesce(finished_at, now()) END,
             content = CASE WHEN given.record IS NOT NULL THEN content END,
+            sender = CASE WHEN given.record IS NOT NULL THEN sender ELSE '' END,
             answer = CASE WHEN erased IS NULL THEN decode(given.answer, 'base64') END
         WHERE id = given.id AND epochs ? credential;
     END LOOP;
@@ -205,7 +207,7 @@ BEGIN
     ids := ARRAY(SELECT id FROM duduclaw.events
         WHERE finished_at IS NULL AND sender = person AND (content IS NOT NULL OR answer IS NOT NULL));
     PERFORM duduclaw.erase(ids, 'forgotten');
-    UPDATE duduclaw.events SET sender = '' WHERE sender = person;
+    UPDATE duduclaw.events SET sender = '' WHERE finished_at IS NULL AND sender = person;
     RETURN cardinality(ids);
 END $$;
 
