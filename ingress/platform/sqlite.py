@@ -72,6 +72,17 @@ def refusal(error: Exception) -> Refused | None:
     return Refused(f"a database cannot be used ({error}): run `duduclaw doctor`", "storage_unavailable")
 
 
+def remove_upgrade_copies(folder: Path, made_before: float) -> list[str]:
+    """Remove the old copies that upgrades left in the folder, and return their names."""
+    copies = [path for path in folder.glob("*.db.schema-*") if path.name.rpartition("-")[2].isdecimal()]
+    old = [copy for copy in copies if copy.lstat().st_mtime < made_before]
+    for copy in old:
+        # The copy itself goes last, so that the next call finds it if this one is interrupted.
+        for file in reversed(files(copy)):
+            file.unlink(missing_ok=True)
+    return [copy.name for copy in old]
+
+
 def _open(path: Path, migrations: Sequence[str], read_only: bool) -> apsw.Connection:
     _secure(path, create=not read_only)
     flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_NOFOLLOW

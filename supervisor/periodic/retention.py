@@ -8,12 +8,14 @@ from ingress.inbox import retention, unsend
 from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations.backup import leftovers
-from ingress.platform import clock
+from ingress.platform import clock, log, sqlite
 from ingress.platform.threads import run_in_thread
 from ingress.process import Process
 from workers.runtimes import workspace
 
 _BATCH = 100
+# No unsend and no `forget` reaches the copy of a database that an upgrade leaves.
+_UPGRADE_COPY_DAYS = 7
 
 
 async def erase_unsent(process: Process) -> None:
@@ -46,6 +48,9 @@ async def apply_retention(process: Process) -> None:
         after_seq = await process.writer.submit(step)
     await process.writer.submit(partial(retention.tidy, before=before))
     await run_in_thread(erasure.expire, process.home, before)
+    made_before = clock.now() - min(days, _UPGRADE_COPY_DAYS) * DAY
+    for name in await run_in_thread(sqlite.remove_upgrade_copies, process.home.root, made_before):
+        log.info("upgrade_copy_removed", file=name)
 
 
 async def remove_leftovers(process: Process) -> None:

@@ -205,7 +205,7 @@ def test_what_was_to_be_erased_is_erased(released, service, line):
     assert service.stored("forget this") and service.stored("re: taken back")
     line.fail("push", Fault(status=400, message="refused"), times=None)
     released.start()
-    # The copy that an upgrade leaves is a backup, which the operator removes.
+    # The copy that an upgrade leaves is a backup, which stays for some days.
     for copy in service.home.root.glob("*.schema-1"):
         copy.unlink()
     # Neither answer can be sent. Only the one whose message was unsent is dropped.
