@@ -52,12 +52,16 @@ class TurnFailed(Exception):
     The text of both errors is shown to operators: a cause such as "exit status 2", never output.
     """
 
-    def __init__(self, detail: str, cause: Cause | None = None, *, refused: bool = False) -> None:
+    def __init__(
+        self, detail: str, cause: Cause | None = None, *, refused: bool = False, too_large: bool = False
+    ) -> None:
         super().__init__(detail)
         # Set if an outage could look like this. A probe then says whether it is one.
         self.cause = cause
         # The request was refused. If a probe is refused too, the runtime never saw the event.
         self.refused = refused
+        # Whether a model might answer the same message with less of the history.
+        self.too_large = too_large
         # Whether the runtime knows that no tool has run.
         self.harmless = False
 

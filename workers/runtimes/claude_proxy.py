@@ -17,7 +17,7 @@ import orjson
 import requests
 
 from ingress.config.employee import Runtime
-from ingress.platform import transport
+from ingress.platform import clock, transport
 from workers.runtimes import http, http_errors, model
 from workers.runtimes.base import RuntimeUnavailable, Turn, TurnFailed
 from workers.runtimes.sandbox import is_offline
@@ -27,12 +27,19 @@ _PATHS = ("/v1/messages", "/v1/messages/count_tokens")
 # The Messages API's own limit.
 _MAX_REQUEST_BYTES = 32 << 20
 _AT_ONCE = 16
+_DISCARD_SECONDS = 10
 _REQUEST_HEADERS = ("anthropic-", "content-type", "accept", "user-agent", "x-app")
 _RESPONSE_HEADERS = ("anthropic-", "content-type", "request-id", "retry-after", "x-should-retry")
 
 
 def base_url(runtime: Runtime) -> str:
     return (runtime.url or _DEFAULT_URL).rstrip("/").removesuffix("/messages").removesuffix("/v1")
+
+
+class _Refusal(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class Proxy:
@@ -101,22 +108,13 @@ class Proxy:
         try:
             with connection, suppress(OSError, transport.Interrupted):
                 _Request(connection, ("", 0), cast(Any, self))
+                _discard_unread(connection)
         finally:
             self._places.release()
 
     def forward(self, request: "_Request") -> None:
-        length = request.headers.get("Content-Length", "")
-        given = request.headers.get("x-api-key", "")
-        if not (length.isdecimal() and len(length) < 10 and int(length) <= _MAX_REQUEST_BYTES):
-            return request.refuse(413, "the request is too large, or has no length")
-        # The body is read first, since closing on unread data would reset the connection.
-        body = request.rfile.read(int(length))
-        if self._closed or not hmac.compare_digest(given.encode(), self.token.encode()):
-            return request.refuse(401, "not this run's token")
-        if request.path.partition("?")[0] not in _PATHS:
-            return request.refuse(404, "only the Messages API is forwarded")
-        if is_offline(self._turn.employee) and _reaches_out(body):
-            return request.refuse(400, "this employee has no network access")
+        """Raises _Refusal."""
+        body = self._read_body(request)
         headers = {name: value for name, value in request.headers.items() if _is(name, _REQUEST_HEADERS)}
         headers |= {"Accept-Encoding": "identity", "x-api-key": self._key}
         seconds = self._turn.employee.settings.runtime.timeout_seconds
@@ -124,7 +122,7 @@ class Proxy:
             response = http.send(self._url + request.path, headers, body, seconds, self._on_close)
         except (RuntimeUnavailable, TurnFailed) as error:
             self._note_failure(error)
-            return request.refuse(503 if isinstance(error, RuntimeUnavailable) else 502, str(error))
+            raise _Refusal(503 if isinstance(error, RuntimeUnavailable) else 502, str(error)) from None
         with response:
             chunks: Iterable[bytes]
             if http.is_success(response):
@@ -140,7 +138,22 @@ class Proxy:
             request.end_headers()
             for chunk in chunks:
                 request.wfile.write(chunk)
-        return None
+
+    def _read_body(self, request: "_Request") -> bytes:
+        """Raises _Refusal. The headers are checked first, so that a stranger's body is never kept."""
+        given, length = request.headers.get("x-api-key", ""), request.headers.get("Content-Length", "")
+        if not hmac.compare_digest(given.encode(), self.token.encode()):
+            raise _Refusal(401, "not this run's token")
+        if request.path.partition("?")[0] not in _PATHS:
+            raise _Refusal(404, "only the Messages API is forwarded")
+        if not (length.isdecimal() and len(length) < 10 and int(length) <= _MAX_REQUEST_BYTES):
+            raise _Refusal(413, "the request is too large, or has no length")
+        body = request.rfile.read(int(length))
+        if self._closed:
+            raise _Refusal(401, "the run has ended")
+        if is_offline(self._turn.employee) and _reaches_out(body):
+            raise _Refusal(400, "this employee has no network access")
+        return body
 
     def _note_failure(self, error: RuntimeUnavailable | TurnFailed) -> None:
         if self._closed:
@@ -173,16 +186,30 @@ class _Request(BaseHTTPRequestHandler):
     timeout = 60
 
     def do_POST(self) -> None:
-        cast(Proxy, self.server).forward(self)
-
-    def refuse(self, status: int, message: str) -> None:
-        self.send_response_only(status)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(orjson.dumps({"type": "error", "error": {"type": "api_error", "message": message}}))
+        try:
+            cast(Proxy, self.server).forward(self)
+        except _Refusal as refusal:
+            self.send_response_only(refusal.status)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            error = {"type": "api_error", "message": str(refusal)}
+            self.wfile.write(orjson.dumps({"type": "error", "error": error}))
 
     def log_message(self, format: str, *args: Any) -> None:
         """A request line is the employee's text, which no log may hold."""
+
+
+def _discard_unread(connection: socket.socket) -> None:
+    """End the response, and wait for the client to close.
+
+    Closing a socket that has unread data resets the connection, and the client may then lose the response.
+    """
+    connection.shutdown(socket.SHUT_WR)
+    give_up_at = clock.steady() + _DISCARD_SECONDS
+    while (seconds_left := give_up_at - clock.steady()) > 0:
+        connection.settimeout(seconds_left)
+        if not connection.recv(1 << 16):
+            return
 
 
 def _is(header: str, among: tuple[str, ...]) -> bool:

@@ -28,26 +28,42 @@ _BY_STATUS = {
     **dict.fromkeys((502, 504, 521, 522, 523, 524, 530), Cause.UNREACHABLE),
 }
 # Providers disagree about the status for each of these, so the words decide. The first match wins.
-_BY_WORDS = {
+_BY_WORDS = (
+    # A spending limit that the owner or the provider has set: Gemini, Anthropic and OpenRouter.
+    (
+        Cause.NO_CREDIT,
+        r"credits are depleted|spending cap|api usage limits|spend_limit_reached|key limit exceeded",
+    ),
     # Gemini describes its limit per minute in the words that OpenAI uses for an account without credit.
-    Cause.RATE_LIMITED: r"resource_exhausted",
-    Cause.NO_CREDIT: r"insufficient[ _](quota|balance|credit|fund)|credit balance|billing_(hard|error|not)"
-    r"|exceeded your current quota|(out of|no|more|enough) credits|payment required",
-    Cause.KEY_REJECTED: r"(invalid|incorrect|expired)[ _](x-)?api[ _-]key|authentication_error"
-    r"|api[ _]key[ _](not valid|invalid|expired)",
-    Cause.UNKNOWN_MODEL: r"model_not_found|model_decommissioned|deploymentnotfound|not a valid model"
-    r"|(unknown|invalid|no such)[ _]model|\bmodels?\b[^,{}]{0,120}(not found|not exist)|\"model: ",
-}
-_TOO_LARGE = r"request[ _]too[ _]large|context[ _](length|size|window)|prompt is too long"
+    (Cause.RATE_LIMITED, r"resource_exhausted"),
+    (Cause.NO_CREDIT, r"insufficient[ _](quota|balance|credit|fund)|credit balance|billing_(hard|error|not)"),
+    (Cause.NO_CREDIT, r"exceeded your current quota|(out of|no|more|enough) credits|payment required"),
+    (
+        Cause.KEY_REJECTED,
+        r"(invalid|incorrect|expired|pass a valid)[ _](x-)?api[ _-]key|authentication_error",
+    ),
+    (Cause.KEY_REJECTED, r"api[ _]key[ _](not valid|invalid|expired)|organization has been disabled"),
+    (Cause.UNKNOWN_MODEL, r"model_not_found|model_decommissioned|deploymentnotfound|not a valid model"),
+    (
+        Cause.UNKNOWN_MODEL,
+        r"(unknown|invalid|no such)[ _]model|\bmodels?\b[^,{}]{0,120}(not found|not exist)",
+    ),
+    (Cause.UNKNOWN_MODEL, r"\"model: |no endpoints found for|must provide a model|model is required"),
+    (Cause.MISCONFIGURED, r"location is not supported"),
+)
+_TOO_LARGE = (
+    r"request[ _]too[ _]large|context[ _](length|size|window)|prompt is too long"
+    r"|exceeds the maximum number of tokens|maximum model length"
+)
+# OpenRouter refuses a text with 403, which otherwise means that the key is refused.
+_FLAGGED = "input was flagged"
 _LIMIT_AND_REQUESTED = r"limit:? (\d{1,12}),(?: used:? \d+,)? requested:? ~?(\d{1,12})"
 
 
 class Rejected(TurnFailed):
     def __init__(self, status: int, cause: Cause | None = None, *, too_large: bool = False) -> None:
-        super().__init__(_detail(status, cause), cause, refused=400 <= status < 500)
+        super().__init__(_detail(status, cause), cause, refused=400 <= status < 500, too_large=too_large)
         self.status = status
-        # Whether a model might take the same message with a shorter history.
-        self.too_large = too_large
 
 
 def of_bot(response: requests.Response) -> RuntimeUnavailable | Rejected:
@@ -60,7 +76,7 @@ def of_bot(response: requests.Response) -> RuntimeUnavailable | Rejected:
 
 def of_model(response: requests.Response, body: bytes) -> RuntimeUnavailable | Rejected:
     status, words = response.status_code, _words(body)
-    if status != 401 and _is_too_large(words):
+    if status != 401 and _refuses_the_content(words):
         return Rejected(status, too_large=True)
     cause = (_by_words(words) if status < 500 else None) or _by_status(status)
     if cause and status in (*_NEVER_STARTED, 402, _MODEL_OVERLOADED):
@@ -71,7 +87,7 @@ def of_model(response: requests.Response, body: bytes) -> RuntimeUnavailable | R
 
 def of_error_in_200(error: object, body: bytes) -> Rejected:
     """Some gateways send 200 at once, and then put the provider's error, and its status, in the body."""
-    if _is_too_large(words := _words(body)):
+    if _refuses_the_content(words := _words(body)):
         return Rejected(200, too_large=True)
     code = error.get("code") if isinstance(error, dict) else None
     by_code = _BY_STATUS.get(code) if isinstance(code, int) else None
@@ -101,13 +117,14 @@ def _by_status(status: int) -> Cause | None:
 
 
 def _by_words(words: str) -> Cause | None:
-    return next((cause for cause, pattern in _BY_WORDS.items() if re.search(pattern, words)), None)
+    return next((cause for cause, pattern in _BY_WORDS if re.search(pattern, words)), None)
 
 
-def _is_too_large(words: str) -> bool:
-    """A request that exceeds the whole limit of tokens a minute never passes, however long it waits."""
+def _refuses_the_content(words: str) -> bool:
+    """Whether the same request would never pass, however long it waited."""
     numbers = re.search(_LIMIT_AND_REQUESTED, words)
-    return bool(re.search(_TOO_LARGE, words) or (numbers and int(numbers[2]) > int(numbers[1]) > 0))
+    exceeds_whole_rate_limit = numbers and int(numbers[2]) > int(numbers[1]) > 0
+    return bool(exceeds_whole_rate_limit or re.search(_TOO_LARGE, words) or _FLAGGED in words)
 
 
 def _retry_after(response: requests.Response) -> float | None:

@@ -2,7 +2,8 @@
 
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import apsw
 
@@ -19,6 +20,8 @@ from workers.runtimes.markdown import flatten
 from workers.runtimes.persona import persona
 from workers.runtimes.prompt import Exchange, Said
 
+Complete = Callable[[Turn, list[Exchange], Said], str]
+
 HISTORY_CHARACTERS = 32_000
 
 # Such an answer is never sent. It may end in the middle of a price, or be reasoning that has no mark yet.
@@ -32,14 +35,15 @@ _HANDOVER_GUIDE = (
 
 # One connection, which stays open for as long as the worker runs.
 _history = functools.cache(History)
+_HISTORY_ERRORS = (apsw.Error, OSError, Refused)
 
 
-def converse(turn: Turn, complete: Callable[[Turn, list[Exchange], Said], str]) -> str:
+def converse(turn: Turn, complete: Complete) -> str:
     """Have `complete` answer with the earlier exchanges as context, and record the new exchange."""
     cancelled = threading.Event()
     turn.controls.on_cancel(cancelled.set)
     keep = turn.employee.settings.model.history_turns
-    written = complete(turn, *_recall(turn, keep))
+    written = _complete_with_history(turn, complete, keep)
     if len(written.encode()) > MAX_ANSWER_BYTES:
         raise TurnFailed(f"answer over {MAX_ANSWER_BYTES} bytes")
     public = reasoning.remove(written)
@@ -70,14 +74,35 @@ def tokens(usage: object, *names: str) -> int:
     return sum(int(count) for count in counts if isinstance(count, int | float) and 0 < count < 1 << 32)
 
 
-def _recall(turn: Turn, keep: int) -> tuple[list[Exchange], Said]:
-    if not keep:
-        return prompt.build(turn, [], lambda _: None)
-    history, chat, agent = _history(turn.home), turn.chat, turn.employee.id
+def _complete_with_history(turn: Turn, complete: Complete, keep: int) -> str:
+    """While the model refuses the request, drop the older half of the history.
+
+    Otherwise one message in the history would fail every later turn of its chat.
+    """
+    chat, agent, event = turn.chat, turn.employee.id, turn.incoming.messages[0].event
+
+    def look_up(quotes: str) -> Message | None:
+        with _reading_history():
+            return _history(turn.home).quoted(chat, agent, quotes) if keep else None
+
+    with _reading_history():
+        recent = _history(turn.home).recent(chat, agent, keep, HISTORY_CHARACTERS) if keep else []
+    # A rerun must not see its own first run.
+    recent = [messages for messages in recent if not event or messages[0].event != event]
+    while True:
+        try:
+            return complete(turn, *prompt.build(turn, recent, look_up))
+        except TurnFailed as error:
+            if not (error.too_large and recent):
+                raise
+        recent = recent[len(recent) // 2 + 1 :]
+
+
+@contextmanager
+def _reading_history() -> Iterator[None]:
     try:
-        recent = history.recent(chat, agent, keep, HISTORY_CHARACTERS)
-        return prompt.build(turn, recent, functools.partial(history.quoted, chat, agent))
-    except (apsw.Error, OSError, Refused) as error:
+        yield
+    except _HISTORY_ERRORS as error:
         raise RuntimeUnavailable(f"the history cannot be read: {log.describe(error)}") from None
 
 
@@ -86,7 +111,7 @@ def _remember(turn: Turn, answer: str, keep: int | None) -> None:
     messages = [*asked, Message("employee", answer, "text", clock.now(), asked[0].event, asked[0].sender)]
     try:
         _history(turn.home).record(turn.chat, turn.employee.id, messages, keep)
-    except (apsw.Error, OSError, Refused) as error:
+    except _HISTORY_ERRORS as error:
         # The answer is still sent if it cannot be recorded.
         log.failure(
             "history_not_recorded", error, agent=turn.employee.id, ingress_id=short(asked[0].event or "")

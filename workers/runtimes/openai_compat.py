@@ -28,26 +28,15 @@ def require_prices(employee: Employee) -> None:
 
 
 def _complete(turn: Turn, earlier: list[Exchange], said: Said) -> str:
-    messages, shorter = _messages(turn, earlier, said), earlier[len(earlier) // 2 + 1 :]
-    seconds = turn.employee.settings.runtime.timeout_seconds
-    try:
-        completion = openai_servers.first_that_works(
-            turn.employee, seconds, partial(_request, turn, messages)
-        )
-    except http_errors.Rejected as error:
-        # Try again with a shorter history. Otherwise every later turn of this chat would fail too.
-        if error.too_large and earlier:
-            return _complete(turn, shorter, said)
-        raise
+    messages, seconds = _messages(turn, earlier, said), turn.employee.settings.runtime.timeout_seconds
+    completion = openai_servers.first_that_works(turn.employee, seconds, partial(_request, turn, messages))
     read, written = openai_usage.of_completion(messages, completion)
     if completion.get("choices") or completion.get("usage"):
         turn.controls.spend(read, written)
     answer, finish_reason = _first_choice(completion)
     if finish_reason in ("length", "model_length", "max_tokens"):
-        # Other servers accept a history that nearly fills the context, and leave no room for the answer.
-        if earlier and read > written:
-            return _complete(turn, shorter, said)
-        raise TurnFailed(model.CUT_OFF)
+        # Some servers accept a history that nearly fills the context, and leave no room for the answer.
+        raise TurnFailed(model.CUT_OFF, too_large=read > written)
     if finish_reason in ("content_filter", "error"):
         cause = Cause.SERVER_ERROR if finish_reason == "error" else None
         raise TurnFailed(f"the answer was cut off by the model's server: {finish_reason}", cause)

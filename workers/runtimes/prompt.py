@@ -48,10 +48,6 @@ def build(
 ) -> tuple[list[Exchange], Said]:
     """The earlier exchanges, and what is to be answered. `look_up` finds a quoted message that is older."""
     current, writer = turn.incoming.messages, _Writer(turn, look_up)
-    # A rerun must not see its own first run.
-    history = [
-        messages for messages in history if not current[0].event or messages[0].event != current[0].event
-    ]
     with_photos, earlier = _turns_with_photos(history), []
     for number, messages in enumerate(history):
         writer.add([one for one in messages if one.speaker != "employee"], number in with_photos)
