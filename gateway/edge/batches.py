@@ -23,13 +23,12 @@ class _Waiting(NamedTuple):
 
 class Batches:
     def __init__(self, context: ProcessContext) -> None:
-        # Whether the latest commit succeeded.
-        self._working = False
-        self._context = context
+        self._entry = context.entry
         self._database = Database(context.settings)
         self._waiting: list[_Waiting] = []
         self._wanted = asyncio.Event()
-        self._trouble = ""
+        # Why the latest commit failed. It is empty after a success, and None before the first commit.
+        self._trouble: str | None = None
 
     async def store(self, envelope: Envelope) -> int:
         """Returns how many events were new, once they are committed. Raises Unreachable."""
@@ -64,10 +63,9 @@ class Batches:
         except Exception as error:
             self._fail(batch, error)
             return
-        if not self._working:
+        if self._trouble != "":
             log.info("edge_database_available")
-        self._set_working(True)
-        self._trouble = ""
+        self._trouble, self._entry["edge_connected"] = "", True
         for one in batch:
             own = new.intersection([row["id"] for row in one.rows])
             new -= own
@@ -77,13 +75,9 @@ class Batches:
     def _fail(self, batch: list[_Waiting], error: Exception) -> None:
         if self._trouble != (trouble := log.describe(error)):
             log.failure("edge_database_unavailable", error)
-        self._trouble = trouble
-        self._set_working(False)
+        self._trouble, self._entry["edge_connected"] = trouble, False
         overdue = [one for one in self._waiting if one.give_up_at <= clock.steady()]
         del self._waiting[: len(overdue)]
         for one in (*batch, *overdue):
             if not one.result.done():
                 one.result.set_exception(error.with_traceback(None))
-
-    def _set_working(self, working: bool) -> None:
-        self._working = self._context.entry["edge_connected"] = working

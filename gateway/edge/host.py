@@ -5,7 +5,6 @@ new events, and then answers the processes that asked for permission to go on (s
 """
 
 import asyncio
-import signal
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -24,10 +23,12 @@ from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import edge_status
 from ingress.platform import clock, log
-from ingress.platform.tasks import spawn
+from ingress.platform.tasks import spawn, stop_event
 from ingress.process import Process, ProcessContext
 
 _BATCH = 500
+# For one statement. With no limit, a long list of changes could outlast the statement's timeout on every try.
+_MAX_CHANGES = 2000
 # Changes that nobody waits for, such as a finished event or an operator's decision, are found this often.
 _LOOK_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
@@ -95,14 +96,14 @@ class Host:
         if clock.steady() >= self._renew_at:
             await self._renew()
         await self._upload()
-        latest, records = transfers.changed_records(self._inbox, self._recorded)
+        while (changes := transfers.changed_records(self._inbox, self._recorded, _MAX_CHANGES)).more:
+            await self._exchange(changes, most=0)
         # This is read before the exchange, because the exchange does not record an event that is linked to
         # the edge later.
         recorded = {
             seq for seq in awaiting_permission if edge_links.credential_of(self._inbox, seq) in self._epochs
         }
-        rows = await self._holder.exchange(self._epochs, records, _BATCH) if self._epochs else []
-        self._recorded = latest
+        rows = await self._exchange(changes, most=_BATCH)
         # Under a new lease, serving begins only when the inbox has all the events that the last host left.
         begin_serving = not self._serving and len(rows) < _BATCH
         if rows or begin_serving or self._recorded - self._deleted > _BATCH:
@@ -113,6 +114,12 @@ class Host:
         if len(rows) == _BATCH:
             self._wanted.set()
         return recorded if self._serving else set()
+
+    async def _exchange(self, changes: transfers.Changes, *, most: int) -> list[Any]:
+        """Record the changes at the edge, and return at most that many events to take."""
+        rows = await self._holder.exchange(self._epochs, changes.records, most) if self._epochs else []
+        self._recorded = changes.up_to
+        return rows
 
     def _commit(self, inbox: Inbox, rows: list[Any], serve: bool) -> None:
         edge_links.forget_changes(inbox, self._recorded)
@@ -249,8 +256,7 @@ class Host:
 
 
 async def follow_edge(context: ProcessContext) -> None:
-    host, stopped = Host(Process(context, urgent=True)), asyncio.Event()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
+    host, stopped = Host(Process(context, urgent=True)), stop_event()
     spawn(keep_expiring(context))
     running = asyncio.create_task(host.run())
     await asyncio.wait([running, spawn(stopped.wait())], return_when=asyncio.FIRST_COMPLETED)

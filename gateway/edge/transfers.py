@@ -1,7 +1,7 @@
 """The reads and writes on a host's inbox that keep it in step with the edge. None uses the network."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ingress.config.accounts import Intake
 from ingress.edge import events as edge_events
@@ -14,11 +14,19 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.platform.digests import event_id, mask, short
 
 
-def changed_records(inbox: Inbox, after: int) -> tuple[int, list[dict[str, Any]]]:
-    """The number of the latest change, and the record of each event that has changed since `after`."""
+class Changes(NamedTuple):
+    # The number of the latest change that is included.
+    up_to: int
+    records: list[dict[str, Any]]
+    # Whether the limit may have left some out.
+    more: bool
+
+
+def changed_records(inbox: Inbox, after: int, limit: int) -> Changes:
+    """The present record of each event that is named by the first `limit` changes since `after`."""
     records: dict[str, Record] = {}
     with inbox.reading():
-        changes = edge_links.changes(inbox, after)
+        changes = edge_links.changes(inbox, after, limit)
         for seq, ingress_id in dict.fromkeys((seq, ingress_id) for _, seq, ingress_id in changes):
             if not (event := events.get(inbox, seq)):
                 records[ingress_id] = Record()
@@ -26,10 +34,11 @@ def changed_records(inbox: Inbox, after: int) -> tuple[int, list[dict[str, Any]]
                 # Merged events finish when their leader does, without any change of their own.
                 for one in (event, *merging.merged_into(inbox, seq)):
                     records[one.id] = edge_records.record_of(inbox, one)
-    return changes[-1][0] if changes else after, [
+    rows = [
         {"id": ingress_id, "record": state, "answer": answer and edge_events.encode(answer)}
         for ingress_id, (state, answer) in records.items()
     ]
+    return Changes(changes[-1][0] if changes else after, rows, more=len(changes) == limit)
 
 
 def row_to_upload(inbox: Inbox, event: Event, credential: str) -> edge_events.Row:

@@ -212,9 +212,10 @@ def _end_snapshot_delay(inbox: Inbox, chat: str) -> None:
 # Changes.
 
 
-def changes(inbox: Inbox, after: int) -> list[tuple[int, int, str]]:
+def changes(inbox: Inbox, after: int, limit: int) -> list[tuple[int, int, str]]:
     """The number of each change, and the seq and id of its event."""
-    return list(inbox.db.execute("SELECT * FROM ingress_edge_changes WHERE number > ?", (after,)))
+    query = "SELECT * FROM ingress_edge_changes WHERE number > ? ORDER BY number LIMIT ?"
+    return list(inbox.db.execute(query, (after, limit)))
 
 
 def any_change(inbox: Inbox, after: int) -> bool:
