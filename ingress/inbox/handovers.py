@@ -85,7 +85,7 @@ def blocked_chats(inbox: Inbox) -> list[str]:
     return inbox.column(_BLOCKED)
 
 
-def clear_the_way(inbox: Inbox, chat: str) -> None:
+def unblock_chat(inbox: Inbox, chat: str) -> None:
     """Unblock the chat's line, so that messages from staff wait neither for a runtime nor for an Admin."""
     for event in events.select(inbox, "INDEXED BY events_blocking WHERE chat = ? AND blocking", chat):
         if event.status in (Status.UNCERTAIN, Status.QUARANTINED):

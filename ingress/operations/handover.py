@@ -24,7 +24,7 @@ def begin(inbox: Inbox, view: View, event: Event, settings: HandoverSettings, ca
     chats.add(inbox, event)
     # The name is asked for again, since it may have changed.
     chats.set_name(inbox, event.chat, None)
-    handovers.clear_the_way(inbox, event.chat)
+    handovers.unblock_chat(inbox, event.chat)
     _alert(inbox, view, event, cause)
     return handover
 
@@ -68,7 +68,7 @@ def do_what_is_due(inbox: Inbox, view: View) -> None:
         if event := events.get(inbox, handover.seq):
             tell_customer(inbox, handover, event)
     for chat in handovers.blocked_chats(inbox):
-        handovers.clear_the_way(inbox, chat)
+        handovers.unblock_chat(inbox, chat)
     staff_messages.drop_expired_tokens(inbox)
 
 
