@@ -1,16 +1,43 @@
-"""The command line, with the service's clocks ahead by the seconds in a file that the test holds."""
+"""The command line, on the clocks that the test holds."""
 
-import mmap
+import math
 import os
-import time
+import sys
 from pathlib import Path
 
 from cli.main import main
 from ingress.platform import clock
+from tests.clocks import Clocks
 
-with Path(os.environ["TEST_CLOCK"]).open("r+b") as file:
-    ahead = memoryview(mmap.mmap(file.fileno(), 16)).cast("d")
-clock.now = lambda: time.time() + ahead[0]
-clock.steady = lambda: time.monotonic() + ahead[1]
+clocks = Clocks(Path(os.environ["TEST_CLOCK"]))
+clock.now, clock.steady = clocks.wall, clocks.steady
+
+
+def allow_ignoring_hangs():
+    from ingress.platform.registry import ProcessEntry
+
+    is_hung = ProcessEntry.hung.fget
+    # The flag is read last, because a test sets it just before it steps the clock.
+    ProcessEntry.hung = property(lambda entry: is_hung(entry) and not clocks.hangs_ignored)
+
+
+def put_off_timed_calls():
+    """These calls to LINE depend only on how long something takes, so a slow machine would add them."""
+    from supervisor.periodic import alerting, channel_tokens
+    from workers import progress
+
+    for module, name in (
+        (progress, "_LOADING_AFTER_SECONDS"),
+        (channel_tokens, "_FIRST_TOKENS_SECONDS"),
+        (alerting, "_FIRST_QUOTA_SECONDS"),
+    ):
+        assert hasattr(module, name), name
+        setattr(module, name, math.inf)
+
+
+if sys.argv[1:] == ["run"]:
+    allow_ignoring_hangs()
+    if not os.environ.get("TEST_TIMED_CALLS"):
+        put_off_timed_calls()
 
 main(prog_name="duduclaw")

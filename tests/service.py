@@ -1,7 +1,6 @@
 """The real process tree in a scratch home, against the simulator."""
 
 import json
-import mmap
 import os
 import re
 import signal
@@ -20,6 +19,7 @@ import tomlkit
 from ingress.platform.digests import digest
 from ingress.platform.home import Home
 from simulator.line import Simulator
+from tests.clocks import Clocks
 
 ROOT = Path(__file__).parents[1]
 
@@ -63,9 +63,7 @@ class Service:
         self.home = Home(folder / "home")
         self.home.root.mkdir(mode=0o700)
         self.process = None
-        (folder / "clock").write_bytes(bytes(16))
-        with (folder / "clock").open("r+b") as file:
-            self._ahead = memoryview(mmap.mmap(file.fileno(), 16)).cast("d")
+        self.clocks = Clocks.create(folder / "clock")
         self.line = Simulator(now=self.now)
         self.http = requests.Session()
         self.http.trust_env = False
@@ -102,7 +100,7 @@ class Service:
     # Time
 
     def now(self):
-        return time.time() + self._ahead[0]
+        return self.clocks.wall()
 
     def advance(self, seconds):
         """Let time pass."""
@@ -114,11 +112,24 @@ class Service:
 
     def step_clock(self, seconds):
         """Move the wall clock of the service and of the simulator, whatever they are doing."""
-        self._ahead[0] += seconds
+        self.clocks.wall.step(seconds)
 
     def advance_steady(self, seconds):
         """Move the clock of leases and timeouts. Beyond 15 s at once, every child looks hung."""
-        self._ahead[1] += seconds
+        self.clocks.steady.step(seconds)
+
+    def skip_steady(self, seconds):
+        """The same, for a test that is not about hangs: from now on, no child looks hung."""
+        self.clocks.ignore_hangs()
+        self.advance_steady(seconds)
+
+    def hurry(self, condition):
+        """Run the clock of leases and timeouts fast until the condition holds."""
+        return wait_for(lambda: condition() or self.skip_steady(0.1))
+
+    def allow_timed_calls(self):
+        """Before the start: let the service show the loading animation, and poll for tokens and quotas."""
+        self.environment["TEST_TIMED_CALLS"] = "1"
 
     # Settings
 
@@ -226,13 +237,17 @@ class Service:
         for pid in self.pids(name):
             with suppress(ProcessLookupError):
                 os.killpg(pid, number)
+        # A connection to a server that is about to die would still look usable.
+        self.http.close()
 
     # Looking
 
     @property
     def log(self):
         path = self.folder / "log"
-        return path.read_text() if path.exists() else ""
+        written = path.read_bytes() if path.exists() else b""
+        # The last line may be only partly written.
+        return written[: written.rfind(b"\n") + 1].decode()
 
     def logged(self, name):
         return [line for line in self.log.splitlines() if f" {name} " in f"{line} "]
@@ -261,8 +276,9 @@ class Service:
 
     def stored(self, text):
         """Whether the text is anywhere in the databases' files. Read by another process: see POSIX locks."""
-        files = [str(path) for path in self.home.root.glob("*.db*")]
-        return subprocess.run(["grep", "-qF", text, *files], env={"PATH": "/usr/bin:/bin"}).returncode == 0
+        # Each WAL is read before its database, so that a checkpoint in between cannot hide the text.
+        files = sorted(self.home.root.glob("*.db*"), reverse=True)
+        return subprocess.run(["grep", "-qsFe", text, *files], env={"PATH": "/usr/bin:/bin"}).returncode == 0
 
     # Talking
 

@@ -23,6 +23,8 @@ from ingress.process import Process
 
 _PASS_SECONDS = 30
 _QUOTA_SECONDS = 300
+# The first poll is delayed, so that a service that keeps restarting does not keep calling LINE.
+_FIRST_QUOTA_SECONDS = 20
 _FULL_DISK_SECONDS = 3600
 _BATCH = 500
 
@@ -183,8 +185,7 @@ def _erase_closed(home: Home) -> None:
 
 class Quotas:
     def __init__(self) -> None:
-        # The first poll is delayed, so that a service that keeps restarting does not keep calling LINE.
-        self._due_at = time.monotonic() + 20
+        self._due_at = time.monotonic() + _FIRST_QUOTA_SECONDS
 
     async def __call__(self, process: Process) -> None:
         if time.monotonic() >= self._due_at:

@@ -53,6 +53,7 @@ class Screens(list):
 class Stage(Service):
     def __init__(self, folder, seed, sabotage=None):
         super().__init__(folder)
+        self.allow_timed_calls()
         self.seed, self._sabotage = seed, sabotage
         self.ledger, self.closing = Ledger(), threading.Event()
         # How many events were waiting when the Admin last looked.

@@ -12,7 +12,10 @@ LAUNCH = """
 import errno, os, sys, time
 from ingress.platform.registry import ProcessEntry
 name, fault, register = sys.argv.pop(1), sys.argv.pop(1), ProcessEntry.register
-ProcessEntry.register = lambda entry: exec(fault) if entry.name == name else register(entry)
+def register_or_fail(entry):
+    exec(fault) if entry.name == name else register(entry)
+    os.write(2, b"registered\\n")
+ProcessEntry.register = register_or_fail
 import tests.launch
 """
 NO_FILES = "raise OSError(errno.EMFILE, 'too many')"
@@ -35,8 +38,13 @@ def test_the_service_exits_with_the_cause(service, child, fault, cause):
             cwd=service.folder,
             stderr=file,
         )
-    wait_for(lambda: "process=worker-2" in output.read_text())
-    wait_for(lambda: service.advance_steady(0.05) or service.process.poll() is not None, 40)
+    # These two never exit: one sleeps, and in the other gunicorn keeps replacing its worker.
+    if child in ("webhook", "decision"):
+        # The time for starting is skipped only once the five other children are ready.
+        wait_for(lambda: output.read_text().count("registered") == 5)
+        wait_for(lambda: fault != NO_FILES or "exited with code" in output.read_text())
+        service.skip_steady(31)
+    service.process.wait(60)
     last = output.read_text().splitlines()[-1]
     assert service.process.returncode == 1
     assert last.startswith(f"Error: the {child} process cannot start") and cause in last

@@ -25,12 +25,7 @@ def problems(service):
 
 def wait_until_healthy(service):
     """A failure is shown for 15 seconds after its last try."""
-
-    def healthy():
-        service.advance_steady(0.2)
-        return not problems(service)
-
-    wait_for(healthy)
+    service.hurry(lambda: not problems(service))
 
 
 def test_a_periodic_task_that_keeps_failing(service):
@@ -92,10 +87,5 @@ def test_an_inbox_that_stays_locked_raises_an_alert(service):
         holder = apsw.Connection(str(service.home.inbox))
         holder.set_busy_timeout(5000)
         holder.execute("BEGIN IMMEDIATE")
-
-        def alerted():
-            service.advance_steady(0.1)
-            return pager.texts
-
-        assert "[inbox_unavailable]" in wait_for(alerted)[0]
+        assert "[inbox_unavailable]" in service.hurry(lambda: pager.texts)[0]
         holder.close()

@@ -84,7 +84,11 @@ def test_a_hung_worker_is_killed_and_its_turn_settled(service, user):
     event = service.start().say(user, "hold:never")
     wait_for(service.turns)
     service.signal("worker", signal.SIGSTOP)
-    wait_for(lambda: service.advance_steady(0.05) or service.logged("process_hung"))
+    # The supervisor is frozen until every other child has sent a heartbeat after the jump of the clock.
+    service.process.send_signal(signal.SIGSTOP)
+    service.advance_steady(21)
+    wait_for(lambda: service.http.get(f"{service.url}/healthz").json()["problems"] == ["workers_down"])
+    service.process.send_signal(signal.SIGCONT)
     service.wait(event, "uncertain", "worker_lost")
     assert [line.split("process=")[1] for line in service.logged("process_hung")] == ["worker-1"]
 
@@ -93,7 +97,7 @@ def test_a_long_turn_keeps_its_lease(service, user):
     service.scripted()
     event = service.start().say(user, "hold:long")
     first = service.wait(event, "dispatching")["lease_until"]
-    wait_for(lambda: service.advance_steady(0.05) or service.row(event)["lease_until"] > first + 19)
+    service.hurry(lambda: service.row(event)["lease_until"] > first + 19)
     service.open_gate("long")
     assert service.wait(event, "completed")["attempt"] == 1
 
@@ -118,7 +122,7 @@ def test_a_finished_answer_outlives_a_locked_database(service, line, user):
     holder.set_busy_timeout(5000)
     holder.execute("BEGIN IMMEDIATE")
     service.open_gate("long")
-    wait_for(lambda: service.advance_steady(0.05) or len(service.logged("inbox_unavailable")) > 1)
+    service.hurry(lambda: len(service.logged("inbox_unavailable")) > 1)
     assert line.sent == []
     holder.close()
     service.wait(event, "completed")

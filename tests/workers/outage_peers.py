@@ -45,10 +45,4 @@ def wait_until_held(service, count):
 
 def hurry(service, condition):
     """Run both clocks fast until the condition holds."""
-
-    def step():
-        service.advance_steady(0.1)
-        service.step_clock(0.1)
-        return condition()
-
-    return wait_for(step)
+    return service.hurry(lambda: condition() or service.step_clock(0.1))

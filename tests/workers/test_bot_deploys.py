@@ -55,7 +55,7 @@ def test_twenty_deploys_lose_nothing_and_need_no_operator(service, line, tmp_pat
         wanted = len(line.sent) + len(users)
         # A bot that keeps going down is probed again after a pause, of which these steps skip five seconds.
         steps = iter([0.1] * 50)
-        wait_for(lambda: service.advance_steady(next(steps, 0)) or len(line.sent) > wanted)
+        wait_for(lambda: service.skip_steady(next(steps, 0)) or len(line.sent) > wanted)
 
     with proxy(nginx, tmp_path, f"127.0.0.1:{bot.port}") as url, ThreadPoolExecutor() as pool:
         service.employee(runtime=runtime_from_init(tmp_path, url))

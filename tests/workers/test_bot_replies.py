@@ -66,11 +66,14 @@ def test_a_worker_does_not_wait_for_ever_for_a_reply_that_is_stuck(service, line
         line.wait(lambda: line.calls)
         respond(200)
         try:
-            for _ in range(16):
-                service.advance_steady(7)
-                # Every process has to send a heartbeat in between, or it would be taken for hung.
-                time.sleep(0.4)
-            service.wait(event, "completed", timeout=3)
+            while not service.attempts(event):
+                lease = service.row(event)["lease_until"]
+                service.skip_steady(31)
+                # The worker has to renew its lease between two steps, or the lease would expire.
+                wait_for(
+                    lambda old=lease: service.row(event)["lease_until"] != old or service.attempts(event)
+                )
+            service.wait(event, "completed")
         finally:
             release.set()
     assert line.texts(user) == ["stuck"]

@@ -3,7 +3,6 @@
 import json
 import select
 import threading
-import time
 
 from ingress.line.signature import sign
 from tests.dashboard import Visitor
@@ -55,7 +54,7 @@ def test_the_operator_learns_the_cause_everywhere(service, user):
         assert "Add credit" in Visitor(service).get("/").text
 
         model.fault = lambda _: None
-        service.advance_steady(5)
+        service.skip_steady(5)
         service.wait(event, "completed")
         wait_for(lambda: service.http.get(f"{service.url}/healthz").ok)
 
@@ -75,8 +74,9 @@ def test_a_message_that_a_working_model_cannot_take_fails_alone(service, line, u
 
 def test_a_message_that_brings_the_model_down_each_time_is_given_up(service, user):
     def crash(request):
-        # It is down for the message and for the probe that follows.
-        return any(map(said, model.requests[-2:])) and (502, {}, b"")
+        # It is down from the message until the service has noticed that.
+        noticed = service.sql("SELECT 1 FROM ingress_holds WHERE lifted_at IS NULL")
+        return (said(request) or not noticed) and (502, {}, b"")
 
     with runtime(service, "openai_compat") as model:
         model.fault = crash
@@ -146,16 +146,11 @@ def test_a_burst_does_not_follow_its_first_event_into_a_stopped_bot(service, lin
     with runtime(service, "webhook") as bot:
         bot.fault = lambda _: (502, {}, b"")
         service.start()
-        events, ticks = [line.text(line.user(), "hi") for _ in range(8)], [time.monotonic()]
-
-        def held_with_the_clock_stopped():
-            # The others wait only a moment for the first one's response, and the machine may be slow.
-            ticks.append(time.monotonic())
-            service.advance_steady(ticks[-2] - ticks[-1])
-            return len(service.sql("SELECT 1 FROM ingress_events WHERE held_for IS NOT NULL")) == 7
-
-        service.post(*events)
-        wait_for(held_with_the_clock_stopped)
+        # The others wait only a moment for the first one's response, and the machine may be slow.
+        service.clocks.steady.stop()
+        service.clocks.wall.stop()
+        service.post(*(line.text(line.user(), "hi") for _ in range(8)))
+        wait_until_held(service, 7)
     assert len(list(filter(said, bot.requests))) == 1
 
 

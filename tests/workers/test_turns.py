@@ -105,11 +105,12 @@ def test_progress_is_revalidated(service, line, user):
 
 def test_the_loading_animation_is_one_to_one_and_delays_nothing(service, line, user):
     service.scripted()
+    service.allow_timed_calls()
     line.fail("loading", Fault(hold=threading.Event()))
     in_group = service.start().say(user, "hold:a", group=line.group(user))
     service.wait(in_group, "dispatching")
     alone = service.say(user, "hold:a")
-    line.wait(lambda: line.calls)
+    line.wait(lambda: any(call.endpoint == "loading" for call in line.calls))
     service.open_gate("a")
     service.wait(alone, "completed")
     assert [call.body["chatId"] for call in line.calls if call.endpoint == "loading"] == [user]

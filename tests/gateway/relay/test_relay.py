@@ -63,6 +63,7 @@ def test_a_burst_keeps_its_order_and_a_stop_loses_none_of_it(service, relay, lin
     service.switch(line_paused=True)
     service.start()
     events, box = [line.text(user, str(number)) for number in range(1000)], device(relay)
+    wait_for(lambda: service.logged("relay_connected"))
     for event in events:
         relay.forward(box, *line.envelope(event))
     service.stop()
@@ -85,6 +86,8 @@ def test_what_is_refused_is_counted_and_reported_once_in_ten_minutes(service, re
     for junk in ("not json", "[]", '{"type": "hook", "channel": "line", "body_b64": "*"}', '{"type": "new"}'):
         relay.connected[box].send(junk)
     wait_for(lambda: rejections(service) == ["bad_request", "bad_signature", "not_accepted", "too_large"])
+    # The first of the three is reported while the others may still be on their way.
+    wait_for(lambda: frames(service, "bad_request") >= 3)
     assert [frames(service, one) for one in ("not_accepted", "too_large", "bad_request")] == [1, 1, 3]
 
     service.switch(line_enabled=True)
@@ -100,7 +103,7 @@ def test_a_loss_to_a_locked_inbox_is_reported_once_the_inbox_is_back(service, re
     holder.set_busy_timeout(5000)
     holder.execute("BEGIN IMMEDIATE")
     relay.forward(box, *line.envelope(line.text(user, "hello")))
-    wait_for(lambda: service.advance_steady(0.2) or service.logged("relay_refused"))
+    service.hurry(lambda: service.logged("relay_refused"))
     holder.close()
     wait_for(lambda: rejections(service) == ["not_accepted"])
 

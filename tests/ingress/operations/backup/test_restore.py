@@ -7,6 +7,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
+
 from ingress.config.settings import Settings
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations.backup import marker, swapping
@@ -194,7 +196,10 @@ def test_nothing_is_swapped_under_a_program_that_has_a_database_open(service, us
         ) as restore,
     ):
         wait_for(lambda: service.logged("service_stopping"))
-        wait_for(lambda: service.advance_steady(0.1) or restore.poll() is not None)
+        # Only the wait for the database is hurried. The stop and the next start have time limits too.
+        wait_for(lambda: not psutil.Process(service.process.pid).children())
+        service.hurry((service.home.restore / "outcome").exists)
+        restore.wait(60)
         assert (
             restore.returncode == 1 and "another program has channel_ingress.db open" in restore.stderr.read()
         )
