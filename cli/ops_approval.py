@@ -12,10 +12,11 @@ import click
 from cli.common import existing_home, print_json, refuse_employee
 from ingress.config.settings import Settings
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations import actions, gate, resolve
+from ingress.operations import actions, audit, gate, resolve
 from ingress.operations.gate import Waiting
 from ingress.operations.gated_commands import Command, ResolveBatch, ResolveOne
 from ingress.operations.resolve import Filter
+from ingress.operations.users import Users
 from ingress.platform import clock, instance, log
 from ingress.platform.digests import short
 from ingress.platform.errors import Refused
@@ -50,7 +51,7 @@ def run(
     require_note(note)
     language = (settings := Settings(existing_home())).language()
 
-    def command(_: Inbox, settings: Settings) -> Command:
+    def command(_: Inbox) -> Command:
         order = actions.order(language, action, note, confirm_duplicate_risk, provider_receipt)
         resolve.await_settled(settings, order)
         return (
@@ -76,7 +77,7 @@ def require_note(note: str | None) -> None:
 
 def pass_gate(
     settings: Settings,
-    make_command: Callable[[Inbox, Settings], Command],
+    make_command: Callable[[Inbox], Command],
     named: dict[str, Any],
     *,
     wait: bool,
@@ -90,7 +91,7 @@ def pass_gate(
     try:
         refuse_employee()
         with UnloggedInbox(settings.home) as inbox:
-            command = make_command(inbox, settings)
+            command = make_command(inbox)
             while isinstance(result := gate.attempt(inbox, language, command, started_at), Waiting):
                 _say_waiting(settings, result, err=as_json or wait)
                 if not wait:
@@ -98,7 +99,8 @@ def pass_gate(
                 while gate.is_undecided(inbox, result.approval_id):
                     time.sleep(_POLL_SECONDS)
     except Refused as error:
-        gate.audit_refusal(settings.home, error, os.environ.get("DUDUCLAW_AGENT_ID"), named)
+        employee_id = os.environ.get("DUDUCLAW_AGENT_ID")
+        audit.refusal(settings.home, gate.AUDITED_AS, error, agent_id=employee_id, **named)
         raise
     if not isinstance(result, Waiting):
         return result
@@ -120,9 +122,6 @@ def _started_at() -> float:
 
 
 def _say_waiting(settings: Settings, waiting: Waiting, *, err: bool) -> None:
-    # Imported here, so that `list` does not have to load Argon2.
-    from ingress.operations.users import Users
-
     language = settings.language()
     click.echo(_ASKED(language, id=waiting.approval_id, events=waiting.events), err=err)
     with Users(settings.home) as users:

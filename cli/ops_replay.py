@@ -33,12 +33,12 @@ def dry_run(wanted: Wanted, as_json: bool) -> None:
 
 def start(wanted: Wanted, note: str | None, confirm_duplicate_risk: bool, wait: bool, as_json: bool) -> None:
     ops_approval.require_note(note)
+    settings = Settings(existing_home())
 
-    def command(inbox: Inbox, settings: Settings) -> StartReplay:
+    def command(inbox: Inbox) -> StartReplay:
         said = replay.consent_note(settings.language(), note, confirm_duplicate_risk)
         return StartReplay(settings, said, wanted, replay.scope_of(inbox, settings, wanted))
 
-    settings = Settings(existing_home())
     started = ops_approval.pass_gate(settings, command, {"action": "replay"}, wait=wait, as_json=as_json)
     if as_json:
         print_json(started)
@@ -47,11 +47,12 @@ def start(wanted: Wanted, note: str | None, confirm_duplicate_risk: bool, wait: 
 
 
 def show_payload(ingress_id: str, note: str | None, wait: bool, as_json: bool) -> None:
-    def command(_: Inbox, settings: Settings) -> ShowPayload:
+    settings = Settings(existing_home())
+
+    def command(_: Inbox) -> ShowPayload:
         said = actions.text(settings.language(), "note", note, actions.MAX_NOTE)
         return ShowPayload(settings, said or "", ingress_id)
 
-    settings = Settings(existing_home())
     named = {"action": "show_payload", "ingress_id": resolve.as_id(ingress_id)}
     allowed = ops_approval.pass_gate(settings, command, named, wait=wait, as_json=as_json)
     with Inbox(settings.home, read_only=True) as inbox:

@@ -6,6 +6,7 @@ from cli import ops_approval
 from cli.common import existing_home, json_option, print_json
 from ingress.config.settings import Settings
 from ingress.inbox import people
+from ingress.inbox.storage.connection import Inbox
 from ingress.operations import forget as erasure
 from ingress.operations.gated_commands import Forget
 from ingress.platform.translations import OperatorText
@@ -23,15 +24,13 @@ def forget(user: str, note: str | None, wait: bool, as_json: bool) -> None:
     ops_approval.require_note(note)
     language = (settings := Settings(existing_home())).language()
     person, reason = erasure.request(language, user, note)
-    approved = ops_approval.pass_gate(
-        settings,
-        lambda inbox, _: Forget(
-            person.masked, reason, len(people.events_of(inbox, people.with_digest(inbox, person.masked)))
-        ),
-        {"action": "forget", "user": person.masked},
-        wait=wait,
-        as_json=as_json,
-    )
+
+    def command(inbox: Inbox) -> Forget:
+        events = people.events_of(inbox, people.with_digest(inbox, person.masked))
+        return Forget(person.masked, reason, len(events))
+
+    named = {"action": "forget", "user": person.masked}
+    approved = ops_approval.pass_gate(settings, command, named, wait=wait, as_json=as_json)
     with ops_approval.UnloggedInbox(settings.home) as inbox:
         result = erasure.run(inbox, settings, approved["actor"], user, note)
     if as_json:

@@ -11,7 +11,7 @@ from ingress.config.settings import Settings
 from ingress.inbox.lifecycle import PARKED, Status
 from ingress.inbox.replays import REPLAYABLE
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations import actions, reports
+from ingress.operations import actions, paging, reports
 from ingress.operations.replay import Wanted
 from ingress.operations.resolve import DEFAULT_BATCH, MAX_BATCH, batch_filter
 
@@ -62,7 +62,7 @@ def channel_ingress() -> None:
 @_reason
 @_period
 @click.option(
-    "--before-seq", type=click.IntRange(0, 1 << 62), metavar="SEQ", help="The page before this seq."
+    "--before-seq", type=click.IntRange(0, paging.NEWEST), metavar="SEQ", help="The page before this seq."
 )
 @click.option("--limit", type=click.IntRange(1, reports.PAGE), default=reports.PAGE, show_default=True)
 @json_option

@@ -23,20 +23,15 @@ def pause(wait: bool, account: str | None) -> None:
     refuse_employee()
     settings = Settings(existing_home())
     language = settings.language()
-
-    def tell(count: int) -> None:
-        click.echo(_WAITING(language, count=count), err=True)
-
     if account is None:
         switches.set_paused(settings, True)
-        click.echo(_PAUSED(language))
-        if wait:
-            switches.wait_until_idle(settings, tell)
-            click.echo(_IDLE(language))
-        return
-    with Inbox(settings.home) as inbox:
-        account_pauses.pause(inbox, name := account_pauses.find(inbox, settings, account))
-        click.echo(_ACCOUNT_PAUSED(language, account=name))
-        if wait:
-            account_pauses.wait_until_idle(inbox, settings, name, tell)
-            click.echo(_ACCOUNT_IDLE(language, account=name))
+    else:
+        with Inbox(settings.home) as inbox:
+            account = account_pauses.find(inbox, settings, account)
+            account_pauses.pause(inbox, account)
+    click.echo((_ACCOUNT_PAUSED if account else _PAUSED)(language, account=account))
+    if wait:
+        switches.wait_until_idle(
+            settings, account, lambda count: click.echo(_WAITING(language, count=count), err=True)
+        )
+        click.echo((_ACCOUNT_IDLE if account else _IDLE)(language, account=account))

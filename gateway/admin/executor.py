@@ -78,8 +78,7 @@ class RequestContext:
     def audit_refusal(self, error: Refused, audited_as: str | None) -> Refused:
         """Write the audit line of a call that is refused before its operation, which would write its own."""
         if audited_as:
-            details = {"outcome": "refused", "code": error.code, "actor": self.user.email}
-            audit.record(self.home, audited_as, severity="warning", agent_id=None, **details)
+            audit.refusal(self.home, audited_as, error, actor=self.user.email)
         return error
 
 

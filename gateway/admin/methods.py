@@ -19,7 +19,6 @@ from ingress.operations.actions import Order
 from ingress.operations.users import Role
 
 Params = dict[str, Any]
-RESOLUTION, DECISION = "channel_ingress_resolution", "channel_ingress_approval_decided"
 
 
 class Method(NamedTuple):
@@ -57,7 +56,7 @@ METHODS = {
         "admin",
         ("ingress_id", "expected_revision", "expected_attempt", *Order._fields),
         lambda context, params: resolve.resolve(context.inbox, context.settings, context.user.email, params),
-        RESOLUTION,
+        resolve.AUDITED_AS,
     ),
     "channel_ingress.payload": Method(
         "admin",
@@ -119,7 +118,7 @@ METHODS = {
     "approvals.list": Method(
         "manager", (), lambda context, _: {"approvals": approvals.pending(context.inbox, context.language)}
     ),
-    "approvals.decide": Method("admin", ("id", "approve"), _decide, DECISION),
+    "approvals.decide": Method("admin", ("id", "approve"), _decide, approvals.AUDITED_AS),
     "device.backup_create": Method("admin", (), backup_methods.backup_create),
     "device.backup_restore": Method("admin", ("name", "path"), backup_methods.backup_restore),
     "activity.list": Method("employee", ("type", "before_id", "limit"), _activity),

@@ -6,6 +6,14 @@ from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.inbox import credentials
 from ingress.inbox.storage.connection import Inbox
+from ingress.platform.errors import Refused
+from ingress.platform.translations import Language, OperatorText
+
+_UNKNOWN = OperatorText("config.toml has no account named {name}")
+
+
+def unknown(language: Language, name: str) -> Refused:
+    return Refused(_UNKNOWN(language, name=name), "invalid_params")
 
 
 class AccountNames:

@@ -1,7 +1,5 @@
 """Pausing one account. The pause is a hold in the inbox, so its backlog does not slow the other accounts."""
 
-import time
-from collections.abc import Callable
 from typing import Any
 
 from ingress.config.schema import Unreadable
@@ -9,14 +7,8 @@ from ingress.config.settings import Settings, View
 from ingress.inbox import holds, lookup
 from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
-from ingress.platform import instance
-from ingress.platform.errors import Refused
-from ingress.platform.translations import OperatorText
+from ingress.operations import account_names
 from ingress.routing import channels
-
-_POLL_SECONDS = 0.05
-_NO_ACCOUNT = OperatorText("config.toml has no account named {name}")
-_RESUMED = OperatorText("the pause was lifted while waiting")
 
 
 def find(inbox: Inbox, settings: Settings, typed: str) -> str:
@@ -24,7 +16,7 @@ def find(inbox: Inbox, settings: Settings, typed: str) -> str:
     names = [*settings.latest().intake.numbers, *(hold.name for hold in holds.in_force(inbox, "account"))]
     alike = [name for name in names if name.casefold() == typed.strip().casefold()]
     if not alike:
-        raise Refused(_NO_ACCOUNT(settings.language(), name=typed), "invalid_params")
+        raise account_names.unknown(settings.language(), typed)
     return typed if typed in alike else alike[0]
 
 
@@ -36,7 +28,7 @@ def pause(inbox: Inbox, name: str) -> None:
 def resume(inbox: Inbox, name: str) -> bool:
     """Returns whether it was paused."""
     with inbox.transaction():
-        was_paused = holds.get(inbox, "account", name) is not None
+        was_paused = is_paused(inbox, name)
         holds.lift(inbox, "account", name)
     return was_paused
 
@@ -48,23 +40,12 @@ def paused(inbox: Inbox) -> list[dict[str, Any]]:
     ]
 
 
-def wait_until_idle(inbox: Inbox, settings: Settings, name: str, tell: Callable[[int], object]) -> None:
-    """Return once none of the paused account's turns is running.
+def is_paused(inbox: Inbox, name: str) -> bool:
+    return holds.get(inbox, "account", name) is not None
 
-    `tell` is called with the number that are left.
-    """
-    told = 0
-    # Turns end when the service stops, although their rows say `dispatching` until its next start.
-    while instance.is_running(inbox.home):
-        view = settings.latest()
-        running = sum(_may_belong(inbox, view, event, name) for event in lookup.running(inbox))
-        if not holds.get(inbox, "account", name):
-            raise Refused(_RESUMED(settings.language()), "resumed")
-        if not running:
-            return
-        if running != told:
-            tell(told := running)
-        time.sleep(_POLL_SECONDS)
+
+def turns_running(inbox: Inbox, view: View, name: str) -> int:
+    return sum(_may_belong(inbox, view, event, name) for event in lookup.running(inbox))
 
 
 def _may_belong(inbox: Inbox, view: View, event: Event, name: str) -> bool:

@@ -14,6 +14,7 @@ from ingress.inbox.payloads import Payload
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import changed_settings, outlook
 from ingress.operations.outlook import CannotRelease, Release
+from ingress.operations.paging import NEWEST
 from ingress.platform.digests import short
 from ingress.platform.errors import Refused
 from ingress.platform.translations import Language, OperatorText
@@ -140,7 +141,7 @@ def reason_code(language: Language, value: object) -> str | None:
     return (text(language, "reason", value, 100) or "").lower() or None
 
 
-def number(language: Language, name: str, value: object, low: int = 0, high: int = 1 << 62) -> int:
+def number(language: Language, name: str, value: object, low: int = 0, high: int = NEWEST) -> int:
     if type(value) is not int or not low <= value <= high:
         raise Refused(_NUMBER(language, name=name, low=low, high=high), "invalid_params")
     return value

@@ -16,6 +16,7 @@ from ingress.platform.digests import short
 from ingress.platform.errors import Refused
 from ingress.platform.translations import Language, OperatorText, term
 
+AUDITED_AS = "channel_ingress_approval_decided"
 USABLE_SECONDS = 1800
 # The filters whose values need no label.
 _CODES = ("status", "reason")
@@ -63,9 +64,7 @@ def decide(
         if approval.status != "pending":
             raise Refused(_NOT_PENDING(language, status=approval.status), "not_pending")
         approvals.decide(inbox, approval.id, decision, admin, expires_at := inbox.now + USABLE_SECONDS)
-    audit.record(
-        inbox.home, "channel_ingress_approval_decided", approval_id=approval.id, outcome=decision, actor=admin
-    )
+    audit.record(inbox.home, AUDITED_AS, approval_id=approval.id, outcome=decision, actor=admin)
     return {"id": approval.id, "status": decision, "expires_at": expires_at}
 
 
@@ -77,13 +76,7 @@ def revoke(inbox: Inbox, settings: Settings, admin: str, approval_id: object) ->
         if approval.status != "approved":
             raise Refused(_NOT_REVOCABLE(language, status=approval.status), "not_approved")
         approvals.decide(inbox, approval.id, "denied", admin, approval.expires_at)
-    audit.record(
-        inbox.home,
-        "channel_ingress_approval_decided",
-        approval_id=approval.id,
-        outcome="revoked",
-        actor=admin,
-    )
+    audit.record(inbox.home, AUDITED_AS, approval_id=approval.id, outcome="revoked", actor=admin)
 
 
 def find(inbox: Inbox, language: Language, approval_id: object) -> Approval:

@@ -2,16 +2,18 @@
 
 import os
 from datetime import UTC, datetime
+from typing import Any
 
 import orjson
 
 from ingress.operations.masking import masked
 from ingress.platform import clock, log
+from ingress.platform.errors import Refused
 from ingress.platform.home import Home
 
 
 def record(
-    home: Home, event_type: str, *, severity: str = "info", agent_id: str | None = None, **details: object
+    home: Home, event_type: str, *, severity: str = "info", agent_id: str | None = None, **details: Any
 ) -> None:
     """Append one line. What it reports has happened already, so a failure is logged and not raised."""
     entry = {
@@ -32,3 +34,7 @@ def record(
             os.close(descriptor)
     except (OSError, orjson.JSONEncodeError) as error:
         log.failure("audit_unwritten", error, event_type=event_type)
+
+
+def refusal(home: Home, event_type: str, error: Refused, **details: Any) -> None:
+    record(home, event_type, severity="warning", outcome="refused", code=error.code, **details)

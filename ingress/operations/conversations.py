@@ -15,7 +15,8 @@ from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import BLOCKING, RUNNING, Reason, Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import string
-from ingress.operations import actions, audit
+from ingress.operations import actions, audit, paging
+from ingress.operations.paging import NEWEST
 from ingress.platform import clock
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
@@ -24,7 +25,6 @@ from ingress.platform.translations import Language, OperatorText
 Row = dict[str, Any]
 
 PAGE = 50
-_NEWEST = 1 << 62
 _WITH_STAFF = 200
 _MATCHING_NAMES = 10
 _PREVIEW_CHARACTERS = 120
@@ -87,51 +87,50 @@ def _audit_once(root: Path, actor: str, what: str, conversation: str | None, _pe
     audit.record(Home(root), "conversation_read", actor=actor, what=what, conversation=conversation)
 
 
-def list_chats(request: StaffRequest, before: object = _NEWEST, search: object = None) -> Row:
+def list_chats(request: StaffRequest, before: object = NEWEST, search: object = None) -> Row:
     """Those with staff come first, and then the others by their latest message."""
     before = actions.number(request.language, "before", before)
     request.catch_up()
     if text := actions.text(request.language, "search", search, _MAX_SEARCH):
         return _search(request, text, before)
-    inbox, page = request.inbox, chats.page(request.inbox, before, PAGE + 1)
+    inbox = request.inbox
+    page, older = paging.split(chats.page(inbox, before, PAGE + 1), PAGE, lambda chat: chat.latest.seq)
     with_staff = [one.chat for one in handovers.in_force(inbox, _WITH_STAFF)]
-    first = [chats.get(inbox, chat) for chat in with_staff] if before == _NEWEST else []
-    listed = [*filter(None, first), *(chat for chat in page[:PAGE] if chat.latest.chat not in with_staff)]
+    first = [chats.get(inbox, chat) for chat in with_staff] if before == NEWEST else []
+    listed = [*filter(None, first), *(chat for chat in page if chat.latest.chat not in with_staff)]
     rows, reads_text = [summary(request, chat) for chat in listed], request.reads_text
     if reads_text:
         request.audit_reading("list")
         with Transcripts(request.settings.home) as transcripts:
             for row in rows:
-                last = next(iter(transcripts.page(row["chat"], _NEWEST, 1)), None)
+                last = next(iter(transcripts.page(row["chat"], NEWEST, 1)), None)
                 row["last_message"] = last and _excerpt(last, "")
-    older = page[PAGE - 1].latest.seq if page[PAGE:] else None
     return {"conversations": rows, "next_before": older, "transcripts": reads_text}
 
 
-def inspect(request: StaffRequest, conversation: object, before: object = _NEWEST) -> Row:
+def inspect(request: StaffRequest, conversation: object, before: object = NEWEST) -> Row:
     before, chat = actions.number(request.language, "before", before), request.find(conversation)
     inbox, reads_text, stored = request.inbox, request.reads_text, []
-    from_staff = staff_messages.latest(inbox, chat.latest.chat, 10) if before == _NEWEST else []
+    from_staff = staff_messages.latest(inbox, chat.latest.chat, 10) if before == NEWEST else []
     if reads_text:
         request.audit_reading("conversation", chat)
         with Transcripts(request.settings.home) as transcripts:
             stored = transcripts.page(chat.latest.chat, before, PAGE + 1)
+    shown, older = paging.split(stored, PAGE, lambda one: one.id)
     recorded = {one.message.event for one in stored}
     unrecorded = [
         _unrecorded(inbox, event, reads_text)
         for event in from_staff
         if event.id not in recorded and (event.status in BLOCKING or not reads_text)
     ]
-    head, employee = (
-        lookup.head(inbox, chat.latest.chat),
-        request.settings.latest().employee(chat.latest.agent or ""),
-    )
+    head = lookup.head(inbox, chat.latest.chat)
+    employee = request.settings.latest().employee(chat.latest.agent or "")
     free_until = staff_messages.free_until(inbox, chat.latest.chat)
     return summary(request, chat) | {
         "transcripts": reads_text,
         "handover_enabled": bool(employee and employee.settings.handover),
-        "messages": [*(_message(inbox, one) for one in reversed(stored[:PAGE])), *unrecorded],
-        "next_before": stored[PAGE - 1].id if stored[PAGE:] else None,
+        "messages": [*(_message(inbox, one) for one in reversed(shown)), *unrecorded],
+        "next_before": older,
         "next_route": "reply" if free_until else "push",
         "free_until": free_until,
         "waiting_reason": head.reason if head else None,
@@ -156,15 +155,14 @@ def _search(request: StaffRequest, text: str, before: int) -> Row:
     request.require_transcripts()
     request.audit_reading("search")
     with Transcripts(request.settings.home) as transcripts:
-        found = transcripts.search(text, before, PAGE + 1)
+        found, older = paging.split(transcripts.search(text, before, PAGE + 1), PAGE, lambda one: one.id)
     named = []
-    if before == _NEWEST:
+    if before == NEWEST:
         named = chats.named(request.inbox, text) or chats.with_name_like(request.inbox, text, _MATCHING_NAMES)
     rows = [summary(request, chat) for chat in named]
-    for one in found[:PAGE]:
+    for one in found:
         if chat := chats.get(request.inbox, one.chat):
             rows.append(summary(request, chat) | {"match": _excerpt(one, text)})
-    older = found[PAGE - 1].id if found[PAGE:] else None
     return {"conversations": rows, "next_before": older, "transcripts": True}
 
 

@@ -9,6 +9,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ingress.config import editing, schema
 from ingress.config.employee import AgentFile
@@ -59,14 +60,16 @@ class EmployeeText:
 
     def save(self, inbox: Inbox, admin: str, text: str | None, seen: str) -> None:
         """`seen` is the version that the Admin was shown. It is audited however it ends, without the text."""
-        known = {"text": self._name, "actor": admin}
+        known: dict[str, Any] = {"agent_id": self._employee_id, "text": self._name, "actor": admin}
         try:
             changed = self._replace(inbox, admin, text, seen)
         except Refused as error:
-            self._audit("warning", outcome="refused", code=error.code, **known)
+            audit.refusal(inbox.home, AUDITED_AS, error, **known)
             raise
         if changed:
-            self._audit("info", outcome="saved", before=seen[:12], after=version(text)[:12], **known)
+            audit.record(
+                inbox.home, AUDITED_AS, outcome="saved", before=seen[:12], after=version(text)[:12], **known
+            )
 
     def restore(self, inbox: Inbox, admin: str, seen: str) -> None:
         """The two versions change places, so this can be undone in the same way."""
@@ -159,8 +162,3 @@ class EmployeeText:
 
     def _refusal(self, code: str, file: str | None = None) -> Refused:
         return Refused(_REFUSALS[code](self._settings.language(), file=file or self._path), code)
-
-    def _audit(self, severity: str, **details: object) -> None:
-        audit.record(
-            self._settings.home, AUDITED_AS, severity=severity, agent_id=self._employee_id, **details
-        )

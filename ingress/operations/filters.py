@@ -8,7 +8,7 @@ from ingress.config.settings import Settings
 from ingress.inbox import credentials
 from ingress.inbox.lookup import Period
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations import actions
+from ingress.operations import account_names, actions
 from ingress.platform.errors import Refused
 from ingress.platform.translations import OperatorText
 
@@ -18,7 +18,6 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 _BAD_TIME = OperatorText("{name} must be a time such as 2026-03-01T09:30, or an age such as 10m, 1h or 3d")
 _BACKWARDS = OperatorText("since must be earlier than until")
-_NO_ACCOUNT = OperatorText("config.toml has no account named {name}")
 
 
 def period(inbox: Inbox, settings: Settings, since: object, until: object, account: object) -> Period:
@@ -54,4 +53,4 @@ def _destination(inbox: Inbox, settings: Settings, account: object) -> str:
         if one.name.casefold() == name.casefold():
             # If LINE has not been asked yet, the account's events tell. With none, nothing matches.
             return credentials.destination_of(inbox, one) or credentials.last_signed_for(inbox, one) or ""
-    raise accounts.trouble or Refused(_NO_ACCOUNT(language, name=name), "invalid_params")
+    raise accounts.trouble or account_names.unknown(language, name)

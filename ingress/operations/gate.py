@@ -13,9 +13,9 @@ from ingress.operations import approvals, audit, resolve
 from ingress.operations.backup import marker
 from ingress.operations.gated_commands import Command, Coverage
 from ingress.platform.errors import Refused
-from ingress.platform.home import Home
 from ingress.platform.translations import Language, OperatorText
 
+AUDITED_AS = "channel_ingress_cli_action"
 MAX_PENDING = 20
 MAX_PENDING_FOR_SUBJECT = 3
 MAX_PUSHES_AN_HOUR = 2
@@ -70,12 +70,6 @@ def is_undecided(inbox: Inbox, approval_id: str) -> bool:
     with inbox.reading():
         approval = stored.get(inbox, approval_id)
         return bool(approval and approval.status == "pending" and not approvals.lapse(inbox, approval))
-
-
-def audit_refusal(home: Home, error: Refused, agent_id: str | None, named: dict[str, Any]) -> None:
-    """For every refusal of a command, those before `attempt` included. `named` says which command it was."""
-    details: dict[str, Any] = {"outcome": "refused", "code": error.code, **named}
-    audit.record(home, "channel_ingress_cli_action", severity="warning", agent_id=agent_id, **details)
 
 
 class _Run:
@@ -154,7 +148,7 @@ class _Run:
 
     def _note(self, outcome: str, approval: Approval, **more: object) -> None:
         details = {"outcome": outcome, "approval_id": approval.id, **self.command.asked, **more}
-        self.trail.append(("channel_ingress_cli_action", details))
+        self.trail.append((AUDITED_AS, details))
 
     def _refusal(self, code: str) -> Refused:
         return Refused(_REFUSALS[code](self.language), code)

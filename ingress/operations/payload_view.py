@@ -1,4 +1,4 @@
-"""Showing an Admin one event's text. Nothing else that an operator sees quotes a message."""
+"""Showing an Admin one event as LINE sent it. Each reading is audited."""
 
 from typing import Any
 

@@ -148,9 +148,7 @@ def run(inbox: Inbox, settings: Settings, admin: str, params: Mapping[str, objec
         with inbox.transaction():
             started = start(inbox, language, scope, admin, note)
     except Refused as error:
-        audit.record(
-            inbox.home, AUDITED_AS, severity="warning", outcome="refused", code=error.code, actor=admin
-        )
+        audit.refusal(inbox.home, AUDITED_AS, error, actor=admin)
         raise
     audit.record(inbox.home, AUDITED_AS, outcome="started", **started)
     return started

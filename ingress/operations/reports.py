@@ -25,6 +25,7 @@ from ingress.operations import (
     feed,
     filters,
     kept_text,
+    paging,
     replay,
     resolve,
     runtime_health,
@@ -32,6 +33,7 @@ from ingress.operations import (
 from ingress.operations.account_names import AccountNames
 from ingress.operations.actions import Order, Rules
 from ingress.operations.masking import masked
+from ingress.operations.paging import NEWEST
 from ingress.platform.digests import mask, short
 from ingress.platform.home import Home
 from ingress.platform.translations import Language, OperatorText
@@ -40,7 +42,6 @@ PAGE = 200
 _RECENT = 50
 _BLOCKED_SHOWN = 20
 _RECOUNTED = 500
-_END = 1 << 62
 _SHARES_TURN = OperatorText("It shares the turn of {id}, and ends as that event does: {explanation}")
 _AS_STORED = (
     *("id", "seq", "status", "reason", "detail", "attempt", "revision", "run_id", "run_action"),
@@ -69,14 +70,14 @@ def list_events(
             inbox,
             None if status is None else actions.one_of(language, "status", status, tuple(Status)),
             actions.reason_code(language, reason),
-            _END if before_seq is None else actions.number(language, "before_seq", before_seq),
+            NEWEST if before_seq is None else actions.number(language, "before_seq", before_seq),
             size + 1,
             filters.period(inbox, settings, since, until, account),
         )
-        shown = found[:size]
+        shown, next_before = paging.split(found, size, lambda stored: stored.event.seq)
         return {
             "events": [_with_actions(rules, names, stored) for stored in shown],
-            "next_before_seq": shown[-1].event.seq if len(found) > size else None,
+            "next_before_seq": next_before,
             "counts": lookup.counts(inbox),
             **sizes(inbox.home),
             **_settings(settings),
@@ -166,10 +167,10 @@ def activity(
 ) -> Row:
     """Newest first. The filters need not have been checked."""
     size = min(PAGE, actions.number(language, "limit", limit, 1))
-    before = _END if before_id is None else actions.number(language, "before_id", before_id)
+    before = NEWEST if before_id is None else actions.number(language, "before_id", before_id)
     found = entries.page(inbox, actions.text(language, "type", kind, 100), before, size + 1)
-    shown = [_entry(inbox, language, entry) for entry in found[:size]]
-    return {"events": shown, "next_before_id": found[size - 1].id if len(found) > size else None}
+    shown, next_before = paging.split(found, size, lambda entry: entry.id)
+    return {"events": [_entry(inbox, language, entry) for entry in shown], "next_before_id": next_before}
 
 
 def activity_entry(inbox: Inbox, language: Language, entry_id: int) -> Row | None:

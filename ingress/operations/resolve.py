@@ -20,12 +20,14 @@ from ingress.inbox.lookup import StoredEvent
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import actions, audit, filters
 from ingress.operations.actions import Order, Rules
+from ingress.operations.paging import NEWEST
 from ingress.platform import log
 from ingress.platform.digests import short
 from ingress.platform.errors import Refused
 from ingress.platform.translations import Language, OperatorText
 from ingress.routing import validation
 
+AUDITED_AS = "channel_ingress_resolution"
 DEFAULT_BATCH, MAX_BATCH = 200, 500
 _ID_OR_PREFIX = re.compile("[0-9a-f]{12,64}")
 
@@ -123,7 +125,7 @@ def select(rules: Rules, order: Order, wanted: Filter) -> Selection:
         if len(chosen) == wanted.limit:
             break
     if order.action != "close":
-        end = chosen[-1].event.seq if len(chosen) == wanted.limit else 1 << 62
+        end = chosen[-1].event.seq if len(chosen) == wanted.limit else NEWEST
         left["payload_gone"] += lookup.count_without_content(
             rules.inbox, wanted.status, wanted.reason, period, end
         )
@@ -224,9 +226,9 @@ def resolve(inbox: Inbox, settings: Settings, admin: str, params: Mapping[str, o
                 raise Refused(_CHANGED(language), "state_changed")
             event = apply(Rules(inbox, settings), stored, order, admin)
     except Refused as error:
-        _audit(inbox, "refused", code=error.code, **known)
+        audit.refusal(inbox.home, AUDITED_AS, error, **known)
         raise
-    _audit(inbox, "applied", run_id=event.run_id, **known)
+    audit.record(inbox.home, AUDITED_AS, outcome="applied", run_id=event.run_id, **known)
     erase_closed(inbox)
     return outcome(order, event)
 
@@ -243,9 +245,9 @@ def resolve_many(
         with inbox.transaction():
             result = apply_each(Rules(inbox, settings), targets, order, admin)
     except Refused as error:
-        _audit(inbox, "refused", code=error.code, actor=admin)
+        audit.refusal(inbox.home, AUDITED_AS, error, actor=admin)
         raise
-    _audit(inbox, "applied", actor=admin, **order._asdict(), **result)
+    audit.record(inbox.home, AUDITED_AS, outcome="applied", actor=admin, **order._asdict() | result)
     erase_closed(inbox)
     return result
 
@@ -262,8 +264,3 @@ def outcome(order: Order, event: Event) -> dict[str, Any]:
 
 def _order(language: Language, params: Mapping[str, object]) -> Order:
     return actions.order(language, *map(params.get, Order._fields))
-
-
-def _audit(inbox: Inbox, result: str, **details: Any) -> None:
-    severity = "warning" if result == "refused" else "info"
-    audit.record(inbox.home, "channel_ingress_resolution", severity=severity, outcome=result, **details)

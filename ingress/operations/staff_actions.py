@@ -81,8 +81,6 @@ def _account(request: StaffRequest, chat: Chat) -> Account:
 
 
 def _done(request: StaffRequest, chat: Chat, action: str, **facts: object) -> Row:
-    who = {"actor": request.actor, "action": action, "conversation": chat.masked, "outcome": "applied"}
-    audit.record(
-        request.settings.home, AUDITED_AS, severity="info", agent_id=chat.latest.agent, **who, **facts
-    )
+    details: Row = {"actor": request.actor, "action": action, "conversation": chat.masked, **facts}
+    audit.record(request.settings.home, AUDITED_AS, agent_id=chat.latest.agent, outcome="applied", **details)
     return conversations.summary(request, chat) | facts

@@ -8,9 +8,10 @@ from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.inbox import lookup
 from ingress.inbox.storage.connection import Inbox
+from ingress.operations import account_pauses
 from ingress.platform import instance
 from ingress.platform.errors import Refused
-from ingress.platform.home import Home, write_private
+from ingress.platform.home import write_private
 from ingress.platform.translations import OperatorText
 
 _POLL_SECONDS = 0.05
@@ -35,27 +36,37 @@ def set_paused(settings: Settings, paused: bool) -> bool:
     return True
 
 
-def wait_until_idle(settings: Settings, tell: Callable[[int], object]) -> None:
-    """Return once no turn is running and none can start. `tell` is called with the number that are left."""
-    home, told = settings.home, 0
-    if not instance.is_running(home):
+def wait_until_idle(settings: Settings, account: str | None, tell: Callable[[int], object]) -> None:
+    """Return once no turn of the paused account, or of the paused service, is running and none can start.
+
+    `tell` is called with the number that are left.
+    """
+    if not instance.is_running(settings.home):
         return
-    with Inbox(home) as inbox:
+    with Inbox(settings.home) as inbox:
         # A worker reads the switch under the write lock. After this empty transaction, every claim sees the
         # pause.
         with inbox.transaction():
             pass
-        while (running := _running(home, inbox)) or not _is_paused(settings):
-            if not _is_paused(settings):
+        told = 0
+        while True:
+            running = _running(inbox, settings, account)
+            if not (account_pauses.is_paused(inbox, account) if account else _is_paused(settings)):
                 raise Refused(_RESUMED(settings.language()), "resumed")
+            if not running:
+                return
             if running != told:
                 tell(told := running)
             time.sleep(_POLL_SECONDS)
 
 
-def _running(home: Home, inbox: Inbox) -> int:
+def _running(inbox: Inbox, settings: Settings, account: str | None) -> int:
     # Turns end when the service stops, although their rows say `dispatching` until its next start.
-    return lookup.turns_running(inbox) if instance.is_running(home) else 0
+    if not instance.is_running(settings.home):
+        return 0
+    if account:
+        return account_pauses.turns_running(inbox, settings.latest(), account)
+    return lookup.turns_running(inbox)
 
 
 def _is_paused(settings: Settings) -> bool:

@@ -18,10 +18,11 @@ from gateway.admin.dashboard.pages import (
 )
 from gateway.admin.dashboard.views import View
 from gateway.admin.guards import MAX_BODY_BYTES
-from gateway.admin.methods import DECISION, RESOLUTION
 from ingress.operations import employee_texts
+from ingress.operations.approvals import AUDITED_AS as DECISION
 from ingress.operations.forget import AUDITED_AS as FORGET
 from ingress.operations.replay import AUDITED_AS as REPLAY
+from ingress.operations.resolve import AUDITED_AS as RESOLUTION
 from ingress.operations.staff_actions import AUDITED_AS as STAFF_ACTION
 from ingress.operations.users import Role
 

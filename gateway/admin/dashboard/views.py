@@ -5,12 +5,11 @@ from collections.abc import Callable, Mapping
 from typing import Any, BinaryIO, NamedTuple
 
 from gateway.admin.executor import RequestContext
-from ingress.operations import actions
+from ingress.operations import actions, paging
 from ingress.platform.digests import digest
 from ingress.platform.errors import Refused
 from ingress.platform.translations import OperatorText
 
-NEWEST = 1 << 62
 Fields = Mapping[str, list[str]]
 
 # Matches a path on this site. It excludes `//host` and `/\host`, which browsers read as another site.
@@ -37,6 +36,10 @@ class PageRequest(NamedTuple):
 
     def number(self, name: str, default: int = 0) -> int:
         return self.whole(name, text) if (text := self.text(name)) else default
+
+    def before(self) -> int:
+        """Where this page of a list starts."""
+        return self.number("before", paging.NEWEST)
 
     def whole(self, name: str, text: str) -> int:
         return actions.number(

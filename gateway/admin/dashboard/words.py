@@ -1,7 +1,6 @@
 """What the pages call states, actions and problems."""
 
 from ingress.inbox.lifecycle import REASON_BY_CODE, Status
-from ingress.inbox.outage_causes import Cause
 from ingress.platform.translations import Language, OperatorText, term
 
 # Each state's label, and the CSS class that gives it its colour.
@@ -66,7 +65,6 @@ ROLES = {
     "manager": OperatorText("Manager"),
     "employee": OperatorText("Employee", context="roles"),
 }
-CAUSES = {cause.value: cause.explanation for cause in Cause}
 PROBLEMS = {
     "line_disabled": OperatorText("line_enabled is off: webhooks get 503 and nothing runs."),
     "no_credentials": OperatorText("There are no usable LINE credentials."),

@@ -3,7 +3,7 @@
 import io
 
 from gateway.admin.conversation_methods import staff_request
-from gateway.admin.dashboard.views import NEWEST, Attachment, Page, PageRequest, Redirect, Result
+from gateway.admin.dashboard.views import Attachment, Page, PageRequest, Redirect, Result
 from ingress.conversations import attachments
 from ingress.conversations.transcripts import Transcripts
 from ingress.operations import conversations, staff_actions
@@ -12,16 +12,12 @@ _PHOTO_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 
 
 def show_all(request: PageRequest) -> Result:
-    found = conversations.list_chats(
-        staff_request(request.context), request.number("before", NEWEST), request.text("search")
-    )
+    found = conversations.list_chats(staff_request(request.context), request.before(), request.text("search"))
     return Page("conversations", home="/conversations", **found)
 
 
 def show(request: PageRequest) -> Result:
-    chat = conversations.inspect(
-        staff_request(request.context), request.text("id"), request.number("before", NEWEST)
-    )
+    chat = conversations.inspect(staff_request(request.context), request.text("id"), request.before())
     limits = {"photo_types": _PHOTO_TYPES, "max_text": staff_actions.MAX_TEXT}
     return Page("conversation", home=f"/conversations/{chat['chat']}", chat=chat, **limits)
 

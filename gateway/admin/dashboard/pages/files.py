@@ -4,11 +4,12 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
-from gateway.admin.dashboard.views import NEWEST, Attachment, Page, PageRequest, Result
+from gateway.admin.dashboard.views import Attachment, Page, PageRequest, Result
 from ingress.conversations.delivered_files import open_inside, sha256
 from ingress.inbox import downloads
 from ingress.inbox.downloads import Download
 from ingress.inbox.storage.connection import Inbox
+from ingress.operations import paging
 from ingress.platform.digests import mask_ids
 from ingress.platform.errors import Refused
 from ingress.platform.translations import OperatorText
@@ -19,8 +20,9 @@ _GONE = OperatorText("that file is no longer a regular file in the employee's fo
 
 
 def show(request: PageRequest) -> Result:
-    found = downloads.page(request.context.inbox, request.number("before", NEWEST), _PAGE + 1)
-    return Page("files", files=found[:_PAGE], before=found[_PAGE - 1].id if found[_PAGE:] else None)
+    found = downloads.page(request.context.inbox, request.before(), _PAGE + 1)
+    files, before = paging.split(found, _PAGE, lambda file: file.id)
+    return Page("files", files=files, before=before)
 
 
 def download(request: PageRequest) -> Result:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from gateway.admin.dashboard.views import NEWEST, Page, PageRequest, Redirect, Result
+from gateway.admin.dashboard.views import Page, PageRequest, Redirect, Result
 from ingress.inbox import lookup
 from ingress.inbox.lifecycle import PARKED, Reason
 from ingress.operations import actions, reports, resolve
@@ -28,7 +28,7 @@ def show(request: PageRequest) -> Result:
         context.settings,
         status=request.text("status").lower() or None,
         reason=request.text("reason"),
-        before_seq=request.number("before", NEWEST),
+        before_seq=request.before(),
         limit=_PAGE,
     )
     return Page(
