@@ -1,9 +1,10 @@
 """What commands share: the --json flag, tables, and the refusal of an AI employee's process."""
 
 import os
-import time
 from collections.abc import Iterable, Sequence
-from functools import partial
+from contextlib import suppress
+from datetime import datetime, tzinfo
+from functools import cache, partial
 from typing import IO, Any
 
 import click
@@ -79,7 +80,17 @@ def describe_counts(language: translations.Language, counts: dict[str, int]) -> 
 
 
 def local_time(seconds: float | None) -> str | None:
-    return None if seconds is None else time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+    """In the zone in which --since and --until are read, so that a printed time can be given to them."""
+    return None if seconds is None else f"{datetime.fromtimestamp(seconds, _home_zone()):%Y-%m-%d %H:%M:%S}"
+
+
+@cache
+def _home_zone() -> tzinfo | None:
+    from ingress.config.settings import Settings
+
+    with suppress(Refused):
+        return Settings(Home.find()).latest().salvaged_config.general.zone
+    return None
 
 
 def existing_home() -> Home:

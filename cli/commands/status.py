@@ -12,6 +12,8 @@ from ingress.platform import instance
 from ingress.platform.digests import short
 from ingress.platform.translations import Language, OperatorText
 
+_MOST_ALIKE = 5
+_MORE_ALIKE = OperatorText("And {count} more like these: `duduclaw status --json` lists them all")
 _RUNNING = OperatorText("Service: running ({home})")
 _STOPPED = OperatorText("Service: stopped ({home})")
 _BROKEN = OperatorText("Nothing moves, because of the settings: {cause}")
@@ -79,8 +81,8 @@ def _lines(language: Language, report: dict[str, Any]) -> Iterator[str]:
     elif switches["line_paused"]:
         yield _PAUSED(language)
     yield from (_ACCOUNT_PAUSED(language, **one) for one in report["paused_accounts"])
-    for one in report["runtimes_down"]:
-        yield _DOWN(language, at=local_time(one["since"]), **one)
+    down = [_DOWN(language, at=local_time(one["since"]), **one) for one in report["runtimes_down"]]
+    yield from _first_few(language, down)
     yield from (one["summary"] for one in report["waiting_for_settings"])
     for one in report["holds"]:
         if one["kind"] not in ("runtime", "account") and one["waiting_chats"]:
@@ -89,15 +91,18 @@ def _lines(language: Language, report: dict[str, Any]) -> Iterator[str]:
     if report["oldest_waiting"]:
         yield _OLDEST(language, wait=timedelta(seconds=round(report["oldest_wait_seconds"])))
     yield _SIZE(language, db=report["db_bytes"] / 2**20, wal=report["wal_bytes"] / 2**20)
-    for one in report["quota"]:
-        yield (_NO_LIMIT if one["limit"] is None else _QUOTA)(
-            language, at=local_time(one["checked_at"]), **one
-        )
+    quotas = [
+        (_NO_LIMIT if one["limit"] is None else _QUOTA)(language, at=local_time(one["checked_at"]), **one)
+        for one in reports.lowest_quota_first(report["quota"])
+    ]
+    yield from _first_few(language, quotas)
     for one in report["copies"]:
         said = _COPY(language, missed=one["missed_expired"] + one["missed_unsent"], **one)
         yield f"{said} ({one['error']})" if one["error"] else said
-    for one in report["bots"]:
-        yield bot_status.EXPLANATIONS[one["replies_through_proxy"]](language, employee=one["employee"])
+    # The bots that cannot answer late come first.
+    bots = sorted(report["bots"], key=lambda one: one["replies_through_proxy"] is not False)
+    explained = [bot_status.EXPLANATIONS[one["replies_through_proxy"]](language, **one) for one in bots]
+    yield from _first_few(language, explained)
     yield from edge_status.lines(language, report["edge"])
     if report["replay"]:
         yield _REPLAY(language, done=report["replay"]["done"], events=report["replay"]["events"])
@@ -105,3 +110,10 @@ def _lines(language: Language, report: dict[str, Any]) -> Iterator[str]:
     if count := report["parked_without_blocking"]:
         yield _NOT_BLOCKING(language, count=count)
     yield _BLOCKED(language, count=report["blocked_chats"])
+
+
+def _first_few(language: Language, lines: list[str]) -> Iterator[str]:
+    """Keeps the report short with hundreds of accounts."""
+    yield from lines[:_MOST_ALIKE]
+    if rest := lines[_MOST_ALIKE:]:
+        yield _MORE_ALIKE(language, count=len(rest))

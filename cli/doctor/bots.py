@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-import apsw
-
-from cli.doctor.finding import Finding
+from cli.doctor.finding import DATABASE_ERRORS, Finding
 from ingress.config.settings import Settings
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import bot_status
 from ingress.operations.bot_status import EXPLANATIONS
-from ingress.platform.errors import Refused
 from ingress.platform.translations import OperatorText
 
 _POINT_SDK = OperatorText("point the bot's SDK at {url}: docs/existing-bot.md has the line for each SDK")
@@ -23,7 +20,6 @@ _FINDINGS = {
 
 def replies(settings: Settings) -> Iterator[Finding]:
     url = bot_status.proxy_url(settings.latest().config.gateway)
-    # An inbox that cannot be read is reported with the other databases.
-    with suppress(Refused, apsw.Error), Inbox(settings.home, read_only=True) as inbox:
+    with suppress(*DATABASE_ERRORS), Inbox(settings.home, read_only=True) as inbox:
         for bot in bot_status.report(inbox, settings):
             yield _FINDINGS[bot["replies_through_proxy"]](employee=bot["employee"], url=url)

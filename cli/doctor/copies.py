@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from cli.doctor.finding import Finding
+from cli.doctor.finding import DATABASE_ERRORS, Finding
 from ingress.config.copies import Receiver
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import EVENT_TYPES
 from ingress.operations import copies
-from ingress.platform.errors import Refused
 from ingress.platform.translations import OperatorText
 
 _EDIT = OperatorText("Correct its [[channels.line.copies]] table in config.toml.")
@@ -37,8 +36,7 @@ def receivers(settings: Settings) -> Iterator[Finding]:
         return
     for receiver in configured:
         yield from _mistakes(settings, receiver)
-    # Another check reports an inbox that cannot be opened.
-    with suppress(Refused), Inbox(settings.home, read_only=True) as inbox:
+    with suppress(*DATABASE_ERRORS), Inbox(settings.home, read_only=True) as inbox:
         for row in copies.health(inbox, settings):
             yield (_FINE if row["healthy"] else _BEHIND)(**row | {"error": row["error"] or "-"})
 

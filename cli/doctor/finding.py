@@ -2,7 +2,10 @@
 
 from typing import Literal, NamedTuple
 
+import apsw
+
 from ingress.platform.digests import mask_ids
+from ingress.platform.errors import Refused
 from ingress.platform.translations import Language, OperatorText
 
 # "note" is for what cannot be checked from here.
@@ -31,3 +34,6 @@ class Finding(NamedTuple):
 
 # The message of a finding whose text is already written, such as an error's.
 CAUSE = OperatorText("{cause}")
+
+# `host.database_files` reports a database that cannot be read, so the other checks ignore these errors.
+DATABASE_ERRORS = (Refused, apsw.Error)

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import apsw
+
 from cli.common import local_time
 from cli.doctor.finding import Finding
 from ingress.config.settings import Settings
@@ -160,10 +162,14 @@ def database_files(settings: Settings) -> Iterator[Finding]:
 
 def _inbox_contents(settings: Settings) -> Iterator[Finding]:
     name, damaged, blocked = settings.home.inbox.name, [], 0
-    # An inbox with an older schema cannot be read until the service has upgraded it.
-    with suppress(Refused), Inbox(settings.home, read_only=True) as inbox:
-        damaged = list(integrity.unreadable(inbox))
-        blocked = reports.summary(inbox, settings)["blocked_chats"]
+    try:
+        # An inbox with an older schema cannot be read until the service has upgraded it.
+        with suppress(Refused), Inbox(settings.home, read_only=True) as inbox:
+            damaged = list(integrity.unreadable(inbox))
+            blocked = reports.summary(inbox, settings)["blocked_chats"]
+    except apsw.Error as error:
+        yield _DAMAGED(name=name, cause=error)
+        return
     if damaged:
         yield _UNREADABLE(name=name, count=len(damaged), ids=", ".join(map(short, damaged[:5])))
     else:

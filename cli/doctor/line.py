@@ -7,9 +7,7 @@ from contextlib import suppress
 from itertools import chain
 from urllib.parse import urlsplit
 
-import apsw
-
-from cli.doctor.finding import CAUSE, Finding
+from cli.doctor.finding import CAUSE, DATABASE_ERRORS, Finding
 from cli.doctor.folding import listed
 from ingress.config.accounts import Account
 from ingress.config.relay_device import Device, base_url
@@ -167,8 +165,7 @@ def shared_secrets(settings: Settings) -> Iterator[Finding]:
 
 
 def pauses(settings: Settings) -> Iterator[Finding]:
-    # Another check reports an inbox that cannot be opened.
-    with suppress(Refused, apsw.Error), Inbox(settings.home, read_only=True) as inbox:
+    with suppress(*DATABASE_ERRORS), Inbox(settings.home, read_only=True) as inbox:
         yield from (_PAUSED(account=hold.name) for hold in holds.in_force(inbox, "account"))
 
 
@@ -178,8 +175,7 @@ def redelivery(_: Settings) -> Iterator[Finding]:
 
 def _destinations_waiting(settings: Settings) -> dict[str, str | None]:
     """For each account that has no working token, the destination of the events that wait for it."""
-    # Another check reports an inbox that cannot be opened.
-    with suppress(Refused), Inbox(settings.home, read_only=True) as inbox:
+    with suppress(*DATABASE_ERRORS), Inbox(settings.home, read_only=True) as inbox:
         return {hold.name: holds.first_destination(inbox, hold) for hold in holds.in_force(inbox, "token")}
     return {}
 

@@ -1,21 +1,25 @@
 """The settings, the employees that they describe, and the people who look after them."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
-import apsw
-
-from cli.doctor.finding import CAUSE, Finding
+from cli.doctor.finding import CAUSE, DATABASE_ERRORS, Finding
 from ingress.config.employee import Employee
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings, View
 from ingress.inbox.outage_causes import Cause
+from ingress.inbox.outages import Problem
 from ingress.operations import notify
 from ingress.operations.users import Users
 from ingress.platform.errors import Refused
 from ingress.platform.translations import OperatorText
 from ingress.routing import validation
 from workers.runtimes import check, probe
+
+# A runtime that hangs takes its probe's whole timeout, so several are probed at the same time.
+_PROBES_AT_ONCE = 8
 
 _READABLE = Finding("settings", "ok", OperatorText("the files are in order"))
 _UNREADABLE = Finding(
@@ -83,20 +87,7 @@ _TEST_ALERT = OperatorText("This is a test alert from duduclaw doctor.")
 
 
 def files(settings: Settings) -> Iterator[Finding]:
-    view, causes = settings.latest(), []
-    for look in (lambda: validation.check(view), lambda: view.access, lambda: view.accounts.trouble):
-        try:
-            if isinstance(found := look(), Unreadable):
-                raise found
-        except Unreadable as error:
-            causes.append(str(error))
-    with suppress(Unreadable):
-        for employee_id in view.roster.ids:
-            try:
-                if employee := view.employee(employee_id):
-                    settings.secret(employee.settings.runtime.api_key)
-            except Unreadable as error:
-                causes.append(str(error))
+    view, causes = settings.latest(), list(map(str, _mistakes(settings)))
     for cause in dict.fromkeys(causes):
         yield _UNREADABLE(cause=cause, home=settings.home.root)
     if not causes:
@@ -110,25 +101,47 @@ def files(settings: Settings) -> Iterator[Finding]:
         yield _OPEN_DASHBOARD(bind=bind)
 
 
-def runtimes(settings: Settings) -> Iterator[Finding]:
+def _mistakes(settings: Settings) -> Iterator[Unreadable]:
+    """Each file is read by itself too, so that a mistake in one does not hide those in the others."""
     view = settings.latest()
+    try:
+        yield from validation.mistakes(view)
+    except Unreadable as error:
+        yield error
+    try:
+        view.access  # noqa: B018
+    except Unreadable as error:
+        yield error
+    with suppress(Unreadable):
+        for employee_id in view.roster.ids:
+            try:
+                if employee := view.employee(employee_id):
+                    settings.secret(employee.settings.runtime.api_key)
+            except Unreadable as error:
+                yield error
+
+
+def runtimes(settings: Settings) -> Iterator[Finding]:
+    view, employees, channels = settings.latest(), [], []
     for employee_id in view.roster.ids:
         with suppress(Unreadable):
-            if (employee := view.employee(employee_id)) is None or not employee.takes_messages:
-                continue
-            provider = employee.settings.runtime.provider
-            cause = ""
-            if found := check.problem(settings.home, employee, _channel(view, employee)):
-                cause = found.detail
-                if found.cause is not Cause.MISCONFIGURED:
-                    finding = _CANNOT_START._replace(fix=found.cause.explanation)
-                else:
-                    finding = _NO_SANDBOX if cause.startswith("the sandbox") else _CANNOT_START
-            else:
-                finding = (
-                    _STARTS_SANDBOXED if employee.sandboxed and provider in ("command", "claude") else _STARTS
-                )
-            yield finding(id=employee_id, provider=provider, cause=cause)
+            if (employee := view.employee(employee_id)) and employee.takes_messages:
+                channels.append(_channel(view, employee))
+                employees.append(employee)
+    with ThreadPoolExecutor(_PROBES_AT_ONCE) as pool:
+        problems = list(pool.map(partial(check.problem, settings.home), employees, channels))
+    yield from map(_runtime_finding, employees, problems)
+
+
+def _runtime_finding(employee: Employee, problem: Problem | None) -> Finding:
+    provider = employee.settings.runtime.provider
+    if problem is None:
+        finding = _STARTS_SANDBOXED if employee.sandboxed and provider in ("command", "claude") else _STARTS
+    elif problem.cause is not Cause.MISCONFIGURED:
+        finding = _CANNOT_START._replace(fix=problem.cause.explanation)
+    else:
+        finding = _NO_SANDBOX if problem.detail.startswith("the sandbox") else _CANNOT_START
+    return finding(id=employee.id, provider=provider, cause=problem.detail if problem else "")
 
 
 def _channel(view: View, employee: Employee) -> probe.Channel | None:
@@ -144,8 +157,7 @@ def _channel(view: View, employee: Employee) -> probe.Channel | None:
 
 
 def admin(settings: Settings) -> Iterator[Finding]:
-    # A users.db that cannot be read is reported with the other databases.
-    with suppress(Refused, apsw.Error), Users(settings.home) as users:
+    with suppress(*DATABASE_ERRORS), Users(settings.home) as users:
         yield _ADMIN if users.has_admin() else _NO_ADMIN
 
 

@@ -1,5 +1,6 @@
 """What operators see, ready for JSON. Times are seconds since the epoch; LINE ids are # digests."""
 
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -187,6 +188,10 @@ def events_of_alert(
 def described(inbox: Inbox, settings: Settings, found: Iterable[Event]) -> list[Row]:
     names = AccountNames(inbox, settings)
     return [_event(names, event) for event in found]
+
+
+def lowest_quota_first(readings: list[quotas.Reading]) -> list[quotas.Reading]:
+    return sorted(readings, key=lambda one: math.inf if one["remaining"] is None else one["remaining"])
 
 
 def sizes(home: Home) -> dict[str, int]:

@@ -247,7 +247,8 @@ def resolve_many(
     except Refused as error:
         audit.refusal(inbox.home, AUDITED_AS, error, actor=admin)
         raise
-    audit.record(inbox.home, AUDITED_AS, outcome="applied", actor=admin, **order._asdict() | result)
+    details: dict[str, Any] = order._asdict() | result
+    audit.record(inbox.home, AUDITED_AS, outcome="applied", actor=admin, **details)
     erase_closed(inbox)
     return result
 

@@ -174,6 +174,9 @@ def test_lists_and_batches_are_narrowed_by_time_and_account(service, line):
             change.format("account = 'Ushop', credential = ?", 2),
             (settings.latest().accounts.usable[1].credential,),
         )
+        inbox.db.execute(
+            "INSERT INTO ingress_signers SELECT credential, account, seq FROM ingress_events WHERE seq = 2"
+        )
 
         def listed(**filters):
             return [ids.index(one["id"]) for one in reports.list_events(inbox, settings, **filters)["events"]]

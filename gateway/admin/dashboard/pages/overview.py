@@ -19,6 +19,7 @@ def show(request: PageRequest) -> Result:
     return Page(
         "overview",
         summary=summary,
+        quotas=reports.lowest_quota_first(summary["quota"]),
         problems=problems,
         calling_staff=calling_staff,
         moving=not (problems or calling_staff) and _is_moving(summary),
