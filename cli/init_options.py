@@ -1,7 +1,7 @@
 """What `init` and `account add` share: the flags of a channel and of an employee, and their checks."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, get_args
 
@@ -9,8 +9,9 @@ import click
 
 from cli.common import one_of
 from ingress.config.employee import Provider
+from ingress.config.service import Gateway
 from ingress.config.settings import Settings
-from ingress.operations import first_run, notify
+from ingress.operations import bot_status, first_run, notify
 from ingress.operations.first_run import Choices
 from ingress.platform.translations import Language, OperatorText
 
@@ -22,6 +23,22 @@ _SWAPPED = OperatorText(
     "The channel secret and the access token were swapped: the secret is the short one, of 32 characters. "
     "Each is now in its right place."
 )
+_REPEATS = OperatorText(
+    "agent.toml has safe_to_repeat = true: an event that a deploy or a crash cuts off is sent again, marked "
+    "isRedelivery, as LINE's own redelivery does. If your bot must never see a webhookEventId twice, set it "
+    "to false."
+)
+_SDK = OperatorText(
+    "A bot that replies straight to LINE cannot answer after a minute. "
+    "To have late answers delivered too, change one line in your bot:"
+)
+_SDK_LINES = """
+     Python v3:  line_bot_api.line_base_path = "{url}"
+     Python v2:  LineBotApi(token, endpoint="{url}")
+     Node.js:    LineBotClient.fromChannelAccessToken({{ channelAccessToken, apiBaseURL: "{url}" }})
+                 new messagingApi.MessagingApiClient({{ channelAccessToken, baseURL: "{url}" }})
+     Go:         messaging_api.NewMessagingApiAPI(token, messaging_api.WithEndpoint("{url}"))
+     Bottender:  channels: {{ line: {{ origin: "{url}", sync: true }} }}"""
 _PERSONA = OperatorText("Write what your assistant should know in {path}")
 _SIMULATE = OperatorText("Chat with it now, without LINE: {command}")
 _CHANNEL_ID = re.compile(r"[0-9]+")
@@ -104,6 +121,12 @@ def unswap(settings: Settings, choices: Choices, language: Language) -> None:
     if _CHANNEL_SECRET.fullmatch(as_token) and _CHANNEL_TOKEN.fullmatch(as_secret):
         choices.channel_secret, choices.channel_token = choices.channel_token, choices.channel_secret
         click.echo(_SWAPPED(language))
+
+
+def advice_for_a_bot(choices: Choices, gateway: Gateway, language: Language) -> Iterator[str]:
+    if choices.provider == "webhook":
+        yield _REPEATS(language)
+        yield _SDK(language) + _SDK_LINES.format(url=bot_status.proxy_url(gateway))
 
 
 def invite_to_try(folder: Path, choices: Choices, language: Language, option: str = "") -> None:

@@ -9,7 +9,7 @@ from cli.common import one_of
 from cli.init_options import PRICE
 from cli.passwords import read_password
 from ingress.config.employee import Provider
-from ingress.operations import first_run
+from ingress.operations import first_run, notify
 from ingress.operations.users import Users
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
@@ -126,8 +126,10 @@ def _ask(
             hide_input=secret,
             show_default=bool(choices),
         ).strip()
-        if name.endswith("url") and not answer.startswith(("http://", "https://", "secret://")):
+        if name == "url" and not answer.startswith(("http://", "https://")):
             click.echo("http://... / https://...")
+        elif name == "notify_url" and not notify.ADDRESS.match(answer):
+            click.echo("https://... / tgram://... / mailtos://...")
         else:
             given[name] = answer
     return given[name]

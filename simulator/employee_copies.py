@@ -31,7 +31,11 @@ def start_service(home: Home, config: Config, service: ScratchService, user: str
         try:
             if employee := view.employee(folder.name):
                 settings = _without_side_effects(employee.settings, home, employee.id)
-                tables = attrs.asdict(settings, filter=lambda _, value: value is not None)
+                tables = attrs.asdict(
+                    settings,
+                    filter=lambda _, value: value is not None,
+                    value_serializer=lambda _, __, value: _in_home(home, value),
+                )
                 service.write(folder / "agent.toml", tables)
                 ready += [employee.id] * employee.takes_messages
         except Unreadable as error:
@@ -91,16 +95,15 @@ def _without_side_effects(settings: AgentFile, home: Home, employee_id: str) -> 
     return attrs.evolve(
         settings,
         agent=attrs.evolve(settings.agent, preset=""),
-        runtime=attrs.evolve(runtime, command=command, api_key=_in_home(home, runtime.api_key)),
-        transcription=attrs.evolve(
-            settings.transcription, api_key=_in_home(home, settings.transcription.api_key)
-        ),
+        runtime=attrs.evolve(runtime, command=command),
         proactive=Proactive(),
     )
 
 
-def _in_home(home: Home, secret: str) -> str:
-    """Make the path of a secret's file absolute, because the copy runs in another home."""
-    if secret.startswith(_SECRET_FILE) and (file := home.root / secret.removeprefix(_SECRET_FILE)).exists():
-        return f"{_SECRET_FILE}{file}"
-    return secret
+def _in_home(home: Home, value: object) -> object:
+    """If a setting names a secret's file, make its path absolute, because the copy runs in another home."""
+    if isinstance(value, str) and value.startswith(_SECRET_FILE):
+        file = home.root / value.removeprefix(_SECRET_FILE)
+        if file.exists():
+            return f"{_SECRET_FILE}{file}"
+    return value

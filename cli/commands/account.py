@@ -52,4 +52,6 @@ def add(name: str, language: str | None, no_input: bool, **flags: Any) -> None:
     for path in new_account.add(settings, name, choices, language or ""):
         click.echo(init_options.WROTE(own_language, path=path))
     click.echo(f"\n{_CONSOLE(own_language)}")
+    for advice in init_options.advice_for_a_bot(choices, settings.latest().config.gateway, own_language):
+        click.echo(advice)
     init_options.invite_to_try(settings.home.agents / name, choices, own_language, f" --employee {name}")

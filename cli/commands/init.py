@@ -9,9 +9,9 @@ from cli import init_options, init_questions
 from cli.common import one_of, refuse_employee
 from cli.passwords import password_option, read_password
 from ingress.config.schema import Unreadable
-from ingress.config.service import Config
+from ingress.config.service import Config, local_url
 from ingress.config.settings import Settings
-from ingress.operations import bot_status, first_run, notify
+from ingress.operations import first_run, notify
 from ingress.operations.first_run import Choices
 from ingress.operations.users import Users
 from ingress.platform.errors import Refused
@@ -54,22 +54,6 @@ _CONSOLE = OperatorText(
     "Point your TLS proxy at {public}/webhook/line, give its address to the LINE Developers Console, "
     "and turn on Webhook redelivery there."
 )
-_REPEATS = OperatorText(
-    "agent.toml has safe_to_repeat = true: an event that a deploy or a crash cuts off is sent again, marked "
-    "isRedelivery, as LINE's own redelivery does. If your bot must never see a webhookEventId twice, set it "
-    "to false."
-)
-_SDK = OperatorText(
-    "A bot that replies straight to LINE cannot answer after a minute. "
-    "To have late answers delivered too, change one line in your bot:"
-)
-_SDK_LINES = """
-     Python v3:  line_bot_api.line_base_path = "{url}"
-     Python v2:  LineBotApi(token, endpoint="{url}")
-     Node.js:    LineBotClient.fromChannelAccessToken({{ channelAccessToken, apiBaseURL: "{url}" }})
-                 new messagingApi.MessagingApiClient({{ channelAccessToken, baseURL: "{url}" }})
-     Go:         messaging_api.NewMessagingApiAPI(token, messaging_api.WithEndpoint("{url}"))
-     Bottender:  channels: {{ line: {{ origin: "{url}", sync: true }} }}"""
 
 
 @click.command()
@@ -116,6 +100,9 @@ def init(admin_email: str | None, password_stdin: bool, no_input: bool, **flags:
     _refuse_overwriting(home, language, given)
     if first_run.has_config(home):
         given["language"] = language
+        # Customers may read a language that operators do not have, such as Japanese.
+        with suppress(Unreadable):
+            given["language"] = Settings(home).latest().salvaged_config.general.default_language
     if asking:
         init_questions.ask_settings(home, given)
     choices = Choices(**given)
@@ -163,9 +150,6 @@ def _steps(settings: Settings, choices: Choices, has_admin: bool) -> Iterator[st
     with suppress(Unreadable):
         if notify.channel(settings) is None:
             yield _NO_ALERTS(language)
-    private = f"http://{gateway.admin_bind}:{gateway.admin_port}"
-    yield _RUN(language, private=private)
-    yield _CONSOLE(language, public=f"http://{gateway.bind}:{gateway.port}")
-    if choices.provider == "webhook":
-        yield _REPEATS(language)
-        yield _SDK(language) + _SDK_LINES.format(url=bot_status.proxy_url(gateway))
+    yield _RUN(language, private=local_url(gateway.admin_bind, gateway.admin_port))
+    yield _CONSOLE(language, public=local_url(gateway.bind, gateway.port))
+    yield from init_options.advice_for_a_bot(choices, gateway, language)
