@@ -13,6 +13,7 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.operations import actions, payload_view, replay, resolve
 from ingress.operations.gated_commands import ShowPayload, StartReplay
 from ingress.operations.replay import Wanted
+from ingress.operations.replay_rules import SKIPPED
 from ingress.platform.translations import Language, OperatorText, term
 
 _WOULD = OperatorText(
@@ -67,6 +68,7 @@ def _print_preview(language: Language, report: dict[str, Any]) -> None:
     click.echo(_WOULD(language, events=report["events"], **times))
     for status, count in report["by_status"].items():
         click.echo(f"  {count} {term(language, status)}")
-    ops_tables.print_left_out(language, report["skipped"])
+    skipped = {f"{SKIPPED[code](language)} ({code})": count for code, count in report["skipped"].items()}
+    ops_tables.print_left_out(language, skipped)
     for effect in report["effects"]:
         click.echo(effect)

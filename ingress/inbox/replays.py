@@ -40,6 +40,8 @@ class Scope(NamedTuple):
     first_seq: int = 0
     last_seq: int = 1 << 62
     total: int = 0
+    # The name of the destination's account, for display.
+    account_name: str | None = None
 
 
 class Replay(NamedTuple):

@@ -7,7 +7,7 @@ from ingress.platform import sqlite
 from ingress.platform.registry import ProcessRegistry
 from ingress.routing import validation
 
-_SINGLE_PROCESSES = ("webhook", "decision", "scheduler", "admin", "proxy", "relay", "edge")
+SINGLE_PROCESSES = ("webhook", "decision", "scheduler", "admin", "proxy", "relay", "edge")
 
 
 def problems(settings: Settings, registry: ProcessRegistry) -> list[str]:
@@ -22,7 +22,7 @@ def problems(settings: Settings, registry: ProcessRegistry) -> list[str]:
         found.append("inbox_unavailable")
     if not any(entry.name.startswith("worker") for entry in living):
         found.append("workers_down")
-    found += [f"{name}_down" for name in _SINGLE_PROCESSES if name in entries and not entries[name].alive]
+    found += [f"{name}_down" for name in SINGLE_PROCESSES if name in entries and not entries[name].alive]
     if any(entry.name == "relay" and not entry["relay_connected"] for entry in living):
         found.append("relay_disconnected")
     if entries["scheduler"]["runtimes_down"]:

@@ -60,7 +60,8 @@ def scope_of(inbox: Inbox, settings: Settings, wanted: Wanted) -> Scope:
     language = settings.language()
     if not (days := settings.latest().config.channel_ingress.keep_payload_days):
         raise refusal(language, "nothing_kept")
-    if wanted == Wanted():
+    reason = actions.reason_code(language, wanted.reason)
+    if wanted._replace(reason=reason) == Wanted():
         raise refusal(language, "no_filter")
     with inbox.reading():
         period = filters.period(inbox, settings, wanted.since, wanted.until, wanted.account)
@@ -72,8 +73,9 @@ def scope_of(inbox: Inbox, settings: Settings, wanted: Wanted) -> Scope:
             status=None
             if wanted.status is None
             else actions.one_of(language, "status", wanted.status, REPLAYABLE),
-            reason=actions.reason_code(language, wanted.reason),
+            reason=reason,
             asked_at=inbox.now,
+            account_name=None if wanted.account is None else filters.account(settings, wanted.account).name,
         )
         return replays.bounded(inbox, scope)
 
@@ -197,6 +199,7 @@ def _report(replay: Replay) -> dict[str, Any]:
             },
             "filter": {
                 **{name: getattr(scope, name) for name in ("since", "until", "status", "reason")},
+                "account_name": scope.account_name,
                 "account": scope.destination,
             },
             "events": scope.total,

@@ -12,7 +12,23 @@ from ingress.inbox.payloads import Payload
 from ingress.inbox.snapshots import Snapshot
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import outlook
+from ingress.platform.translations import OperatorText
 from ingress.routing import intent
+
+# Why a replay skips an event, by the code that its report has.
+SKIPPED = {
+    "sender_not_admitted": OperatorText("today's access rules do not admit the sender"),
+    "another_channel": OperatorText("its account is no longer in config.toml"),
+    "no_employee": OperatorText("no employee takes its messages"),
+    "command": OperatorText("it is a chat command or a decision"),
+    "no_answer_due": OperatorText("it needs no answer"),
+    "late_reply_refused": OperatorText('line_late_reply is "fail", so no answer could be sent'),
+    "conversation_halted": OperatorText("the conversation is halted"),
+    "budget_exceeded": OperatorText("the employee has used up its budget"),
+    "merged_messages": OperatorText("it holds merged messages, and would now go to a bot"),
+    "changed": OperatorText("it has changed since the replay was asked for"),
+    "payload_gone": OperatorText("the message is no longer kept"),
+}
 
 
 class Allowed(NamedTuple):

@@ -87,6 +87,7 @@ PROBLEMS = {
     "runtime_down": OperatorText("A model or a bot is down, and its messages wait."),
     "webhook_down": OperatorText("The webhook process is not running."),
     "admin_down": OperatorText("The admin process is not running."),
+    "proxy_down": OperatorText("The proxy for your bot's replies is not running."),
     "relay_down": OperatorText("The relay client is not running."),
     "edge_down": OperatorText("The edge process is down, so no turn starts and no answer is sent."),
     "edge_unreachable": OperatorText("The edge's database cannot be reached. Run duduclaw doctor."),

@@ -5,7 +5,7 @@ from contextlib import suppress
 from gateway.admin.dashboard.views import Page, PageRequest, Redirect, Result
 from ingress.config.schema import Unreadable
 from ingress.inbox.replays import REPLAYABLE
-from ingress.operations import replay
+from ingress.operations import replay, replay_rules
 from ingress.operations.replay import Wanted
 
 
@@ -55,4 +55,5 @@ def _page(request: PageRequest, preview: object) -> Page:
         days=days,
         accounts=accounts,
         statuses=REPLAYABLE,
+        skipped=replay_rules.SKIPPED,
     )
