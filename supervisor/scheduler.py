@@ -7,7 +7,7 @@ from functools import lru_cache
 from ingress.config.schema import Unreadable
 from ingress.delivery.revalidation import Withheld
 from ingress.inbox.storage.connection import Unavailable
-from ingress.platform import log
+from ingress.platform import clock, log
 from ingress.platform.tasks import spawn, stop_event
 from ingress.process import Process, ProcessContext
 from supervisor.periodic import (
@@ -47,7 +47,7 @@ def _periodic_tasks(alerts: alerting.Alerts) -> list[tuple[float, PeriodicTask]]
         (1, settings_mistakes.watch),
         (1, dispatch.ClockWatch()),
         (1, dispatch.void_requests),
-        (0.5, dispatch.use_expiring_tokens),
+        (0.5, dispatch.ExpiringTokens()),
         (1, dispatch.unblock_chats),
         (5, auto_retry.retry_parked),
         (0.5, handovers.watch),
@@ -97,6 +97,8 @@ async def _repeat(
             # Another service may be using the home by now, so nothing in it is erased, backed up or pruned.
             await asyncio.sleep(1)
             continue
+        # A transaction sets this too. Here it is for the reads that come before one.
+        process.inbox.now = clock.now()
         try:
             await task(process)
             trouble, failures = None, 0

@@ -151,7 +151,7 @@ async def _decline(slot: Slot, job: AttachmentJob, reason: Reason, detail: str |
     def save(inbox: Inbox) -> tuple[Event, Answer | None] | None:
         if photo_set and not throttles.allow(inbox, DAY, reason, f"{job.event.chat}:{photo_set}"):
             return None
-        return job.dispatch_with_answer(inbox, job.say(_NOTICES[reason], megabytes=MAX_BYTES >> 20))
+        return job.dispatch_with_answer(inbox, job.say(_NOTICES[reason], megabytes=MAX_BYTES >> 20), reason)
 
     answer = None
     if saved := await slot.process.writer.submit_with_retry(save):

@@ -39,12 +39,14 @@ class Request:
     def notice(self, text: str = "") -> "Notice":
         return Notice(self.event, self.payload.reply_token, texts(text))
 
-    def dispatch_with_answer(self, inbox: Inbox, text: str) -> tuple[Event, Answer | None]:
+    def dispatch_with_answer(
+        self, inbox: Inbox, text: str, reason: Reason | None = None
+    ) -> tuple[Event, Answer | None]:
         """Answer a claimed event without a turn. The move and the saved answer share one commit."""
         if not text.strip():
             return self.event, None
         event = attempts.dispatch(inbox, self.event)
-        answers.put(inbox, answer := self.answer(text))
+        answers.put(inbox, answer := self.answer(text)._replace(completed_reason=reason))
         return event, answer
 
 
@@ -133,5 +135,5 @@ class RunResult(NamedTuple):
 
     # If there is one, it is saved and sent, and its delivery decides the event's state.
     answer: Answer | None = None
-    # How the attempt ends without an answer. With one, it supplies only a reason and a detail.
+    # How the attempt ends without an answer. With one, it supplies only a detail.
     outcome: Outcome = Outcome(Status.COMPLETED)

@@ -72,7 +72,7 @@ async def _attempt(slot: Slot, job: ClaimedJob) -> None:
         await sender.save()
         # Send.
         sent = await sender.send()
-        outcome = sent._replace(reason=sent.reason or outcome.reason, detail=outcome.detail or sent.detail)
+        outcome = sent._replace(detail=outcome.detail or sent.detail)
 
     # Record.
     if slot.progress_notices:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from ingress.config import salvaged_employee
 from ingress.config.calls import Names
 from ingress.config.employee import Employee
 from ingress.config.schema import Unreadable
@@ -31,6 +32,8 @@ class Roster:
                 versions = earlier._versions.get(employee_id, [])[:1] if earlier else []
                 with suppress(Unreadable):
                     versions += filter(None, [read(employee_id, False)])
+                if not versions and (salvaged := salvaged_employee.read(home, employee_id)):
+                    versions = [salvaged]
                 self._versions[employee_id] = versions
         self.ids = list(self._versions)
         self.mains = [one for one in self.ids if any(version.is_main for version in self._versions[one])]
@@ -42,7 +45,7 @@ class Roster:
         )
 
     def last_known(self, employee_id: str) -> Employee | None:
-        """It may be out of date, so it gives no authority."""
+        """It may be out of date, or salvaged from a broken file, so it gives no authority."""
         return next(iter(self._versions.get(employee_id, ())), None)
 
     @property

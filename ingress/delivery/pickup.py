@@ -73,7 +73,9 @@ def record_sent(inbox: Inbox, pending: list[PendingAnswer], sent: Sent, *, at_fa
         if sent.kind == "accepted":
             answer = answer._replace(sent=answer.sent + len(messages))
             if answer.sent == len(answer.body["messages"]):
-                outcome = Outcome(Status.COMPLETED, None, "picked up", "reply", sent.receipt)
+                outcome = Outcome(
+                    Status.COMPLETED, answer.completed_reason, "picked up", "reply", sent.receipt
+                )
             else:
                 outcome = Outcome(
                     Status.UNDELIVERED, Reason.AWAITING_PICKUP, "partly picked up", None, sent.receipt

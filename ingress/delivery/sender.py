@@ -27,6 +27,7 @@ from ingress.line.api import Client
 from ingress.line.messages import PER_REQUEST, Message
 from ingress.line.webhook import FROM_STAFF
 from ingress.platform import log
+from ingress.platform.backoff import doubling
 from ingress.platform.digests import digest, short
 from ingress.platform.tasks import spawn
 from ingress.platform.threads import run_in_thread
@@ -63,6 +64,7 @@ class Sender:
 
     _plan: _Plan | Withheld
     _account: Account
+    _is_forwarded: bool
 
     def __init__(self, writer: Writer, settings: Settings, event: Event, answer: Answer) -> None:
         self._writer, self._settings, self._event = writer, settings, event
@@ -188,9 +190,7 @@ class Sender:
         return self._after_failure(route, sent, had_pending=bool(pending))
 
     async def _may_push(self, client: Client) -> bool:
-        """Check the token if that has not been done, because LINE would deliver a Push from the wrong
-        channel.
-        """
+        """A token is checked before its first Push, which LINE would deliver even from the wrong channel."""
         inbox = self._writer.inbox
         if credentials.destination_of(inbox, self._account):
             return True
@@ -208,7 +208,11 @@ class Sender:
             spawn(self._writer.submit_with_retry(traffic.count_other_push))
         if finished:
             return Outcome(
-                Status.COMPLETED, delivered_via=route, provider_receipt=sent.receipt, response=sent.response
+                Status.COMPLETED,
+                self._answer.completed_reason,
+                delivered_via=route,
+                provider_receipt=sent.receipt,
+                response=sent.response,
             )
         self._answer = self._answer._replace(sent=total, reply_token="", in_flight=None, tries=0)
         self._late_reason = Reason.REPLY_TOO_LONG
@@ -290,5 +294,5 @@ class Sender:
         return str(uuid.UUID(digest(self._answer.run_id, str(self._answer.sent))[:32], version=4))
 
 
-def _pause(failures: int) -> int:
-    return min(60, 1 << min(failures, 6))
+def _pause(failures: int) -> float:
+    return doubling(failures, first=1, longest=60)

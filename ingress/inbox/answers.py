@@ -34,6 +34,7 @@ class Answer(NamedTuple):
     tries: int = 0
     lease: int | None = None
     outcome: bytes | None = None
+    completed_reason: Reason | None = None
 
     @classmethod
     def of(
@@ -67,8 +68,14 @@ def get(inbox: Inbox, seq: int) -> Answer | None:
     row = inbox.db.execute("SELECT * FROM ingress_answers WHERE seq = ?", (seq,)).get
     if row is None:
         return None
-    answer = Answer._make(row)
-    return answer._replace(failure_reason=REASON_BY_CODE.get(answer.failure_reason))
+    return with_parsed_reasons(Answer._make(row))
+
+
+def with_parsed_reasons(stored: Answer) -> Answer:
+    return stored._replace(
+        failure_reason=REASON_BY_CODE.get(stored.failure_reason),
+        completed_reason=REASON_BY_CODE.get(stored.completed_reason),
+    )
 
 
 def exists(inbox: Inbox, seq: int) -> bool:
@@ -76,7 +83,9 @@ def exists(inbox: Inbox, seq: int) -> bool:
 
 
 def put(inbox: Inbox, answer: Answer) -> None:
-    inbox.db.execute("INSERT OR REPLACE INTO ingress_answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", answer)
+    inbox.db.execute(
+        "INSERT OR REPLACE INTO ingress_answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", answer
+    )
 
 
 def drop(inbox: Inbox, seq: int) -> None:

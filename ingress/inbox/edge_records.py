@@ -12,7 +12,7 @@ from ingress.inbox.updates import Columns
 
 # The columns of an event, and of its answer, that are the same on whichever host has it.
 _EVENT_COLUMNS = ("later_run_id", "run_action", "repeats", "deadline")
-_ANSWER_COLUMNS = ("run_id", "failure_reason", "sent", "in_flight", "tries")
+_ANSWER_COLUMNS = ("run_id", "failure_reason", "completed_reason", "sent", "in_flight", "tries")
 
 
 class Record(NamedTuple):
@@ -105,9 +105,9 @@ def _adopt_started(inbox: Inbox, event: Event, state: dict[str, Any], saved: byt
     if saved:
         # It is sent again with the same reply token or retry key, so LINE shows it only once.
         token, _, content = saved.partition(b"\n")
-        fields = state["answer"] | {"failure_reason": REASON_BY_CODE.get(state["answer"]["failure_reason"])}
         token_text = bytes.fromhex(token.decode()).decode()
-        answers.put(inbox, Answer(event.seq, content=content, reply_token=token_text, **fields))
+        answer = Answer(event.seq, content=content, reply_token=token_text, **state["answer"])
+        answers.put(inbox, answers.with_parsed_reasons(answer))
         # An event that has had an attempt is never merged into an earlier one.
         updates.amend(inbox, event, attempt=1)
     elif event.repeats:

@@ -193,6 +193,7 @@ class Reason(StrEnum):
         Rule(
             [Status.READY],
             OperatorText("The attachment cannot be fetched or transcribed yet. It is tried again by itself."),
+            delays_answer=True,
         ),
     )
     DELIVERY_RETRY = (

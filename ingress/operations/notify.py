@@ -13,6 +13,7 @@ from requests.utils import requote_uri
 from ingress.config.employee import Employee
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings, View
+from ingress.config.watched import Unsettled
 from ingress.delivery.sending import send
 from ingress.line.api import Client
 from ingress.line.messages import texts
@@ -65,7 +66,16 @@ def channel(settings: Settings, *, settled: bool = False, verify: bool = False) 
 def _main(view: View) -> Employee | None:
     # Unlike routing, this also accepts a paused employee, because alerts are needed then too.
     mains, default = view.roster.mains, view.intake.default_agent
-    return view.employee(default if default in mains or not mains else mains[0])
+    employee_id = default if default in mains or not mains else mains[0]
+    try:
+        return view.employee(employee_id)
+    except Unsettled:
+        raise
+    except Unreadable:
+        # The mistake in this very file is one of the things that the operator must be told of.
+        if (known := view.roster.last_known(employee_id)) and known.settings.proactive.notify_channel:
+            return known
+        raise
 
 
 def _push(client: Client, chat_id: str, text: str) -> None:

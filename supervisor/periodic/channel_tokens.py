@@ -39,7 +39,6 @@ class TokenWatch:
         self._asking: set[str] = set()
 
     async def __call__(self, process: Process) -> None:
-        process.inbox.now = clock.now()
         in_force = holds.in_force(process.inbox, "token")
         faults = [hold for hold in in_force if _is_fault(hold, process.inbox.now)]
         process.entry["token_rejected"] = bool(faults)

@@ -1,7 +1,10 @@
 """Periodic tasks that keep events moving."""
 
+from contextlib import suppress
 from functools import partial
 
+from ingress.config.access import Access
+from ingress.config.schema import Unreadable
 from ingress.delivery import expiring_tokens
 from ingress.inbox import claims, decisions, handovers, intake, recovery, unblocking
 from ingress.inbox.lifecycle import Lane
@@ -66,11 +69,19 @@ async def void_requests(process: Process) -> None:
                 spawn(process.notices.say_request_lapsed(event))
 
 
-async def use_expiring_tokens(process: Process) -> None:
-    process.inbox.now, view = clock.now(), process.settings.latest()
-    if expiring_tokens.due(process.inbox, view):
-        for offer, token in await process.writer.submit(partial(expiring_tokens.take, view=view)):
-            spawn(expiring_tokens.send(process.notices, process.writer, offer, token))
+class ExpiringTokens:
+    def __init__(self) -> None:
+        # This is kept, so that customers are still told to wait while access.toml is broken.
+        self._access: Access | None = None
+
+    async def __call__(self, process: Process) -> None:
+        with suppress(Unreadable):
+            self._access = process.settings.settled().access
+        view = process.settings.latest()
+        if expiring_tokens.due(process.inbox, view, self._access):
+            take = partial(expiring_tokens.take, view=view, access=self._access)
+            for offer, token in await process.writer.submit(take):
+                spawn(expiring_tokens.send(process.notices, process.writer, offer, token))
 
 
 async def unblock_chats(process: Process) -> None:

@@ -9,7 +9,6 @@ from ingress.inbox import chats
 from ingress.inbox.events import Event
 from ingress.line import profiles
 from ingress.operations import handover
-from ingress.platform import clock
 from ingress.platform.home import Home
 from ingress.platform.threads import run_in_thread
 from ingress.process import Process
@@ -22,7 +21,6 @@ _PAUSE_SECONDS = 0.02
 
 
 async def watch(process: Process) -> None:
-    process.inbox.now = clock.now()
     if handover.any_due(process.inbox):
         await process.writer.submit(partial(handover.do_what_is_due, view=process.settings.settled()))
 

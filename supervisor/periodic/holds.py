@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from ingress.config.schema import Unreadable
 from ingress.inbox import holds
 from ingress.inbox.holds import Hold
 from ingress.process import Process
@@ -30,7 +31,11 @@ class LetGo:
 
 async def watch_paused_employees(process: Process) -> None:
     for hold in holds.in_force(process.inbox, "employee"):
-        employee = process.settings.settled().employee(hold.name)
+        try:
+            employee = process.settings.settled().employee(hold.name)
+        except Unreadable:
+            # One employee's broken file must not keep the others waiting.
+            continue
         if employee is None or employee.takes_messages:
             await process.writer.submit(partial(holds.lift, kind=hold.kind, name=hold.name))
 

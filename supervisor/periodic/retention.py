@@ -32,7 +32,6 @@ async def erase_unsent(process: Process) -> None:
 
 
 async def expire_payloads(process: Process) -> None:
-    process.inbox.now = clock.now()
     while retention.expired_payloads(process.inbox, _BATCH):
         await process.writer.submit(partial(retention.expire_payloads, limit=_BATCH))
 

@@ -48,7 +48,6 @@ class Runtimes:
         self._watches: dict[str, _Watch] = {}
 
     async def __call__(self, process: Process) -> None:
-        process.inbox.now = clock.now()
         held = {hold.name: hold for hold in holds.in_force(process.inbox, "runtime")}
         process.entry["runtimes_held"] = len(held)
         for employee_id in held.keys() - self._watches.keys():

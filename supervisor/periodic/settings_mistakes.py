@@ -6,7 +6,6 @@ from ingress.inbox import holds, throttles
 from ingress.inbox.lifecycle import Reason
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import alerts
-from ingress.platform import clock
 from ingress.process import Process
 from ingress.routing import validation
 from supervisor.periodic.holds import readmit_all
@@ -17,7 +16,6 @@ _ALERT_AGAIN_SECONDS = 6 * 3600
 
 async def watch(process: Process) -> None:
     inbox = process.inbox
-    inbox.now = clock.now()
     in_force = holds.in_force(inbox, "settings")
     if not (in_force or process.entry["settings_problem"]):
         return

@@ -67,13 +67,7 @@ class Checker:
             return "closed by the operator"
         if event.get("reason") == "with_staff" and message.chat in self.ledger.asked_for_staff:
             return "with staff"
-        # When the notice goes out in a later attempt, the event ends without its reason.
-        resent = (
-            event.get("kind") in ("image", "file")
-            and event.get("attempt", 0) > 1
-            and event.get("agent") not in (SEES_PHOTOS, CLERK, BOT)
-        )
-        if (event.get("reason") == "attachment_unreadable" or resent) and self._was_told(message):
+        if event.get("reason") == "attachment_unreadable" and self._was_told(message):
             return "told that its employee cannot read it"
         if self._is_photo_of_a_released_burst(message):
             return "its burst was answered by an employee that cannot see photos"

@@ -1,0 +1,80 @@
+"""While access.toml or an agent.toml is broken, the customer and the operator are still told."""
+
+import pytest
+
+from ingress.config.settings import Settings
+from ingress.platform.home import Home
+from tests.ingress.delivery.test_waiting import notices
+from tests.operating import Pager
+from tests.service import wait_for
+
+AGENT = "agents/assistant/agent.toml"
+OWN_WORDS = "Please call us on 02-1234."
+
+
+def test_the_last_readable_access_rules_say_who_is_told(service, line, user):
+    service.employee(messages={"delayed": OWN_WORDS})
+    service.access({"blocked_users": [blocked := line.user()]})
+    service.switch(line_paused=True)
+    service.start().say(first := line.user(), "hi", age=52)
+    line.wait(lambda: line.texts(first))
+    service.write("access.toml", "[global")
+    refused = service.say(blocked, "hi", age=52)
+    service.say(user, "hi", age=52)
+    line.wait(lambda: line.texts(user))
+    assert line.texts(user) == [OWN_WORDS]
+    assert service.row(refused)["deadline"] and line.texts(blocked) == []
+
+
+def test_with_no_readable_access_rules_a_stranger_gets_none_of_the_owners_words(service, line, user):
+    service.employee(messages={"delayed": OWN_WORDS})
+    service.write("access.toml", "[global")
+    service.start().say(user, "hi", age=52)
+    line.wait(lambda: line.texts(user))
+    assert line.texts(user) == notices(line, user)
+
+
+def test_both_sides_are_told_after_a_start_with_the_main_employees_file_broken(service, line, user):
+    service.configure(general={"default_agent": None})
+    with Pager() as pager:
+        proactive = f'[proactive]\nnotify_channel = "webhook"\nnotify_url = "{pager.url}"\n'
+        service.write(AGENT, f'[agent]\nrole = "main"\nname = unquoted\n{proactive}')
+        service.start().say(user, "hi", age=52)
+        line.wait(lambda: notices(line, user))
+        wait_for(lambda: service.logged("channel_ingress_settings"))
+        service.advance(30)
+        wait_for(lambda: any(AGENT in text for text in pager.texts))
+
+
+@pytest.mark.parametrize(
+    ("runtime", "is_bot"),
+    [
+        ('[runtime\nprovider = "claude"  # or webhook', False),
+        ('[runtime]\nprovider = "openai_compat"\nulr = "http://127.0.0.1:9"', False),
+        ('[runtime]\nprovider = webhook\nurl = "http://127.0.0.1:9"', True),
+        ('[runtime]\nprovider = "webhook"', True),
+    ],
+)
+def test_what_is_salvaged_of_an_employees_file(tmp_path, runtime, is_bot):
+    (path := tmp_path / AGENT).parent.mkdir(parents=True)
+    path.write_text(
+        f'[agent]\nrole = "main"\nlanguage = "ja"\n{runtime}\n'
+        '[proactive]\nnotify_channel = "webhook"\n[messages]\ndelayed = "soon"\n'
+    )
+    roster = Settings(Home(tmp_path)).roster()
+    employee = roster.last_known("assistant")
+    assert (roster.mains, employee.is_forwarded) == (["assistant"], is_bot)
+    own = employee.settings
+    assert (own.agent.language, own.proactive.notify_channel) == ("ja", "webhook")
+    assert own.messages == {"delayed": "soon"}
+
+
+def test_one_employees_broken_file_does_not_keep_another_paused(service, line, user):
+    service.employee("absent", agent={"status": "paused"})
+    service.employee(agent={"status": "paused"})
+    service.access(bindings={(other := line.user()): "absent"})
+    service.wait(service.start().say(other, "hi"), "ready", "employee_paused")
+    service.wait(event := service.say(user, "hi"), "ready", "employee_paused")
+    service.write("agents/absent/agent.toml", "[agent")
+    service.employee(agent={"status": "active"})
+    service.wait(event, "completed")
