@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import apsw
 import pytest
@@ -58,7 +58,7 @@ class Scenario:
             self._live()
         for sent in self.line.sent[already_sent:]:
             self.ledger.shown += [Shown(sent.to, text, sent.reply_token, now()) for text in sent.texts]
-        self.operations = self.disk.operations
+        self.operations, self.syncs = self.disk.operations, self.disk.syncs
         self.disk.switch_on()
         with Inbox(self.service.home, read_only=True) as inbox:
             self.ledger.listed = {event.id: event._asdict() for event in events.select(inbox, "")}
@@ -102,8 +102,9 @@ class Scenario:
             asyncio.create_task(Worker(process, "ordinary").run()),
         )
         give_up_at = now() + _PATIENCE_SECONDS
+        self._start(process)
         while not self.disk.dead and now() < give_up_at:
-            if events.select(process.inbox, "WHERE blocking"):
+            if await self._is_busy(process):
                 with suppress(Unavailable):
                     await dispatch.recover_and_wake(process)
                     await self._rerun_uncertain(process)
@@ -114,6 +115,13 @@ class Scenario:
             else:
                 break
         working.cancel()
+
+    def _start(self, process):
+        """For a scenario that adds to each start of the service."""
+
+    async def _is_busy(self, process):
+        """A scenario that needs more of the service's periodic tasks runs them here."""
+        return bool(events.select(process.inbox, "WHERE blocking"))
 
     async def _post(self, acceptance):
         body, headers = self.line.envelope(*self.unacknowledged[0])
@@ -135,8 +143,9 @@ def at_once(function, *arguments):
     return done
 
 
-@pytest.fixture
-def scenario(service, monkeypatch):
+@contextmanager
+def rehearsed(kind, service, monkeypatch):
+    """A scenario of that class, which has been played once without a failure."""
     service.switch(line_worker_slots=2, keep_payload_days=1)
     service.configure(channels={"line": {"copies": [{"name": "crm", "url": service.line.url}]}})
     service.employee(handover={"keywords": ["human"]})
@@ -144,7 +153,7 @@ def scenario(service, monkeypatch):
         credentials.record(
             inbox, Settings(service.home).latest().accounts.usable[0], service.line.destination
         )
-    scenario = Scenario(service, disk := VolatileDisk(), service.home.inbox.read_bytes())
+    scenario = kind(service, disk := VolatileDisk(), service.home.inbox.read_bytes())
     monkeypatch.setattr(running_turn, "_call", scenario.turn)
     monkeypatch.setattr(running_turn, "run_in_thread", at_once)
     monkeypatch.setattr(sender, "run_in_thread", at_once)
@@ -152,11 +161,28 @@ def scenario(service, monkeypatch):
     monkeypatch.setattr(dispatch, "_SNAPSHOT_GRACE_SECONDS", 0)
     try:
         assert scenario.play() == []
-        assert [sent.via for sent in service.line.sent] == ["reply", "reply", "push"]
         scenario.every_operation = range(1, scenario.operations + 1)
         yield scenario
     finally:
         disk.unregister()
+
+
+@pytest.fixture
+def scenario(service, monkeypatch):
+    with rehearsed(Scenario, service, monkeypatch) as scenario:
+        assert [sent.via for sent in service.line.sent] == ["reply", "reply", "push"]
+        yield scenario
+
+
+def stop_syncing_commits(monkeypatch):
+    """The control: with `synchronous = NORMAL`, a power cut can undo a commit."""
+
+    def connect_carelessly(*arguments, connect=sqlite.connect, **options):
+        connection = connect(*arguments, **options)
+        connection.pragma("synchronous", "NORMAL")
+        return connection
+
+    monkeypatch.setattr(sqlite, "connect", connect_carelessly)
 
 
 def nothing():
@@ -196,12 +222,7 @@ def test_a_handover_and_its_alert_are_kept_together_and_no_turn_starts(scenario)
 
 
 def test_with_synchronous_normal_a_power_cut_loses_messages(scenario, monkeypatch):
-    def connect_carelessly(*arguments, connect=sqlite.connect, **options):
-        connection = connect(*arguments, **options)
-        connection.pragma("synchronous", "NORMAL")
-        return connection
-
-    monkeypatch.setattr(sqlite, "connect", connect_carelessly)
+    stop_syncing_commits(monkeypatch)
     broken = set()
     for number in scenario.every_operation[::5]:
         broken |= {violation.rule for violation in scenario.play(number, survives=nothing)}

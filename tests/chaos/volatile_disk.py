@@ -17,6 +17,8 @@ class VolatileDisk(apsw.VFS):
     def switch_on(self, fail_at=None, for_good=False):
         """`for_good` makes that failure a power cut: nothing after it reaches the disk."""
         self.operations, self.dead = 0, False
+        # The numbers of the operations that were syncs.
+        self.syncs = []
         self._fail_at, self._for_good = fail_at, for_good
         # By path: what is safe on the disk, and the changes since, each an offset with bytes or with None.
         self.synced, self.pending = {}, {}
@@ -72,6 +74,7 @@ class _File(apsw.VFSFile):
 
     def xSync(self, flags):
         self._disk.operate()
+        self._disk.syncs.append(self._disk.operations)
         for change in self._disk.pending[self._path]:
             _apply(self._disk.synced[self._path], *change)
         self._disk.pending[self._path].clear()
