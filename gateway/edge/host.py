@@ -19,7 +19,6 @@ from ingress.edge import events as edge_events
 from ingress.edge import leases, survey
 from ingress.edge.database import Database, Unreachable
 from ingress.inbox import edge_links
-from ingress.inbox.events import Event
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import edge_status
 from ingress.platform import clock, log
@@ -163,19 +162,7 @@ class Host:
 
     async def _upload(self) -> None:
         """Give the edge the events that it may not have. The next exchange offers them like any others."""
-        if not (unlinked := edge_links.unlinked(self._inbox, _BATCH)):
-            return
-        shared: list[tuple[Event, str]] = []
-        local_only: list[tuple[Event, str]] = []
-        view = self._process.settings.settled()
-        for event in unlinked:
-            with suppress(Unreadable):
-                account = view.accounts.with_credential(event.credential)
-                if not account or edge_links.is_finished(self._inbox, event):
-                    # It will never run, so the edge need not know of it.
-                    local_only.append((event, event.credential))
-                elif account.credential in self._leases:
-                    shared.append((event, account.credential))
+        shared, local_only = transfers.to_upload(self._inbox, self._process.settings, self._leases, _BATCH)
         rows = [transfers.row_to_upload(self._inbox, event, key) for event, key in shared]
         finished: set[str] = set()
         if rows:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ingress.config.accounts import Intake
+from ingress.config.schema import Unreadable
+from ingress.config.settings import Settings
 from ingress.edge import events as edge_events
 from ingress.edge.leases import Lease
 from ingress.inbox import edge_links, edge_records, events, intake, merging, payloads
@@ -39,6 +41,33 @@ def changed_records(inbox: Inbox, after: int, limit: int) -> Changes:
         for ingress_id, (state, answer) in records.items()
     ]
     return Changes(changes[-1][0] if changes else after, rows, more=len(changes) == limit)
+
+
+class Uploads(NamedTuple):
+    """Events that are not linked yet, each with its account's key at the edge."""
+
+    shared: list[tuple[Event, str]]
+    # These will never run, so the edge need not know of them.
+    local_only: list[tuple[Event, str]]
+
+
+def to_upload(inbox: Inbox, settings: Settings, leased: Collection[str], limit: int) -> Uploads:
+    """The oldest ones. An account whose settings cannot be read is left out, so that it delays no other."""
+    view, unreadable = settings.settled(), set[str]()
+    while True:
+        found = Uploads([], [])
+        for event in edge_links.unlinked(inbox, limit, except_credentials=unreadable):
+            try:
+                account = view.accounts.with_credential(event.credential)
+            except Unreadable:
+                unreadable.add(event.credential)
+                break
+            if not account or edge_links.is_finished(inbox, event):
+                found.local_only.append((event, event.credential))
+            elif account.credential in leased:
+                found.shared.append((event, account.credential))
+        else:
+            return found
 
 
 def row_to_upload(inbox: Inbox, event: Event, credential: str) -> edge_events.Row:

@@ -129,9 +129,14 @@ def credential_of(inbox: Inbox, seq: int) -> str | None:
     return found
 
 
-def unlinked(inbox: Inbox, limit: int) -> list[Event]:
-    oldest = "SELECT seq FROM ingress_edge_links WHERE credential IS NULL ORDER BY seq LIMIT ?"
-    return events.select(inbox, f"WHERE seq IN ({oldest}) ORDER BY seq", limit)
+def unlinked(inbox: Inbox, limit: int, *, except_credentials: Collection[str]) -> list[Event]:
+    oldest = """
+        SELECT seq FROM ingress_edge_links l CROSS JOIN ingress_events USING (seq)
+        WHERE l.credential IS NULL AND ingress_events.credential NOT IN (SELECT value FROM json_each(?))
+        ORDER BY seq LIMIT ?
+    """
+    left_out = orjson.dumps(list(except_credentials)).decode()
+    return events.select(inbox, f"WHERE seq IN ({oldest}) ORDER BY seq", left_out, limit)
 
 
 def link(inbox: Inbox, event: Event, credential: str) -> None:

@@ -7,8 +7,9 @@ import pytest
 
 from gateway.edge import transfers
 from ingress.config.accounts import Intake
+from ingress.config.settings import Settings
 from ingress.edge import events
-from ingress.inbox import edge_links
+from ingress.inbox import edge_links, intake
 from ingress.inbox.events import with_id
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import LineEvent
@@ -62,3 +63,16 @@ def test_a_repeat_is_not_as_old_as_its_event(inbox, line, user):
     assert (event.status, event.run_action, event.repeats) == ("ready", "repeat", 1)
     # Its snapshot would otherwise be refused for its age.
     assert event.updated_at == inbox.now and event.received_at == 1000
+
+
+def test_an_account_with_a_mistake_keeps_no_other_from_the_edge(inbox, service, line, user):
+    service.configure(channels={"line": {"accounts": [{"name": "tokenless", "channel_secret": "other"}]}})
+    settings = Settings(service.home)
+    sound = settings.latest().accounts.usable[0].credential
+    mistaken = settings.latest().accounts.with_secret("other").credential
+    with inbox.transaction():
+        for credential in (mistaken, mistaken, mistaken, sound):
+            event = LineEvent(line.text(user, "by the host's own webhook"))
+            intake.accept(inbox, intake.Envelope("account", [(event, event.dump())], credential, 1000))
+    shared, local_only = transfers.to_upload(inbox, settings, {sound}, 2)
+    assert [(event.seq, key) for event, key in shared] == [(4, sound)] and not local_only
