@@ -1,3 +1,4 @@
+import gc
 import re
 
 import pytest
@@ -11,6 +12,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # A garbage collection over all the imported modules would stall the servers that run in this process.
+    gc.freeze()
 
 
 @pytest.hookimpl(trylast=True)

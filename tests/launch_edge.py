@@ -8,7 +8,8 @@ from ingress.edge import database, leases
 from ingress.inbox import edge_links
 
 if seconds := float(os.environ.get("TEST_LEASE_SECONDS", 0)):
-    leases.LEASE_SECONDS, leases.RENEW_SECONDS, database.TIMEOUT_SECONDS = seconds, seconds / 10, seconds / 2
+    leases.LEASE_SECONDS, database.TIMEOUT_SECONDS = seconds, seconds / 2
+    leases.RENEW_SECONDS = min(seconds / 10, 0.3)
 
 if os.environ.get("TEST_WITHOUT_FENCING"):
 

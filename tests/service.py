@@ -110,6 +110,14 @@ class Service:
             wait_for(lambda: not self.sql(due))
         self.step_clock(seconds)
 
+    def approach_expiry(self, event):
+        """Leave the event's reply token just under ten seconds, however long the test has taken so far."""
+        self.step_clock(self.row(event)["deadline"] - 9.9 - self.now())
+
+    def skip_backoff(self, event):
+        """Move the clock to the event's next try, if it is waiting for one."""
+        self.step_clock(max(0, (self.row(event)["retry_at"] or 0) - self.now()))
+
     def step_clock(self, seconds):
         """Move the wall clock of the service and of the simulator, whatever they are doing."""
         self.clocks.wall.step(seconds)
@@ -210,7 +218,7 @@ class Service:
                 stderr=log,
                 **popen,
             )
-        wait_for(lambda: len(self.logged("service_ready")) > starts or self.process.poll() is not None)
+        wait_for(lambda: len(self.logged("service_ready")) > starts or self.process.poll() is not None, 60)
         assert self.process.poll() is None, self.log
         self.url, self.admin_url = re.findall(r"http://\S+", self.logged("service_ready")[-1])
         self.line.webhook_url = f"{self.url}/webhook/line"

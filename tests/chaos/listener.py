@@ -1,16 +1,7 @@
 """A server on loopback that can go away and come back on the same port."""
 
-import socket
-
 from simulator.line.server import Server
-
-
-def hold_port():
-    """Bound and never listening: connections are refused, and the port is still nobody else's."""
-    held = socket.socket()
-    held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    held.bind(("127.0.0.1", 0))
-    return held
+from tests.ports import hold_port
 
 
 class _Server(Server):

@@ -12,10 +12,11 @@ from typing import NamedTuple
 import psutil
 
 from tests.chaos.ledger import Ledger, Shown, now
-from tests.chaos.listener import Listener, hold_port
+from tests.chaos.listener import Listener
 from tests.chaos.receivers import Receivers
 from tests.chaos.runtime import Runtime
 from tests.chaos.settings import Settings
+from tests.ports import hold_port
 from tests.programs import need
 from tests.service import Service
 

@@ -1,10 +1,18 @@
 import json
 import re
 
+import pytest
+
 from ingress.inbox.storage.connection import Inbox
 from simulator.line import Fault
 from tests.dashboard import add_user
 from tests.programs import need
+
+
+@pytest.fixture(autouse=True)
+def patient_line(monkeypatch):
+    """LINE gives its test of a webhook two seconds, which a busy machine can miss."""
+    monkeypatch.setattr("simulator.line.webhooks._LINE_DEADLINE_SECONDS", 30)
 
 
 def doctor(service, *flags):

@@ -17,6 +17,7 @@ from ingress.config.settings import Settings
 from ingress.inbox import quotas
 from ingress.inbox.storage.connection import Inbox
 from ingress.routing import validation
+from tests.ports import hold_port
 from tests.programs import need
 from tests.service import ROOT, wait_for
 
@@ -114,8 +115,8 @@ def nginx(folder, port, upstream):
 
 @contextmanager
 def proxy(configure, folder, upstream):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    held = hold_port()
+    port = held.getsockname()[1]
     scheme, command = configure(folder, port, upstream)
 
     def listening():
@@ -123,7 +124,8 @@ def proxy(configure, folder, upstream):
             return True
         return process.poll() is not None
 
-    with subprocess.Popen(command, env={"HOME": str(folder), "PATH": os.defpath}, cwd=folder) as process:
+    environment = {"HOME": str(folder), "PATH": os.defpath}
+    with held, subprocess.Popen(command, env=environment, cwd=folder) as process:
         try:
             wait_for(listening)
             yield f"{scheme}://127.0.0.1:{port}"

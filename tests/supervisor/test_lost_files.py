@@ -104,6 +104,8 @@ def test_a_swapped_home_runs_each_waiting_turn_once(service, line, user):
     service.switch(line_paused=True)
     service.start()
     service.wait_for_snapshot(event := service.say(user, "hi"))
+    # A checkpoint in the middle of the copy would leave the event in neither of the copied files.
+    wait_for(lambda: not sqlite.files(service.home.inbox)[1].stat().st_size)
     swap_home(service.home)
     service.switch(line_paused=False)
     wait_for(lambda: service.logged("channel_ingress_unavailable"))

@@ -31,9 +31,12 @@ def processes(service):
 @pytest.fixture
 def card_on_the_second_worker(service, line, user):
     service.scripted()
-    service.start()
-    busy = service.say(line.user(), "hold:first")
+    # The second worker is added later, so that the first is certain to be the busy one.
+    service.switch(line_workers=1)
+    busy = service.start().say(line.user(), "hold:first")
     wait_for(service.turns)
+    service.switch(line_workers=2)
+    reload(service)
     opened = open_card(service, user)
     service.open_gate("first")
     service.wait(busy, "completed")

@@ -11,6 +11,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from tests.ports import hold_port
 from tests.service import wait_for
 
 # As systemd does it: the socket is descriptor 3, and LISTEN_PID names the process that is executed.
@@ -72,8 +73,7 @@ def journal(service):
     found = os.fstat(stderr.fileno())
 
     def start():
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
+        port = held.getsockname()[1]
         service.configure(gateway={"port": port})
         service.line.webhook_url = f"http://127.0.0.1:{port}/webhook/line"
         service.process = subprocess.Popen(
@@ -84,7 +84,7 @@ def journal(service):
         )
 
     journald.start = start
-    with journald.stream, stderr:
+    with journald.stream, stderr, hold_port() as held:
         yield journald
     journald.close()
 

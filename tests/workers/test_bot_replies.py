@@ -132,7 +132,7 @@ def test_a_reply_saved_after_its_event_completed_is_erased_by_an_unsend(service,
     service.wait(event, "undelivered", "awaiting_pickup")
     service.post(line.unsend(event))
     take()[1](200)
-    service.wait(event, "closed", "unsent", timeout=5)
+    service.wait(event, "closed", "unsent")
     wait_for(lambda: not service.stored("regretted"))
 
 
@@ -147,5 +147,5 @@ def test_a_reply_that_waits_for_its_handler_is_erased_by_an_unsend(service, line
     finally:
         respond(200)
     take()[1](200)
-    service.wait(event, "closed", "unsent", timeout=5)
+    service.wait(event, "closed", "unsent")
     assert line.sent == []

@@ -75,6 +75,8 @@ def test_history_is_erased_by_new_unsend_and_retention(service, line, user, mode
 def test_a_budget_stops_turns_until_the_next_day(service, line, user, model):
     service.employee(budget={"daily_cap_cents": 3})
     service.access({"admin_users": [user]})
+    # Just after a quarter of an hour, midnight is not near in any time zone.
+    service.step_clock(901 - service.now() % 900)
     service.start()
     assert [service.ask(user, "hi"), service.ask(user, "hi")] == ["noted"] * 2
     assert "today: 3,000 tokens, 4.00 cents" in service.ask(user, "/usage")

@@ -52,6 +52,7 @@ def service(running, server):
         transcription={"url": server.url, "model": "ears", "api_key": "voice-key"},
     )
     server.requests.clear()
+    running.clocks.wall.resume()
     return running
 
 
@@ -326,12 +327,13 @@ def test_a_sticker_without_words_does_not_cut_a_burst_in_two(service, line, user
 
 def test_a_burst_is_one_turn_even_across_a_crash(service, line, user, server):
     service.employee(runtime={"gather_seconds": 15})
+    service.clocks.wall.stop()
     first = service.say(user, "m0")
     wait_for(lambda: service.row(first)["retry_at"])
     service.kill()
     service.start()
     *_, last = [service.say(user, f"m{number}") for number in range(1, 7)]
-    service.advance(15)
+    service.advance(16)
     service.wait(first, "completed")
     assert re.findall(r"\bm\d", last_said(server)) == [f"m{number}" for number in range(7)]
     assert (len(prompts(server)), line.sent[-1].reply_token) == (1, last["replyToken"])

@@ -97,6 +97,8 @@ def test_a_dead_copy_delays_no_answer_and_what_it_misses_is_erased_and_reported(
         service.start()
         wait_for(crm.texts)
         assert crm.texts() == ["still fresh"]
+        # A stop does not wait for the delivery to be recorded, and the copy would then be kept.
+        wait_for(lambda: not service.sql("SELECT 1 FROM ingress_copies"))
         service.stop()
         assert not any(map(service.stored, ("too old by tomorrow", "taken back", "still fresh")))
 

@@ -40,6 +40,8 @@ def test_a_tapped_decision_counts_once(asking, line, user):
     first, second = line.postback(user, yes), line.postback(user, no)
     asking.post(first, second)
     asking.wait(second, "completed", "decision_no_longer_pending")
+    # The card, and a notice for each tap. A notice is sent after its event is completed.
+    line.wait(lambda: len(line.sent) == 3)
     asking.open_gate("go")
     asking.wait(turn, "completed")
     assert line.texts(user)[-1] == "yes"

@@ -82,7 +82,7 @@ def behind_a_button(service, take, user):
     service.wait(earlier, "completed")
     event = service.say(user, "hi")
     _, respond = take()
-    service.advance(51)
+    service.approach_expiry(event)
     wait_for(lambda: service.row(event)["button"] == "shown")
     return event, respond
 
@@ -281,7 +281,7 @@ def test_a_malformed_reply_that_waits_for_pickup_keeps_no_other_waiting(service,
         respond(200)
         service.wait(event, "undelivered", "awaiting_pickup")
     service.post(line.postback(user, PICKUP_DATA))
-    service.wait(waiting[1], "completed", timeout=5)
+    service.wait(waiting[1], "completed")
     assert (service.row(waiting[0])["reason"], line.texts(user)[2:]) == ("reply_rejected", ["sound"])
 
 

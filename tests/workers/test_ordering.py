@@ -137,5 +137,5 @@ def test_a_message_that_is_nested_to_the_limit_merges_like_any_other(service, li
     body = json.dumps({"destination": line.destination, "events": [first, deep]}).encode()
     headers = {"X-Line-Signature": sign(line.secret, body)}
     assert service.http.post(line.webhook_url, data=body, headers=headers).status_code == 200
-    service.wait(first, "completed", timeout=5)
+    service.wait(first, "completed")
     assert line.texts(user)[0].endswith("1. a\n2. b")

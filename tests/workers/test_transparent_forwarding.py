@@ -213,7 +213,7 @@ def test_a_bot_that_replies_to_line_keeps_its_token_and_gets_no_button(service, 
     service.start()
     event, slow = service.say(user, "hi"), service.say(control, "hold:never")
     service.wait(event, "ready", "runtime_unavailable"), service.wait(slow, "dispatching")
-    service.advance(51)
+    service.approach_expiry(slow)
     line.wait(lambda: line.texts(control))
     assert (line.texts(user), service.row(event)["deadline"] > 0) == ([], True)
 

@@ -130,6 +130,8 @@ def test_bad_requests_name_their_cause(service):
 @pytest.mark.parametrize("held", ["users", "inbox"])
 def test_a_call_that_waits_for_a_database_holds_up_nobody(service, user, held):
     row, boss = failed_turn(service, user), admin(service)
+    # The first calls load their modules, which must not use up the five seconds that a call waits.
+    assert boss.rpc("channel_ingress.list") and service.http.get(f"{service.admin_url}/metrics").ok
     lock = apsw.Connection(str(getattr(service.home, held)))
     lock.set_busy_timeout(5000)
     lock.execute("BEGIN IMMEDIATE")

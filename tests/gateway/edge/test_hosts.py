@@ -60,7 +60,8 @@ def test_one_host_answers_a_backlog_and_waits_out_an_outage(site, line, user):
 
 
 def test_a_standby_takes_over_and_the_frozen_host_does_nothing_stale(site, line):
-    edge, first, second = site.edge().start(), site.host(), site.host()
+    # A short lease could lapse by itself on a busy machine, before the host is frozen.
+    edge, first, second = site.edge().start(), site.host(60), site.host(60)
     started, sending, failed, repeated, direct = (line.user() for _ in range(5))
     for host in (first, second):
         host.scripted("repeater", safe_to_repeat=True)
@@ -92,6 +93,11 @@ def test_a_standby_takes_over_and_the_frozen_host_does_nothing_stale(site, line)
     first.signal_all(signal.SIGSTOP)
 
     second.open_gate("a"), second.open_gate("b", "repeater")
+    [(frozen,)] = site.sql("SELECT host FROM duduclaw.leases")
+    first.skip_steady(60)
+    # This is repeated, because the frozen host's last renewal may still be on its way.
+    expire = "UPDATE duduclaw.hosts SET expires_at = now() WHERE id = %s"
+    wait_for(lambda: site.sql(expire, frozen) or second.serving)
     second.wait(merged[0], "uncertain", "host_lost"), second.wait(merged[1], "merged")
     second.wait(parked, "undelivered", "turn_failed")
     second.wait(again, "completed"), second.wait(in_flight, "completed")

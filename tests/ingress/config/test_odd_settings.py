@@ -12,7 +12,7 @@ from tests.service import wait_for
 def test_a_value_where_a_table_belongs_is_reported_and_waited_out(service, user, text, said):
     service.start().write("access.toml", text)
     event = service.say(user, "hi")
-    service.wait(event, "ready", "snapshot_unavailable", timeout=5)
+    service.wait(event, "ready", "snapshot_unavailable")
     assert said in wait_for(lambda: service.logged("settings_problem"))[0]
     service.write("access.toml", "")
     service.advance(5)
@@ -40,6 +40,6 @@ def test_a_secret_file_that_cannot_be_looked_at_holds_only_its_account(service, 
 def test_an_empty_address_for_line_holds_events_and_makes_none_uncertain(service, line, user):
     service.start().configure(channels={"line_api_url": ""})
     event = service.say(user, "hi")
-    assert "line_api_url must be" in wait_for(lambda: service.logged("settings_problem"), 6)[0]
+    assert "line_api_url must be" in wait_for(lambda: service.logged("settings_problem"))[0]
     service.configure(channels={"line_api_url": line.url})
     assert service.wait(event, "completed")["attempt"] == 1

@@ -28,10 +28,10 @@ def waiting_answer(slow, line, user, text="hold:long"):
     """A turn of 90 s."""
     event, offered = slow.say(user, text), len(buttons(line))
     slow.wait(event, "dispatching")
-    slow.advance(51)
+    slow.approach_expiry(event)
     line.wait(lambda: len(buttons(line)) > offered)
     wait_for(lambda: slow.row(event)["button"] == "shown")
-    slow.advance(39)
+    slow.advance(40)
     slow.open_gate(text.rpartition(":")[2])
     slow.wait(event, "undelivered", "awaiting_pickup")
     return event
@@ -59,7 +59,7 @@ def test_a_queued_message_gets_a_button_too(slow, line, user):
     slow.switch(line_paused=True)
     event = slow.say(user, "hi")
     slow.wait_for_snapshot(event)
-    slow.advance(51)
+    slow.approach_expiry(event)
     line.wait(lambda: buttons(line))
     slow.switch(line_paused=False)
     slow.wait(event, "undelivered", "awaiting_pickup")

@@ -41,8 +41,8 @@ def test_both_sides_hear_of_a_paused_employee(service, line, user, mode):
     service.switch(line_late_reply=mode)
     service.employee(agent={"status": "paused"})
     service.wait(event := service.start().say(user, "hi"), "ready", "employee_paused")
-    service.advance(51)
-    line.wait(lambda: notices(line, user), 5)
+    service.approach_expiry(event)
+    line.wait(lambda: notices(line, user))
     alerted(service, "channel_ingress_waiting", "employee_paused")
     service.employee(agent={"status": "active"})
     service.wait(event, "completed")
@@ -53,18 +53,18 @@ def test_a_customer_is_told_during_a_pause_and_while_the_settings_have_a_mistake
     service.start().ask(user, "all is well")
     service.switch(line_paused=True)
     paused = near_expiry(service, first := line.user())
-    line.wait(lambda: notices(line, first), 5)
+    line.wait(lambda: notices(line, first))
 
     service.switch(line_paused=False, retention_dais=30)
     mistaken = service.say(second := line.user(), "hi", age=52)
-    line.wait(lambda: notices(line, second), 5)
+    line.wait(lambda: notices(line, second))
     service.switch(retention_dais=None)
     service.wait(paused, "completed")
     service.wait(mistaken, "completed")
 
     service.write(AGENT, "[agent")
     service.say(third := line.user(), "hi", age=52)
-    line.wait(lambda: notices(line, third), 5)
+    line.wait(lambda: notices(line, third))
 
 
 def test_a_mistake_in_a_copy_holds_no_answer(service, user):

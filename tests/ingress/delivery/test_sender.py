@@ -18,10 +18,8 @@ def hurry(service, event, status):
     """Skip the backoffs until the event has that status."""
 
     def arrived():
-        row = service.row(event)
-        if row["retry_at"]:
-            service.advance(max(0, row["retry_at"] - service.now()))
-        return row["status"] == status and row
+        service.skip_backoff(event)
+        return (row := service.row(event))["status"] == status and row
 
     return wait_for(arrived)
 

@@ -24,7 +24,7 @@ def test_a_customer_hears_once_that_the_runtime_is_down_and_then_gets_the_answer
     first = service.start().say(user, "one")
     service.wait(first, "ready", "runtime_unavailable")
     assert line.sent == []
-    service.advance(51)
+    service.approach_expiry(first)
     line.wait(lambda: notices(line, user))
     near_expiry(service, user, "two")
     near_expiry(service, other := line.user())
@@ -42,7 +42,7 @@ def test_a_customer_hears_that_the_chat_is_blocked_even_under_a_changed_snapshot
     service.employee(capabilities={"denied_tools": ["Bash"]})
     service.switch(line_paused=False)
     assert service.wait(event, "quarantined")["detail"] == "changed: capabilities.denied_tools"
-    service.advance(51)
+    service.approach_expiry(event)
     line.wait(lambda: notices(line, user))
 
 

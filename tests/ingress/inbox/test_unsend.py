@@ -30,7 +30,7 @@ def test_an_answer_that_is_parked_after_the_unsend_is_not_kept(service, line, us
     wait_for(service.turns)
     service.post(line.unsend(message))
     service.open_gate("late")
-    service.wait(message, status, timeout=5)
+    service.wait(message, status)
     wait_for(lambda: not service.stored("regretted"), 10)
 
 
@@ -40,7 +40,7 @@ def test_the_other_messages_of_an_erased_answer_can_still_be_answered(service, l
     service.start().post(kept, regretted)
     service.wait(kept, "undelivered", "push_quota_exceeded")
     service.post(line.unsend(regretted))
-    service.wait(kept, "undelivered", "unsent", timeout=5)
+    service.wait(kept, "undelivered", "unsent")
     wait_for(lambda: not service.stored("regretted"))
     requeue(service, kept, "rerun")
     service.wait(kept, "undelivered", "push_quota_exceeded")

@@ -1,6 +1,7 @@
 """Alerts: through the running service, and pass by pass where the order of passes matters."""
 
 import asyncio
+import os
 import re
 import shutil
 
@@ -27,6 +28,8 @@ def at_the_start_of_a_window(service):
 def scheduler(service, inbox, settings):
     """Runs one pass of a periodic task, that many seconds later."""
     alerts = alerting.Alerts()
+    # Some passes come one second before a limit, so the time that a test itself takes must not count.
+    service.clocks.wall.stop()
 
     async def once(task, writable):
         registry = ProcessRegistry(["scheduler"])
@@ -36,7 +39,7 @@ def scheduler(service, inbox, settings):
             await task(process)
 
     def after(seconds=30, task=alerts, *, writable=True):
-        service.advance(seconds)
+        service.advance(seconds + 0.001)
         asyncio.run(once(task, writable))
 
     return after
@@ -239,6 +242,8 @@ def test_half_a_settings_file_loses_no_alert(service, inbox, line, pager, schedu
     whole = (service.home.root / (name := "agents/assistant/agent.toml")).read_text()
     park(inbox, line, "uncertain", "worker_lost")
     service.write(name, whole.partition("[proactive]")[0], settled=False)
+    # A time in the future keeps the edit fresh until it is read.
+    os.utime(service.home.root / name, (service.now() + 3600,) * 2)
     scheduler()
     service.write(name, whole)
     scheduler(1)

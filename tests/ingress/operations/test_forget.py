@@ -19,6 +19,8 @@ WORD, NAME = "zebracake", "Quillfeather"
 
 def files_with(service, *texts):
     """Read by another process, since closing a database's file here would drop this process's locks."""
+    # The thread of an interrupted turn removes its files a moment after the event has ended.
+    wait_for(lambda: not list(service.home.run.glob("turns/*")))
     command = ["grep", "-rlF", "-D", "skip", *(f"-e{text}" for text in texts), "."]
     found = subprocess.run(
         command, cwd=service.home.root, env={"PATH": os.defpath}, capture_output=True, text=True

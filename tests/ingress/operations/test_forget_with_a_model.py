@@ -37,7 +37,7 @@ def test_history_pairing_and_decisions_are_erased(service, line):
         turn = service.say(person, twice, group=asking)
         answer = service.say(person, f"answer {request_id(line, asking)} {WORD}", group=asking)
         service.wait(answer, "completed", "decision_applied")
-        line.wait(lambda: "second" in line.texts(asking)[-1])
+        line.wait(lambda: any("second" in text for text in line.texts(asking)))
 
         assert admin.rpc("conversations.forget", user=person, note="asked")["finished"]
 

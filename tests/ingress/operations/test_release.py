@@ -52,6 +52,8 @@ def test_edits_that_do_not_bear_on_a_message_void_nothing(service, line, user):
 def test_an_admin_releases_what_an_edit_held(service, inbox, settings, line, user, pager):
     service.scripted()
     service.scripted("other")
+    # On a slow machine the chat would be blocked for long enough to get this notice.
+    service.employee(messages={"delayed": ""})
     running = service.start().say(user, "hold:edit")
     wait_for(service.turns)
     service.wait_for_snapshot(behind := service.say(user, "next"))

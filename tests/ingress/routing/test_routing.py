@@ -167,7 +167,7 @@ def test_pairing_keeps_its_confirmation_and_the_waiting_messages(service, line, 
 
 
 def test_a_code_is_good_for_five_tries_and_five_minutes(service, line, user):
-    service.start()
+    service.start().clocks.wall.stop()
     for wrong_tries, wait, good in ((4, 290, True), (5, 0, False), (0, 301, False)):
         code = paired_code(service)
         for _ in range(wrong_tries):

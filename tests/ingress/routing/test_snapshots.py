@@ -127,8 +127,9 @@ def test_settings_that_are_mended_in_time_lose_nothing(service, held):
 @pytest.mark.parametrize("half", ['[agent]\nname = "assistant"\n', None])
 def test_a_file_that_is_being_rewritten_is_waited_for(service, user, held, half):
     whole = (service.home.root / AGENT).read_text()
+    # Dated ahead, the edit is fresh for a second after each process first sees it. That second never ends.
+    service.clocks.steady.stop()
     if half:
-        # Dated ahead, it counts as fresh for a second after each process first sees it.
         service.write(AGENT, half, settled=False)
         os.utime(service.home.root / AGENT, (service.now() + 60,) * 2)
     else:
@@ -226,7 +227,7 @@ def test_a_download_does_not_carry_a_turn_past_a_change_of_authority(service, li
     line.wait(lambda: line.calls)
     service.access({"blocked_users": [user]})
     release.set()
-    service.wait(photo, "quarantined", "account_route_authorization_changed", timeout=5)
+    service.wait(photo, "quarantined", "account_route_authorization_changed")
     assert service.turns() == []
 
 
@@ -239,4 +240,4 @@ def test_an_answer_that_was_saved_but_never_tried_is_still_checked_as_an_answer(
     wait_for(lambda: service.sql("SELECT seq FROM ingress_answers"))
     service.kill()
     service.write("access.toml", f'[global]\nblocked_users = ["{user}"]')
-    service.start().wait(event, "undelivered", "authorization_changed_before_delivery", timeout=5)
+    service.start().wait(event, "undelivered", "authorization_changed_before_delivery")

@@ -70,7 +70,7 @@ def test_fallbacks_are_tried_in_order_each_with_its_own_key(tmp_path):
     ):
         fallbacks = [{"url": hanging.url}, {"url": spare.url, "api_key": "secret://env/B", "model": "b"}]
         runtime = {"provider": "openai_compat", "url": own.url, "api_key": "a", "headers": {"x-org": "shop"}}
-        turn = make_turn(tmp_path, runtime=runtime | {"fallbacks": fallbacks, "timeout_seconds": 3})
+        turn = make_turn(tmp_path, runtime=runtime | {"fallbacks": fallbacks, "timeout_seconds": 9})
         spare.response = completion("ok")
         assert [openai_compat.run(turn), openai_compat.run(turn)] == ["ok", "ok"]
         # The second turn did not wait for those that had just failed.

@@ -17,6 +17,8 @@ def sign_in(page, service, path="/"):
 
 def test_a_killed_workers_chat_moves_again_after_an_approved_rerun(service, line, user, page):
     service.scripted()
+    # On a slow machine the chat would be blocked for long enough to get this notice.
+    service.employee(messages={"delayed": ""})
     service.start()
     sign_in(page, service, "/activity")
     expect(page.get_by_text("Nothing to report")).to_be_visible()

@@ -228,7 +228,8 @@ def test_the_schedule_keeps_its_count_across_restarts_and_reports_failure(servic
     manual = create(home)
     service.configure(backup={"schedule_enabled": True, "interval_hours": 6, "retention_count": 2})
     service.start()
-    seen = wait_for(scheduled)
+    wait_for(lambda: service.logged("backup_created"))
+    seen = scheduled()
     service.stop()
     service.start()
     for _ in range(2):

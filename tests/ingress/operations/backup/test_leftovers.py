@@ -1,5 +1,6 @@
 """A backup that is killed leaves no copy of the data for long."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -25,7 +26,9 @@ def interrupt_export(service, out, number):
 
 
 def left(service):
-    return [*service.home.restore.iterdir(), *service.folder.rglob("*.partial")]
+    # Unlike Path.rglob, this does not raise when the service removes a folder while it is looking.
+    partial = [name for _, _, names in os.walk(service.folder) for name in names if name.endswith(".partial")]
+    return [*service.home.restore.iterdir(), *partial]
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])

@@ -11,7 +11,7 @@ def test_a_move_holds_nothing_and_retires_the_old_home(service, line):
     service.start()
     slow, waiting, archive = line.user(), line.user(), service.folder / "final.tar.gz"
     service.wait(pickup := service.say(slow, "hold:slow"), "dispatching")
-    service.advance(50)
+    service.approach_expiry(pickup)
     wait_for(lambda: line.texts(slow))
     service.open_gate("slow")
     service.wait(pickup, "undelivered", "awaiting_pickup")
