@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import random
-import signal
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -11,14 +10,16 @@ import orjson
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
-from gateway.relay.frames import MAX_FRAME_BYTES, Frames, parse
+from gateway.relay.frames import MAX_FRAME_BYTES, Frames
 from ingress.config.relay_device import Device, base_url
 from ingress.config.schema import Unreadable
 from ingress.config.service import Relay
+from ingress.line.api import json_object
 from ingress.platform import clock, log, transport
+from ingress.platform.backoff import doubling
 from ingress.platform.digests import mask_ids
 from ingress.platform.errors import Refused
-from ingress.platform.tasks import spawn
+from ingress.platform.tasks import spawn, stop_event
 from ingress.platform.threads import run_in_thread
 from ingress.process import Process, ProcessContext
 
@@ -31,8 +32,7 @@ _STEADY_SECONDS = 10
 
 
 async def relay(context: ProcessContext) -> None:
-    process, stopped = Process(context), asyncio.Event()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
+    process, stopped = Process(context), stop_event()
     frames = Frames(process)
     link = _Link(process, frames, Relay())
     while not stopped.is_set() and not process.entry.retiring:
@@ -50,7 +50,7 @@ async def relay(context: ProcessContext) -> None:
 
 def backoff(failures: int) -> float:
     """From 1 to 60 seconds, and spread out, so that a relay's devices do not all return at once."""
-    ceiling = min(_MAX_BACKOFF_SECONDS, 1.5 * 2 ** min(failures, 10))
+    ceiling = doubling(failures, first=1.5, longest=_MAX_BACKOFF_SECONDS)
     return random.uniform(max(1, ceiling / 2), ceiling)
 
 
@@ -144,7 +144,7 @@ def _route(base: str) -> dict[str, Any]:
 
 
 async def _expect(connection: ClientConnection, kind: str) -> dict[str, Any]:
-    frame = parse(await connection.recv(decode=False))
+    frame = json_object(await connection.recv(decode=False))
     if frame.get("type") == "error":
         raise Refused(f"the relay said: {mask_ids(str(frame.get('message')))[:200]}")
     if frame.get("type") != kind:

@@ -8,11 +8,10 @@ import base64
 from functools import partial
 from typing import Any
 
-import orjson
-
 from gateway.public.acceptance import TOO_LARGE, Acceptance, AcceptResult
 from ingress.inbox import activity, throttles
 from ingress.inbox.storage.connection import Inbox
+from ingress.line.api import json_object
 from ingress.line.webhook import MAX_BODY_BYTES, string, table
 from ingress.platform import clock
 from ingress.platform.tasks import spawn
@@ -23,17 +22,10 @@ from ingress.process import Process
 MAX_FRAME_BYTES = 4 * MAX_BODY_BYTES
 # Frames that arrive during one commit share the next, up to this much.
 _MAX_WAITING_BYTES = 16 << 20
+# A smaller frame counts as this much, so that the number of waiting frames is bounded too.
 _LEAST_BYTES = 32 << 10
 _REPORT_SECONDS = 600
 _MALFORMED = AcceptResult("bad_request", "the relay sent a malformed frame")
-
-
-def parse(data: bytes) -> dict[str, Any]:
-    try:
-        frame = orjson.loads(data)
-    except orjson.JSONDecodeError:
-        return {}
-    return frame if isinstance(frame, dict) else {}
 
 
 class Frames:
@@ -47,7 +39,7 @@ class Frames:
 
     async def take(self, data: bytes) -> None:
         """Tasks start in the order in which they were made, so events are stored in the order of arrival."""
-        frame = parse(data)
+        frame = json_object(data)
         if frame and (frame.get("type"), frame.get("channel")) != ("hook", "line"):
             return
         self._waiting_bytes += (size := max(len(data), _LEAST_BYTES))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from attrs import frozen
 
 from ingress.config import schema
-from ingress.config.schema import Table, Unreadable
+from ingress.config.schema import Unreadable
 from ingress.platform.digests import mask, mask_ids
 
 _NAME = "access.toml"
@@ -72,10 +72,10 @@ class Access:
             _checked("conversations", key): _Rules(
                 where := f"conversations.{key}", schema.structure(_NAME, keys, Conversation, where)
             )
-            for key, keys in _table(file, "conversations").items()
+            for key, keys in schema.table_of(_NAME, file, "conversations").items()
         }
         self._bindings = {}
-        for user, agent in _table(file, "bindings").items():
+        for user, agent in schema.table_of(_NAME, file, "bindings").items():
             if not isinstance(agent, str):
                 raise Unreadable(f"{_NAME}: bindings.{user}: must be an employee's id, in quotes")
             self._bindings[_checked("bindings", user)] = agent.strip()
@@ -116,9 +116,3 @@ def _checked(where: str, entry: str) -> str:
     if not _ID.fullmatch(entry := entry.strip().lower()):
         raise Unreadable(f"{_NAME}: {where}: {mask_ids(entry)!r} is neither one LINE id nor a # digest")
     return entry
-
-
-def _table(file: Table, name: str) -> Table:
-    if not isinstance(found := file.get(name, {}), dict):
-        raise Unreadable(f"{_NAME}: {name}: must be a table")
-    return found

@@ -5,7 +5,7 @@ from collections.abc import MutableMapping
 from typing import Any
 
 from ingress.config import schema
-from ingress.config.schema import Table, Unreadable
+from ingress.config.schema import Unreadable
 from ingress.platform.errors import Refused
 
 
@@ -16,7 +16,7 @@ def with_value(name: str, data: bytes, table: str, key: str, value: object) -> b
     from tomlkit.exceptions import TOMLKitError
 
     before = schema.parse(name, data)
-    wanted = {one: old for one, old in table_of(name, before, table).items() if one != key}
+    wanted = {one: old for one, old in schema.table_of(name, before, table).items() if one != key}
     text = data.decode("utf-8-sig")
     try:
         document = tomlkit.parse(text.replace("\r\n", "\n"))
@@ -33,12 +33,6 @@ def with_value(name: str, data: bytes, table: str, key: str, value: object) -> b
     if {table: {}} | schema.parse(name, result) != before | {table: wanted}:
         raise Refused(f"{name} is laid out in a way that cannot be edited: set {key} by hand")
     return result
-
-
-def table_of(name: str, parsed: Table, table: str) -> Table:
-    if not isinstance(found := parsed.get(table, {}), dict):
-        raise Unreadable(f"{name}: {table}: must be a table")
-    return found
 
 
 def _spelling(table: MutableMapping[str, Any], name: str) -> str:

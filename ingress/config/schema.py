@@ -60,6 +60,13 @@ def structure(name: str, table: Table, kind: type[T], path: str = "") -> T:
         raise Unreadable(f"{name}: {path}: {_explain(error, kind)}") from None
 
 
+def table_of(name: str, parsed: Table, table: str) -> Table:
+    """One table of a parsed file, which may leave it out."""
+    if not isinstance(found := parsed.get(table, {}), dict):
+        raise Unreadable(f"{name}: {table}: must be a table")
+    return found
+
+
 def read_with(kind: type[T], read: Callable[[Any], T]) -> None:
     """For a table whose keys are not the fields of a class. `read` raises ValueError for a bad one."""
     _converter.register_structure_hook(kind, lambda value, _: read(value))

@@ -129,7 +129,9 @@ class History:
         """
         with self._lock:
             named = self._db.execute(query, (chat, event)).get
-        return False if named is None else True if named else None
+        if named is None:
+            return False
+        return True if named else None
 
     def record(self, chat: str, agent: str, messages: Sequence[Message], keep: int | None = None) -> None:
         """Add messages that belong together: a turn with its answer, or any that had no turn.

@@ -144,16 +144,11 @@ def undelivered(inbox: Inbox, chat: str) -> list[str]:
 
 def attach(inbox: Inbox, event: Event, answer: Answer) -> None:
     """Keep the answer of a run that outlived its lease, for an operator to resend."""
-    now = events.get(inbox, event.seq)
-    same_run = now and (now.status, now.run_id, now.attempt) == (
-        Status.UNCERTAIN,
-        event.run_id,
-        event.attempt,
-    )
-    if (
-        same_run
-        and not answer.failure_reason
-        and get(inbox, event.seq) is None
-        and not may_quote_unsent(inbox, event)
+    stored = events.get(inbox, event.seq)
+    if stored is None or stored.status is not Status.UNCERTAIN:
+        return
+    same_attempt = (stored.run_id, stored.attempt) == (event.run_id, event.attempt)
+    if same_attempt and not (
+        answer.failure_reason or exists(inbox, event.seq) or may_quote_unsent(inbox, event)
     ):
         put(inbox, answer)

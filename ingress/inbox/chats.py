@@ -76,9 +76,8 @@ def without_name(inbox: Inbox, among_newest: int, limit: int) -> list[Chat]:
     """Chats whose display name has not been fetched: those with staff, or else some of the newest."""
     with_staff = _select(inbox, "WHERE c.chat IN (SELECT chat FROM ingress_handovers) AND name IS NULL")
     newest = "SELECT last_seq FROM ingress_chats ORDER BY 1 DESC LIMIT ?"
-    return (with_staff or _select(inbox, f"WHERE last_seq IN ({newest}) AND name IS NULL", among_newest))[
-        :limit
-    ]
+    found = with_staff or _select(inbox, f"WHERE last_seq IN ({newest}) AND name IS NULL", among_newest)
+    return found[:limit]
 
 
 def set_name(inbox: Inbox, chat: str, name: str | None) -> None:

@@ -96,7 +96,7 @@ def record_failure(inbox: Inbox, receiver: str, error: str, refused: Copy | None
 
 def erase_message(inbox: Inbox, chat: str, message_id: str) -> None:
     query = "DELETE FROM ingress_copies WHERE message_id = ? AND chat = ? RETURNING receiver"
-    for (receiver,) in list(inbox.db.execute(query, (message_id, chat))):
+    for receiver in inbox.column(query, message_id, chat):
         _count(inbox, receiver, "missed_unsent")
 
 
@@ -106,7 +106,7 @@ def any_expired(inbox: Inbox, before: float, limit: int) -> bool:
 
 def expire(inbox: Inbox, before: float, limit: int) -> None:
     query = f"DELETE FROM ingress_copies WHERE rowid IN ({_EXPIRED}) RETURNING receiver"
-    for (receiver,) in list(inbox.db.execute(query, (before, limit))):
+    for receiver in inbox.column(query, before, limit):
         _count(inbox, receiver, "missed_expired")
 
 

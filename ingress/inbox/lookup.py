@@ -51,7 +51,7 @@ class StoredEvent(NamedTuple):
 
 
 def counts(inbox: Inbox) -> dict[str, int]:
-    found = {status: count for status, count in inbox.db.execute("SELECT * FROM ingress_counts")}  # noqa: C416
+    found = dict(iter(inbox.db.execute("SELECT * FROM ingress_counts")))
     return {status.value: found[status.value] for status in Status}
 
 

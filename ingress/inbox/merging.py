@@ -23,7 +23,7 @@ class Follower(NamedTuple):
 
 def waiting_behind(inbox: Inbox, leader: Event, limit: int) -> Iterator[Follower]:
     """The events right behind `leader` whose state allows a merge. Their content is not checked here."""
-    for (seq,) in list(inbox.db.execute(_BEHIND, (leader.chat, leader.seq, limit))):
+    for seq in inbox.column(_BEHIND, leader.chat, leader.seq, limit):
         try:
             follower, own = events.get(inbox, seq), payloads.get(inbox, seq)
         except UnicodeDecodeError:
@@ -31,13 +31,9 @@ def waiting_behind(inbox: Inbox, leader: Event, limit: int) -> Iterator[Follower
         # A damaged follower ends the merge. It is parked by itself when its turn comes.
         if not (follower and own):
             return
-        alike = (follower.status, follower.snapshot, follower.run_action) == (
-            Status.READY,
-            leader.snapshot,
-            None,
-        )
+        alike = follower.status is Status.READY and follower.snapshot == leader.snapshot
         # One that has been claimed before may have an answer of its own.
-        if not alike or follower.attempt:
+        if not alike or follower.run_action or follower.attempt:
             return
         yield Follower(follower, own.event)
 

@@ -27,9 +27,7 @@ def redeem(inbox: Inbox, sender: str, typed: str) -> bool:
         return False
     # A Chinese keyboard may type full-width digits.
     guess = unicodedata.normalize("NFKC", typed).encode()
-    for (code,) in list(
-        inbox.db.execute(f"SELECT code FROM ingress_pairing_codes WHERE {_OPEN}", (inbox.now,))
-    ):
+    for code in inbox.column(f"SELECT code FROM ingress_pairing_codes WHERE {_OPEN}", inbox.now):
         if hmac.compare_digest(code.encode(), guess):
             inbox.db.execute("DELETE FROM ingress_pairing_codes WHERE code = ?", (code,))
             inbox.db.execute(

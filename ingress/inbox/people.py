@@ -129,7 +129,7 @@ def erase_records(inbox: Inbox, person: Person, own_chats: Sequence[str]) -> Non
     """
     names = [name for name in person if name]
     for column, values in (("chat", own_chats), ("sender", names), ("user", names)):
-        for (table,) in list(inbox.db.execute(_TABLES_WITH, (column,))):
+        for table in inbox.column(_TABLES_WITH, column):
             inbox.db.execute(f"DELETE FROM {table} WHERE {column} {_LISTED}", (_json(values),))
     for table, column in (("ingress_throttles", "key"), ("ingress_activity", "metadata")):
         inbox.db.execute(

@@ -20,8 +20,7 @@ def abandoned(inbox: Inbox, live_leases: Collection[int], *, expiry: bool = True
         SELECT seq FROM ingress_events WHERE status != 'completed' AND status IN ('claimed', 'dispatching')
             AND (lease_until < ? OR lease NOT IN (SELECT value FROM json_each(?)))
     """
-    values = (clock.steady() if expiry else 0, orjson.dumps(list(live_leases)).decode())
-    return [seq for (seq,) in inbox.db.execute(query, values)]
+    return inbox.column(query, clock.steady() if expiry else 0, orjson.dumps(list(live_leases)).decode())
 
 
 def recover(inbox: Inbox, live_leases: Collection[int], *, expiry: bool = True) -> None:

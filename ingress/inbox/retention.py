@@ -67,8 +67,7 @@ def tidy(inbox: Inbox, before: float) -> None:
     """Delete the expired rows of the small tables."""
     minute = int((inbox.now - _TRAFFIC_SECONDS) // 60)
     for statement, value in (
-        # These are kept for an extra hour, so that a snapshot that is taken late still finds its armed @
-        # call.
+        # These are kept for an extra hour, so that a late snapshot still finds its armed call.
         ("DELETE FROM ingress_armed_calls WHERE expires_at < ?", inbox.now - 3600),
         ("DELETE FROM ingress_throttles WHERE expires_at < ?", inbox.now),
         ("DELETE FROM ingress_pairing_codes WHERE expires_at < ?", inbox.now),

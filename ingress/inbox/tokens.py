@@ -64,10 +64,9 @@ def forwarded_with(inbox: Inbox, credential: str, reply_token: str) -> Event | N
 
 def allow_redelivered(inbox: Inbox, event: Event, line_event: LineEvent) -> Event:
     """Let the token of a redelivered event be tried, for as long as LINE says that it may work."""
-    stamp = line_event.fields.get("timestamp")
-    if not (line_event.reply_token and isinstance(stamp, int | float)):
+    if not line_event.reply_token or line_event.timestamp is None:
         return event
-    deadline = min(event.received_at + REPLY_SECONDS, stamp / 1000 + _REDELIVERED_SECONDS)
+    deadline = min(event.received_at + REPLY_SECONDS, line_event.timestamp + _REDELIVERED_SECONDS)
     return updates.amend(inbox, event, deadline=deadline)
 
 

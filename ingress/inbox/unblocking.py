@@ -9,7 +9,7 @@ _OVERDUE = """
 
 
 def any_overdue(inbox: Inbox, parked_before: float) -> bool:
-    return inbox.db.execute(_OVERDUE, (parked_before,)).fetchone() is not None
+    return bool(inbox.column(_OVERDUE, parked_before))
 
 
 def unblock(inbox: Inbox, parked_before: float) -> None:

@@ -40,7 +40,7 @@ def erase(inbox: Inbox, event: Event) -> None:
         # A damaged payload cannot be edited, and may still hold the text.
         payloads.drop(inbox, holder.seq)
     # A run that has yet to start will not see the message.
-    if holder.status is not Status.READY or answers.get(inbox, holder.seq):
+    if holder.status is not Status.READY or answers.exists(inbox, holder.seq):
         answers.note_unsent(inbox, holder)
     if holder.status in RUNNING:
         # A request may be on its way to LINE, so the worker keeps the event. It will send nothing more.
@@ -85,4 +85,4 @@ def _not_started(inbox: Inbox, event: Event) -> bool:
     if event.status in (Status.QUARANTINED, Status.FAILED_BEFORE_DISPATCH):
         # Messages that are still merged into it have had a turn, and need consent for another.
         return not merging.merged_into(inbox, event.seq)
-    return event.status in (Status.READY, Status.CLAIMED) and answers.get(inbox, event.seq) is None
+    return event.status in (Status.READY, Status.CLAIMED) and not answers.exists(inbox, event.seq)

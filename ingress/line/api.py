@@ -18,6 +18,15 @@ _REPLY = "/v2/bot/message/reply"
 _PUSH = "/v2/bot/message/push"
 
 
+def json_object(data: bytes) -> dict[str, Any]:
+    """Empty unless the data is a JSON object."""
+    try:
+        fields = orjson.loads(data)
+    except orjson.JSONDecodeError:
+        return {}
+    return fields if isinstance(fields, dict) else {}
+
+
 class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
@@ -25,11 +34,7 @@ class Response(NamedTuple):
 
     @property
     def fields(self) -> dict[str, Any]:
-        try:
-            fields = orjson.loads(self.body)
-        except orjson.JSONDecodeError:
-            return {}
-        return fields if isinstance(fields, dict) else {}
+        return json_object(self.body)
 
     @property
     def receipt(self) -> str | None:

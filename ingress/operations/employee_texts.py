@@ -107,7 +107,7 @@ class EmployeeText:
 
     def _text_in(self, data: bytes) -> str | None:
         if self._name != PERSONA:
-            text = editing.table_of(self._path, schema.parse(self._path, data), "messages").get(self._name)
+            text = schema.table_of(self._path, schema.parse(self._path, data), "messages").get(self._name)
             return None if text is None else str(text)
         try:
             return data.decode("utf-8-sig") or None

@@ -78,7 +78,7 @@ def _is_paused(settings: Settings) -> bool:
 
 
 def _edited(data: bytes, paused: bool) -> bytes | None:
-    switches = editing.table_of("config.toml", schema.parse("config.toml", data), "channel_ingress")
+    switches = schema.table_of("config.toml", schema.parse("config.toml", data), "channel_ingress")
     if switches.get("line_paused", False) is paused:
         return None
     return editing.with_value("config.toml", data, "channel_ingress", "line_paused", paused)

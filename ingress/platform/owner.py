@@ -1,6 +1,4 @@
-"""When root runs a command on another user's home, it acts as that user, so the service can
-open its files.
-"""
+"""On another user's home, root acts as that user, so that the service can open the files that it writes."""
 
 import os
 import pwd

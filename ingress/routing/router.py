@@ -22,8 +22,7 @@ class Router:
         )
 
     def default(self, known: str | None = None) -> Employee | None:
-        """The employee who gets a message that has no @ call. None if the route names one that does not
-        exist.
+        """The employee who gets a message with no @ call, or None if the route's employee does not exist.
 
         `known` is the employee that was found before, which saves reading every employee's file. The result
         may be an employee that takes no messages. They then wait, because nobody else may answer in its

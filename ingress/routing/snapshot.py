@@ -92,9 +92,7 @@ class Authority:
 
 
 def no_employee(now: Authority, inbox: Inbox, event: Event) -> Changed | Mistake:
-    """The error for a route without an employee: Changed if it was removed, and Mistake if it
-    never existed.
-    """
+    """The error for a route without its employee: Changed if it was removed, Mistake if it never existed."""
     had_events = snapshots.values_of(inbox, ROUTE) | ({event.agent} if event.agent else set())
     if named := next(filter(None, now.router.named), ""):
         was_there = named.casefold() in map(str.casefold, had_events)
