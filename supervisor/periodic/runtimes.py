@@ -106,7 +106,7 @@ class _Watch:
         edited, self._employee = self._employee not in (None, employee), employee
         if edited or now >= max(self._not_before, self._probed_at + self._probe_interval(hold)):
             self._probed_at = now
-            self._probes.add(task := spawn(self._check()))
+            self._probes.add(task := spawn(self._check(hold)))
             task.add_done_callback(self._probes.discard)
         await self._try_an_event(hold)
 
@@ -146,10 +146,14 @@ class _Watch:
             self._trials, self._trial_at, self._trial_now = self._trials + 1, clock.steady(), False
             await self._process.writer.submit(partial(outages.start_trial, hold=hold))
 
-    async def _check(self) -> None:
+    async def _check(self, hold: Hold) -> None:
         began_at = clock.steady()
         with suppress(Unreadable, Unavailable):
             problem = await self._probe()
+            current = outages.current(self._process.inbox, self._id)
+            if current is None or current.since != hold.since:
+                # The outage ended while this probe was under way. Its result says nothing about a later one.
+                return
             if problem is None or problem.detail == outages.usual_probe_error(self._process.inbox, self._id):
                 await self._end()
             elif self._hold and began_at > self._newest_result_from:
