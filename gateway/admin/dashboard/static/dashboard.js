@@ -41,7 +41,9 @@ async function refresh() {
     if (response.redirected) return location.reload();
     if (!response.ok) throw new Error(response.statusText);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    replaceMain(main, page.querySelector("main"));
+    // The reader may have begun to select or type while the page was on its way.
+    paused.hidden = !isBeingUsed(main);
+    if (paused.hidden) replaceMain(main, page.querySelector("main"));
     for (const link of document.querySelectorAll(".side nav a")) {
       link.replaceChildren(...(page.getElementById(link.id) ?? link).childNodes);
     }
