@@ -1,7 +1,6 @@
 """`duduclaw edge`: the webhook alone, under the same supervision as the service. It writes no file."""
 
 import asyncio
-import gc
 from functools import partial
 
 from gateway import server
@@ -15,6 +14,7 @@ from ingress.platform.home import Home
 from ingress.platform.log_output import make_stderr_nonblocking
 from ingress.platform.registry import ProcessRegistry
 from ingress.process import ProcessContext
+from supervisor import memory
 from supervisor.child import Child
 from supervisor.listeners import Listeners, address, raise_open_file_limit
 from supervisor.notify import Notifier
@@ -41,8 +41,7 @@ def run(home: Home) -> None:
         registry, [Child(contexts[name].entry, partial(role, contexts[name])) for name, role in roles.items()]
     )
     tree.keep(roles)
-    gc.freeze()
-    gc.set_threshold(10_000)
+    memory.prepare_to_fork()
     try:
         tree.wait_until_ready()
         log.info("edge_ready", webhook=address(listeners.public), metrics=address(listeners.private))

@@ -12,6 +12,7 @@ from ingress.platform.tasks import spawn, stop_event
 from ingress.process import Process, ProcessContext
 from supervisor.periodic import (
     alerting,
+    approvals,
     auto_retry,
     backups,
     channel_tokens,
@@ -19,6 +20,7 @@ from supervisor.periodic import (
     handovers,
     holds,
     maintenance,
+    quotas,
     retention,
     settings_mistakes,
 )
@@ -66,8 +68,8 @@ def _periodic_tasks(alerts: alerting.Alerts) -> list[tuple[float, PeriodicTask]]
         (0.25, maintenance.Checkpoints()),
         (2, maintenance.SettingsWatch()),
         (1, alerts),
-        (2, alerting.process_approvals),
-        (30, alerting.Quotas()),
+        (2, approvals.process_approvals),
+        (30, quotas.Quotas()),
     ]
 
 

@@ -8,8 +8,8 @@ import apsw
 
 from ingress.conversations import erasure, history
 from ingress.inbox import identity, unsend
-from ingress.inbox.storage import connection as connection_module
-from ingress.inbox.storage.connection import Inbox
+from ingress.inbox.storage.connection import MIGRATIONS as INBOX_MIGRATIONS
+from ingress.inbox.storage.connection import Inbox, Moved
 from ingress.operations import resolve, users
 from ingress.platform import log, sqlite
 from ingress.platform.errors import Refused
@@ -21,7 +21,7 @@ _FAILURES = (OSError, apsw.Error, Refused)
 def finish_erasing(home: Home) -> None:
     """Leave no erased text on the disk, since nothing else will remove it while the service is down."""
     if (pinned := identity.pinned(home)) and not pinned.may_checkpoint():
-        log.failure("checkpoint_failed", connection_module.Moved(), database=home.inbox.name)
+        log.failure("checkpoint_failed", Moved(), database=home.inbox.name)
         return
     identity.unpin(home)
     try:
@@ -30,7 +30,7 @@ def finish_erasing(home: Home) -> None:
             resolve.erase_closed(inbox)
     except _FAILURES as error:
         log.failure("erasure_put_off", error)
-    _empty_wal(home.inbox, connection_module.MIGRATIONS)
+    _empty_wal(home.inbox, INBOX_MIGRATIONS)
     _empty_wal(home.sessions, history.MIGRATIONS)
     _empty_wal(home.users, users.MIGRATIONS)
 

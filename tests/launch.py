@@ -23,13 +23,13 @@ def allow_ignoring_hangs():
 
 def put_off_timed_calls():
     """These calls to LINE depend only on how long something takes, so a slow machine would add them."""
-    from supervisor.periodic import alerting, channel_tokens
+    from supervisor.periodic import channel_tokens, quotas
     from workers import progress
 
     for module, name in (
         (progress, "_LOADING_AFTER_SECONDS"),
         (channel_tokens, "_FIRST_TOKENS_SECONDS"),
-        (alerting, "_FIRST_QUOTA_SECONDS"),
+        (quotas, "_FIRST_QUOTA_SECONDS"),
     ):
         assert hasattr(module, name), name
         setattr(module, name, math.inf)

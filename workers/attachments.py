@@ -59,12 +59,10 @@ async def _run(slot: Slot, job: AttachmentJob) -> RunResult:
         await slot.process.writer.submit_with_retry(
             partial(holds.place, kind="token", name=job.grant.account.name, cause="token_refused")
         )
-        return RunResult(outcome=Outcome(Status.READY, Reason.CHANNEL_TOKEN_UNUSABLE, turn_started=False))
+        return _back_in_line(Reason.CHANNEL_TOKEN_UNUSABLE)
     failures = [result for result in results if isinstance(result, NotFetched)]
     if passing := [failure for failure in failures if failure.passing and job.event.failures < _TRIES]:
-        retry_in = backoff.exponential(job.event)
-        outcome = Outcome(Status.READY, Reason.ATTACHMENT_NOT_READY, str(passing[0]), retry_in=retry_in)
-        return RunResult(outcome=outcome._replace(turn_started=False))
+        return _back_in_line(Reason.ATTACHMENT_NOT_READY, str(passing[0]), backoff.exponential(job.event))
     if len(failures) == sum(not part.unsent for part in job.payload.parts):
         if transcript.is_enabled(job):
             await transcript.record_request(slot, job, await _for_the_record(slot, job))
@@ -74,7 +72,7 @@ async def _run(slot: Slot, job: AttachmentJob) -> RunResult:
         # claim records the reason.
         await retry_while_unreadable(partial(slot.process.notices.client, job.event))
     except Withheld as withheld:
-        return RunResult(outcome=Outcome(Status.READY, None, withheld.reason, turn_started=False))
+        return _back_in_line(None, withheld.reason)
 
     def dispatch(inbox: Inbox) -> tuple[Event, Payload | None]:
         # Read again, since a merged message may have been unsent during the downloads.
@@ -89,6 +87,10 @@ async def _run(slot: Slot, job: AttachmentJob) -> RunResult:
     return await edge_check.refusal(slot, job) or await turn.run(
         slot, job, job.text or _describe(job), fetched
     )
+
+
+def _back_in_line(reason: Reason | None, detail: str | None = None, retry_in: float = 0) -> RunResult:
+    return RunResult(outcome=Outcome(Status.READY, reason, detail, retry_in=retry_in, turn_started=False))
 
 
 async def _for_the_record(slot: Slot, job: Request) -> dict[str, Fetched]:

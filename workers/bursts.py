@@ -1,6 +1,7 @@
 """A burst is several messages of one person that share a turn: which, and how long to wait for more."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice, takewhile
 
 from ingress.inbox import merging
@@ -26,27 +27,12 @@ def followers(inbox: Inbox, request: Request) -> list[Follower] | None:
     event, first, employee = request.event, request.payload.event, request.grant.employee
     if event.run_action or request.payload.merged:
         return None
-    if employee.is_model and event.sender and _is_for_model(request, first):
-
-        def is_in_passing(part: LineEvent) -> bool:
-            """A sticker without words starts no turn, and must not cut a burst in two either."""
-            return event.one_to_one and intent.of(part).kind == "sticker"
-
-        def joins(follower: Follower) -> bool:
-            # The turn answers with the last message's token, which must be as usable as the first's.
-            return (
-                follower.event.sender == event.sender
-                and not follower.event.called
-                and (_has_token(follower.content) or not _has_token(first))
-                and (_is_for_model(request, follower.content) or is_in_passing(follower.content))
-            )
-
-        found = list(takewhile(joins, merging.waiting_behind(inbox, event, _MAX_MESSAGES - 1)))
-        has_photo = first.kind == "image" or any(one.content.kind == "image" for one in found)
-        if has_photo or employee.settings.runtime.gather_seconds:
-            return found
-        return _plain(request, found)
-    return _plain(request, merging.waiting_behind(inbox, event, merging.MAX_MESSAGES - 1))
+    if not (employee.is_model and event.sender and _is_for_model(request, first)):
+        return _plain(request, merging.waiting_behind(inbox, event, merging.MAX_MESSAGES - 1))
+    waiting = merging.waiting_behind(inbox, event, _MAX_MESSAGES - 1)
+    found = list(takewhile(partial(_joins, request), waiting))
+    has_photo = first.kind == "image" or any(one.content.kind == "image" for one in found)
+    return found if has_photo or employee.settings.runtime.gather_seconds else _plain(request, found)
 
 
 def wait_until(inbox: Inbox, request: Request, burst: list[Follower]) -> float | None:
@@ -88,6 +74,19 @@ def is_sticker_for_model(request: Request, part: LineEvent) -> bool:
     """In a group, most stickers are meant for other people."""
     is_addressed = request.event.one_to_one or "quotedMessageId" in part.message
     return request.grant.employee.is_model and is_addressed and intent.is_sticker_with_words(part)
+
+
+def _joins(request: Request, follower: Follower) -> bool:
+    part = follower.content
+    # A sticker without words starts no turn, and must not cut a burst in two either.
+    is_sticker = request.event.one_to_one and intent.of(part).kind == "sticker"
+    return (
+        follower.event.sender == request.event.sender
+        and not follower.event.called
+        # The turn answers with the last message's token, which must be as usable as the first's.
+        and (_has_token(part) or not _has_token(request.payload.event))
+        and (is_sticker or _is_for_model(request, part))
+    )
 
 
 def _has_token(part: LineEvent) -> bool:

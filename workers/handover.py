@@ -7,7 +7,7 @@ from functools import partial
 from ingress.config import messages
 from ingress.config.settings import View
 from ingress.conversations.message import Message
-from ingress.inbox import answers, attempts, events, handovers, pairings, staff_messages
+from ingress.inbox import answers, attempts, events, handovers, staff_messages
 from ingress.inbox.answers import Answer
 from ingress.inbox.attempts import Outcome
 from ingress.inbox.events import Event
@@ -18,6 +18,7 @@ from ingress.line.webhook import LineEvent, string
 from ingress.operations import handover
 from ingress.platform.digests import mask
 from ingress.routing import intent
+from ingress.routing.snapshot import Authority
 from workers import transcript
 from workers.incoming import Fetched
 from workers.jobs import FromStaffJob, Request, RunResult
@@ -33,8 +34,7 @@ def begin_on_keyword(inbox: Inbox, view: View, event: Event, line_event: LineEve
     text = _folded(wanted.text)
     if wanted.kind != "text" or not any(_folded(keyword) in text for keyword in settings.keywords):
         return
-    access = view.access.decide(event.sender, event.conversation)
-    if not access.require_pairing or access.admin or pairings.is_paired(inbox, event.sender):
+    if Authority(view, inbox, event).paired:
         handover.tell_customer(inbox, handover.begin(inbox, view, event, settings, "keyword"), event)
 
 

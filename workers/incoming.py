@@ -49,13 +49,11 @@ async def build(slot: Slot, request: Request, text: str, fetched: Mapping[str, F
     for part in parts:
         file, quoted = fetched.get(part.message_id, Fetched()), string(part.message, "quotedMessageId")
         line_id = digest(part.message_id) if part.message_id else None
+        kind, quotes = part.kind, None
         if part.is_edit:
             kind, quotes = "edit", line_id
-        else:
-            kind = part.kind
-            quotes = (
-                (message_ids.quoted_answer(inbox, event.chat, part) or digest(quoted)) if quoted else None
-            )
+        elif quoted:
+            quotes = message_ids.quoted_answer(inbox, event.chat, part) or digest(quoted)
         said = text if part is request.payload.event and kind == "text" else intent.of(part).text
         details = _details(part) | ({"problem": file.problem} if file.problem else {})
         messages.append(

@@ -43,9 +43,9 @@ class TurnInterrupted(TurnFailed):
 
 
 class RunningTurn:
-    """The `Controls` of one turn.
+    """One turn, and its `Controls`.
 
-    Those methods are called from other threads, and the rest on the event loop.
+    The methods of `Controls` are called from other threads. The others are called on the event loop.
     """
 
     def __init__(self, slot: Slot, request: Request) -> None:
@@ -61,12 +61,18 @@ class RunningTurn:
         self, text: str, incoming: Incoming = _NOTHING, *, webhook: OutgoingWebhook | None = None
     ) -> str:
         """The answer. Raises RuntimeUnavailable or TurnFailed, whatever the runtime does."""
-        event, (view, _, _, employee, _) = self._request.event, self._request.grant
+        event, grant = self._request.event, self._request.grant
         turn = Turn(
-            *(view.home, employee, self._request.grant.wording.language, event.run_id, event.chat, text),
+            home=grant.view.home,
+            employee=grant.employee,
+            language=grant.wording.language,
+            run_id=event.run_id,
+            chat=event.chat,
+            text=text,
             incoming=incoming,
             controls=self,
             webhook=webhook,
+            failures=event.failures,
         )
         self._result = run_in_thread(_call, turn)
         self._slot.turn = self
@@ -74,7 +80,7 @@ class RunningTurn:
             answer = await self._result
         finally:
             self._slot.turn = None
-        runtime_watch.note_success(self._slot.process, employee)
+        runtime_watch.note_success(self._slot.process, grant.employee)
         return answer
 
     def tick(self) -> None:

@@ -29,14 +29,7 @@ async def run(slot: Slot, request: Request, text: str, fetched: Mapping[str, Fet
             _numbered(request) if request.payload.merged else text, with_context
         )
     except (RuntimeUnavailable, TurnFailed) as error:
-        outcome = await failures.outcome(slot.process, request, error)
-        if handovers.get(slot.process.inbox, request.event.chat):
-            return await handover.leave_to_staff(slot, request, fetched, f"its turn ended early: {error}")
-        if is_final(outcome) and transcript.is_enabled(request):
-            await transcript.record_request(slot, request, fetched)
-        if not (is_final(outcome) and (sorry := apology(request, outcome))):
-            return RunResult(outcome=outcome)
-        return RunResult(request.answer(sorry, failure_reason=outcome.reason), outcome)
+        return await _after_failure(slot, request, fetched, error)
     marked = outgoing.read(request, said)
     if marked.handover:
         # If the event is lost, the save step finds that out too, and keeps the answer.
@@ -57,6 +50,19 @@ async def run(slot: Slot, request: Request, text: str, fetched: Mapping[str, Fet
     # The token is not needed for this event, so it can carry the chat's waiting answers.
     await slot.process.notices.reply(request.event, request.payload.reply_token, [])
     return RunResult(outcome=Outcome(Status.COMPLETED, Reason.EMPTY_ANSWER))
+
+
+async def _after_failure(
+    slot: Slot, request: Request, fetched: Mapping[str, Fetched], error: RuntimeUnavailable | TurnFailed
+) -> RunResult:
+    outcome = await failures.outcome(slot.process, request, error)
+    if handovers.get(slot.process.inbox, request.event.chat):
+        return await handover.leave_to_staff(slot, request, fetched, f"its turn ended early: {error}")
+    if not is_final(outcome):
+        return RunResult(outcome=outcome)
+    await transcript.record_turn(slot, request, fetched, answer="")
+    sorry = apology(request, outcome)
+    return RunResult(request.answer(sorry, failure_reason=outcome.reason) if sorry else None, outcome)
 
 
 def is_final(outcome: Outcome) -> bool:
@@ -84,8 +90,8 @@ def _numbered(request: Request) -> str:
 
 async def _publish_files(slot: Slot, request: Request, said: str) -> str:
     """Offer the files that the answer names for download. Returns the answer with notices in their place."""
-    said, found = delivered_files.extract(said, request.grant.employee.folder, request.grant.wording)
     folder = request.grant.employee.folder
+    said, found = delivered_files.extract(said, folder, request.grant.wording)
     digests = {path: await run_in_thread(delivered_files.sha256_inside, folder, path) for path in found}
 
     def publish(inbox: Inbox) -> None:

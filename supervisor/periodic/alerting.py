@@ -1,36 +1,26 @@
-"""Periodic tasks that keep the operator informed."""
+"""The periodic task that looks for trouble, and sends the alerts."""
 
 import shutil
-import time
 from contextlib import suppress
 from functools import partial
 
 from ingress.config.schema import Unreadable
 from ingress.config.service import ChannelIngress
 from ingress.config.watched import Unsettled
-from ingress.inbox import activity, erasures, lookup, quotas
-from ingress.inbox import approvals as stored
+from ingress.inbox import activity, lookup
 from ingress.inbox.activity import Entry
 from ingress.inbox.lifecycle import Status
 from ingress.inbox.storage.connection import Inbox, Unavailable
-from ingress.operations import alerts, approvals, feed, notify, quota, reports, resolve
+from ingress.operations import alerts, feed, notify, reports
 from ingress.operations.notify import Channel, NotTold
 from ingress.platform import clock, disk, log
 from ingress.platform.home import Home
 from ingress.platform.threads import run_in_thread
-from ingress.platform.translations import OperatorText
 from ingress.process import Process
 
 _PASS_SECONDS = 30
-_QUOTA_SECONDS = 300
-# The first poll is delayed, so that a service that keeps restarting does not keep calling LINE.
-_FIRST_QUOTA_SECONDS = 20
 _FULL_DISK_SECONDS = 3600
 _BATCH = 500
-
-_REQUEST = OperatorText(
-    "{summary}. Decide it under Approvals in the dashboard ({id}); a reply here approves nothing."
-)
 
 
 class Alerts:
@@ -153,54 +143,3 @@ def _stuck_changes(home: Home, switches: ChannelIngress) -> list[tuple[str, int,
         *((chat, seq, reason or otherwise) for chat, (seq, reason) in stuck.items() if chat not in told),
         *((chat, 0, None) for chat in told - stuck.keys()),
     ]
-
-
-async def process_approvals(process: Process) -> None:
-    inbox, settings = process.inbox, process.settings
-    inbox.now = clock.now()
-    if erasures.pending(inbox):
-        await run_in_thread(_erase_closed, process.home)
-    if approvals.lapsed(inbox):
-        await process.writer.submit(approvals.sweep)
-    if not (due := alerts.approval_notices_due(inbox)):
-        return
-    tell, language = notify.channel(settings, settled=True), settings.language()
-    for approval in due:
-        await process.writer.submit(partial(alerts.begin_approval_notice, approval=approval))
-        try:
-            if tell:
-                # The note is left out, because an AI employee may have written it.
-                await run_in_thread(tell, _REQUEST(language, **approvals.card(approval, language)))
-        except NotTold as error:
-            log.warning("alert_not_sent", cause=str(error))
-            if not error.doubt:
-                continue
-        await process.writer.submit(partial(stored.mark_pushed, approval_id=approval.id))
-
-
-def _erase_closed(home: Home) -> None:
-    with Inbox(home) as inbox:
-        resolve.erase_closed(inbox)
-
-
-class Quotas:
-    def __init__(self) -> None:
-        self._due_at = time.monotonic() + _FIRST_QUOTA_SECONDS
-
-    async def __call__(self, process: Process) -> None:
-        if time.monotonic() >= self._due_at:
-            await poll_quotas(process)
-            self._due_at = time.monotonic() + _QUOTA_SECONDS
-
-
-async def poll_quotas(process: Process) -> None:
-    view = process.settings.latest()
-    for account in view.accounts.usable if view.intake.enabled else ():
-        if found := await run_in_thread(quota.ask, view.client(account)):
-            await process.writer.submit(
-                partial(_note_quota, account=account.name, limit=found[0], used=found[1])
-            )
-
-
-def _note_quota(inbox: Inbox, account: str, limit: int | None, used: int) -> None:
-    alerts.note_quota(inbox, quotas.store(inbox, account, limit, used))

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from ingress.config.settings import Settings
 from ingress.inbox.storage.connection import Inbox
 from ingress.platform.digests import mask
-from supervisor.periodic import alerting
+from supervisor.periodic.quotas import poll_quotas
 from tests import dashboard
 from tests.service import wait_for
 
@@ -76,7 +76,7 @@ def test_metrics_and_alerts_call_an_account_by_its_name(service, line):
                 step(inbox)
 
         process = SimpleNamespace(settings=Settings(service.home), writer=SimpleNamespace(submit=submit))
-        asyncio.run(alerting.poll_quotas(process))
+        asyncio.run(poll_quotas(process))
     admin = dashboard.admin(service.start())
     metrics = service.http.get(f"{service.admin_url}/metrics").text
     assert 'duduclaw_push_quota_remaining{account="shop-0"} 0' in metrics

@@ -140,6 +140,8 @@ class Turn:
     controls: Controls
     # For the runtime that forwards the event.
     webhook: OutgoingWebhook | None
+    # How many attempts in a row have failed before this one. Those that met an outage are not counted.
+    failures: int = 0
 
     @property
     def wording(self) -> Wording:

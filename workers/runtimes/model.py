@@ -11,6 +11,7 @@ from ingress.config.employee import Employee
 from ingress.conversations import markers
 from ingress.conversations.history import History
 from ingress.conversations.message import Message
+from ingress.inbox.outage_causes import Cause
 from ingress.platform import clock, log
 from ingress.platform.digests import short
 from ingress.platform.errors import Refused
@@ -23,6 +24,7 @@ from workers.runtimes.prompt import Exchange, Said
 Complete = Callable[[Turn, list[Exchange], Said], str]
 
 HISTORY_CHARACTERS = 32_000
+_FAILURES_WITH_WHOLE_HISTORY = 5
 
 # Such an answer is never sent. It may end in the middle of a price, or be reasoning that has no mark yet.
 CUT_OFF = "the answer was cut off at the model's token limit"
@@ -92,10 +94,17 @@ def _complete_with_history(turn: Turn, complete: Complete, keep: int) -> str:
     while True:
         try:
             return complete(turn, *prompt.build(turn, recent, look_up))
-        except TurnFailed as error:
-            if not (error.too_large and recent):
+        except (RuntimeUnavailable, TurnFailed) as error:
+            if not (recent and _may_be_too_large(turn, error)):
                 raise
         recent = recent[len(recent) // 2 + 1 :]
+
+
+def _may_be_too_large(turn: Turn, error: RuntimeUnavailable | TurnFailed) -> bool:
+    if isinstance(error, TurnFailed):
+        return error.too_large
+    # Some providers refuse a request over their tokens a minute in the words of an ordinary rate limit.
+    return error.cause is Cause.RATE_LIMITED and turn.failures >= _FAILURES_WITH_WHOLE_HISTORY
 
 
 @contextmanager

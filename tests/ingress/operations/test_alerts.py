@@ -15,6 +15,8 @@ from ingress.platform.registry import ProcessRegistry
 from ingress.process import Process, ProcessContext
 from simulator.line import Fault
 from supervisor.periodic import alerting
+from supervisor.periodic.approvals import process_approvals
+from supervisor.periodic.quotas import poll_quotas
 from tests.operating import crash, force, park, request
 from tests.service import wait_for
 
@@ -205,7 +207,7 @@ def test_a_nearly_full_disk(service, inbox, pager, scheduler, monkeypatch, capfd
 def test_the_quota_is_shown_and_reported_before_it_runs_out(service, inbox, line, settings, pager, scheduler):
     def poll(usage):
         line.usage = usage
-        scheduler(700, alerting.poll_quotas)
+        scheduler(700, poll_quotas)
         scheduler()
         return reports.summary(inbox, settings)["quota"][0]["remaining"]
 
@@ -293,8 +295,8 @@ def test_a_refused_approval_notice_is_sent_again(service, inbox, line, pager, sc
     event = park(inbox, line, "uncertain", "worker_lost")
     approval_id = request(service, "resolve", event.id, "--note", "checked")
     pager.status = 503
-    scheduler(0, alerting.process_approvals)
+    scheduler(0, process_approvals)
     pager.status = 200
     for _ in range(2):
-        scheduler(121, alerting.process_approvals)
+        scheduler(121, process_approvals)
     assert pager.refused == 1 and [approval_id in text for text in pager.texts] == [True]

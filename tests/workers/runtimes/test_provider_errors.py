@@ -4,6 +4,8 @@ import pytest
 
 from ingress.conversations.history import History
 from ingress.conversations.message import Message
+from tests.service import wait_for
+from tests.workers.outage_peers import runtime
 from tests.workers.runtimes.test_probe import error
 from tests.workers.runtimes.turns import SESSION, completion, make_turn, serving
 from workers.runtimes import openai_compat, probe
@@ -66,12 +68,31 @@ def test_an_unanswered_message_that_the_model_refuses_does_not_fail_the_next(tmp
         return error(status, message=message) if "REFUSED" in str(request.json) else completion("ok")
 
     with serving(respond) as server:
-        runtime = {"provider": "openai_compat", "url": server.url}
-        bad = make_turn(tmp_path, "REFUSED", runtime=runtime)
+        settings = {"provider": "openai_compat", "url": server.url}
+        bad = make_turn(tmp_path, "REFUSED", runtime=settings)
         with pytest.raises(TurnFailed) as caught:
             openai_compat.run(bad)
         assert (caught.value.cause, len(server.requests)) == (None, 1)
         # A transcript keeps the message of a failed turn, and a handover keeps those that staff answer.
         with History(bad.home) as history:
             history.record(SESSION, "assistant", [Message("customer", "REFUSED", written_at=1, event="e")])
-        assert openai_compat.run(make_turn(tmp_path, "next", runtime=runtime)) == "ok"
+        assert openai_compat.run(make_turn(tmp_path, "next", runtime=settings)) == "ok"
+
+
+def test_a_rate_limit_that_only_a_long_request_keeps_meeting_shortens_the_history(service, line, user):
+    # Gemini does not say how many tokens were asked for, so this reads like any other rate limit.
+    limited = error(429, message="Quota exceeded for metric: input_token_count, limit: 15000", **EXHAUSTED)
+    with runtime(service, "openai_compat") as model:
+        service.start().ask(user, "one")
+        model.fault = lambda request: len(request.json["messages"]) > 2 and limited
+        event = service.say(user, "two")
+
+        def skip_backoff():
+            row = service.row(event)
+            service.step_clock(max(0, (row["retry_at"] or 0) - service.now()))
+            return row["status"] == "completed"
+
+        wait_for(skip_backoff)
+    assert model.handled == ["one", "two"]
+    # A rate limit that soon passes costs no history.
+    assert service.row(event)["attempt"] >= 6
