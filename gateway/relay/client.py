@@ -25,7 +25,8 @@ from ingress.process import Process, ProcessContext
 
 PING_SECONDS = 30
 _HANDSHAKE_SECONDS = 10
-_CLOSE_SECONDS = 1
+# Frames that are still unread after this time are lost. A stop allows the whole process eight seconds.
+_CLOSE_SECONDS = 5
 _MAX_BACKOFF_SECONDS = 60
 # After a connection has lasted this long, the backoff starts again from its shortest wait.
 _STEADY_SECONDS = 10
