@@ -1,4 +1,6 @@
 import gc
+import importlib
+import pkgutil
 import re
 
 import pytest
@@ -6,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.judge import assert_sdk_accepts
 from tests.programs import closing_lines
-from tests.service import Service
+from tests.service import ROOT, Service
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -14,7 +16,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def pytest_collection_finish():
+def import_all_source():
+    """Hypothesis draws on the constants of imported modules, so earlier tests would change its inputs."""
+    for package in ("cli", "simulator", "supervisor", "gateway", "workers", "ingress"):
+        for found in pkgutil.walk_packages([str(ROOT / package)], f"{package}."):
+            if found.name != "cli.__main__":
+                importlib.import_module(found.name)
+
+
+def pytest_collection_finish(session):
+    if any(hasattr(item.module, "given") for item in session.items):
+        import_all_source()
     # A garbage collection over all the imported modules would stall the servers that run in this process.
     gc.freeze()
 

@@ -56,7 +56,7 @@ def run(folder, seed, steps, sabotage=None):
             answering = threads.submit(Staff(stage).work)
             deciding = threads.submit(senders.decide, stage)
             talking = [threads.submit(senders.talk, stage, n, enough) for n in range(len(stage.chats))]
-            wait_for(lambda: len(stage.ledger.shown) >= _WARM_ANSWERS)
+            wait_for(lambda: len(stage.ledger.shown) >= _WARM_ANSWERS, 120)
             faults.inflict(steps)
             faults.heal()
             enough.set()

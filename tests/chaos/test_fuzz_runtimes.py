@@ -194,9 +194,9 @@ def test_no_long_repetition_makes_a_parser_crawl(unit):
     """Four times the input may take four times as long. Sixteen times would be quadratic."""
 
     def seconds(text):
-        began = time.process_time()
+        began = time.thread_time()
         list(markers.parse(reasoning.remove(text) + "![a](https://a.example/a.png)", "", bool).parts())
         http_errors.of_error_in_200(None, text.encode())
-        return time.process_time() - began
+        return time.thread_time() - began
 
     assert seconds(unit * (60_000 // len(unit))) < 9 * seconds(unit * (15_000 // len(unit))) + 0.2

@@ -58,7 +58,9 @@ def test_an_endless_header_is_refused(send):
     assert status(send("X-Padding: ", b"x" * 2 * HEADROOM)) in (400, 431, None)
 
 
-def test_many_large_unfinished_bodies_share_one_allowance(send):
+def test_many_large_unfinished_bodies_share_one_allowance(send, service):
+    # Otherwise the first would be dropped as overdue, if sending them all takes ten seconds.
+    service.clocks.steady.stop()
     crowd = [send(f"Content-Length: {4 * MIB}\r\n\r\n", bytes(3 * MIB)) for _ in range(HEADROOM // MIB)]
     # The bodies are read side by side, so it may be any ten of them that fit into the 32 MiB.
     refused = wait_for(lambda: len(found := select.select(crowd, [], [], 0)[0]) >= len(crowd) - 11 and found)
