@@ -12,7 +12,10 @@ from ingress.inbox.decisions import Kind
 from ingress.inbox.events import Stale
 from ingress.inbox.kept import BotResponse
 from ingress.inbox.outage_causes import Cause
+from ingress.inbox.outages import Problem
+from ingress.inbox.storage.writer import Step
 from ingress.line.outgoing_webhook import OutgoingWebhook
+from ingress.operations import runtime_health
 from ingress.platform import clock, log
 from ingress.platform.digests import short
 from ingress.platform.tasks import spawn
@@ -130,7 +133,15 @@ class RunningTurn:
             usage=usage.Usage(input_tokens, output_tokens, cents),
             zone=self._request.grant.view.config.general.zone,
         )
-        self._loop.call_soon_threadsafe(lambda: spawn(self._slot.process.writer.submit_with_retry(step)))
+        self._submit_soon(step)
+
+    def note_failed_server(self, problem: Problem) -> None:
+        # A server that is only down for a while is what fallbacks are for, and needs no alert.
+        if problem.cause.needs_operator:
+            employee_id = self._request.grant.employee.id
+            self._submit_soon(
+                partial(runtime_health.alert_fallback, employee_id=employee_id, problem=problem)
+            )
 
     def note_response(self, status: int, body: bytes) -> None:
         self._slot.bot_response = BotResponse(status, body)
@@ -144,6 +155,9 @@ class RunningTurn:
 
     def secret(self, value: str) -> str:
         return resolve_secret(self._slot.process.settings.secret, value)
+
+    def _submit_soon(self, step: Step[None]) -> None:
+        self._loop.call_soon_threadsafe(lambda: spawn(self._slot.process.writer.submit_with_retry(step)))
 
     def _cancel(self, error: TurnFailed) -> None:
         if self._result.done():

@@ -36,6 +36,9 @@ HEADLINES = {
     "channel_ingress_runtime_down": OperatorText(
         "The runtime of {agent} is down, and its messages wait: {detail}"
     ),
+    "channel_ingress_fallback": OperatorText(
+        "A model server of {agent} is down, and another answers in its place: {detail}"
+    ),
     "channel_ingress_transcription": OperatorText(
         "A voice note for {agent} could not be transcribed: {detail}"
     ),

@@ -5,6 +5,7 @@ from ingress.inbox.alert_queue import WINDOW_SECONDS
 from ingress.inbox.lookup import Row
 from ingress.inbox.outage_causes import Cause
 from ingress.inbox.outages import Problem
+from ingress.inbox.retention import DAY
 from ingress.inbox.storage.connection import Inbox
 from ingress.operations import alerts
 from ingress.platform.translations import Language
@@ -30,3 +31,10 @@ def alert(inbox: Inbox, employee_id: str, problem: Problem) -> None:
     """At most once in a window for each employee and cause."""
     if throttles.allow(inbox, WINDOW_SECONDS, "runtime_down", f"{employee_id}:{problem.cause}"):
         alerts.report(inbox, ALERT, problem.cause.value, count=1, agent=employee_id, detail=problem.detail)
+
+
+def alert_fallback(inbox: Inbox, employee_id: str, problem: Problem) -> None:
+    """Customers are being answered, so once a day for each employee and cause is enough."""
+    if throttles.allow(inbox, DAY, "fallback", f"{employee_id}:{problem.cause}"):
+        kind = "channel_ingress_fallback"
+        alerts.report(inbox, kind, problem.cause.value, count=1, agent=employee_id, detail=problem.detail)

@@ -16,6 +16,7 @@ from ingress.config.messages import Wording
 from ingress.config.schema import Unreadable
 from ingress.conversations.message import Message
 from ingress.inbox.outage_causes import Cause
+from ingress.inbox.outages import Problem
 from ingress.line.outgoing_webhook import OutgoingWebhook
 from ingress.line.webhook import LineEvent
 from ingress.platform.home import Home
@@ -118,6 +119,9 @@ class Controls(Protocol):
 
     def note_response(self, status: int, body: bytes) -> None:
         """What a forwarded bot answered, for `show --payload`."""
+
+    def note_failed_server(self, problem: Problem) -> None:
+        """A model's server has failed, and another has answered in its place."""
 
     def on_cancel(self, hook: Callable[[], None]) -> None:
         """Run `hook`, which must not block, when the turn is cancelled; at once if it already is."""

@@ -33,7 +33,7 @@ def problem(home: Home, employee: Employee, channel: probe.Channel | None = None
         return probe.problem(employee, settings.secret, channel, _SECONDS)
     for number, server in enumerate(openai_servers.of(employee)):
         if found := probe.problem(_with_only(employee, server), settings.secret, None, _SECONDS):
-            return found._replace(detail=f"fallbacks[{number - 1}]: {found.detail}") if number else found
+            return openai_servers.with_server_name(found, number)
     return None
 
 

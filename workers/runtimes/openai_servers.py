@@ -8,6 +8,7 @@ import orjson
 
 from ingress.config.employee import Employee, ModelServer
 from ingress.inbox.outage_causes import Cause
+from ingress.inbox.outages import Problem
 from ingress.platform import clock, log, transport
 from workers.runtimes import http, http_errors
 from workers.runtimes.base import RuntimeUnavailable, Secrets, TurnFailed
@@ -34,13 +35,19 @@ def of(employee: Employee) -> list[ModelServer]:
     ]
 
 
-def first_that_works(employee: Employee, seconds: float, ask: Callable[[ModelServer, float], T]) -> T:
+def first_that_works(
+    employee: Employee,
+    seconds: float,
+    ask: Callable[[ModelServer, float], T],
+    on_replaced: Callable[[Problem], None] = lambda problem: None,
+) -> T:
     """Call `ask` with each server and its share of the time, until one is not down.
 
-    If all are down, the error is that of the employee's own server.
+    `on_replaced` then gets the problem of each server that was down. If all are down, the error is that of
+    the employee's own server.
     """
     servers, began_at = of(employee), clock.steady()
-    errors: dict[ModelServer, Exception] = {}
+    errors: dict[ModelServer, RuntimeUnavailable | TurnFailed] = {}
     for tried, server in enumerate(sorted(servers, key=_failed_lately)):
         share = max(0.01, began_at + seconds - clock.steady()) / (len(servers) - tried)
         try:
@@ -55,8 +62,16 @@ def first_that_works(employee: Employee, seconds: float, ask: Callable[[ModelSer
             errors[server] = error
         else:
             _failed_at.pop(server, None)
+            for failed, failure in errors.items():
+                problem = Problem(failure.cause or Cause.SERVER_ERROR, str(failure))
+                on_replaced(with_server_name(problem, servers.index(failed)))
             return answer
     raise errors[servers[0]]
+
+
+def with_server_name(problem: Problem, number: int) -> Problem:
+    """`number` is the server's place in `of`. The employee's own server needs no name."""
+    return problem._replace(detail=f"fallbacks[{number - 1}]: {problem.detail}") if number else problem
 
 
 def request(

@@ -96,3 +96,14 @@ def test_a_rate_limit_that_only_a_long_request_keeps_meeting_shortens_the_histor
     assert model.handled == ["one", "two"]
     # A rate limit that soon passes costs no history.
     assert service.row(event)["attempt"] >= 6
+
+
+def test_the_operator_hears_of_a_dead_key_that_a_fallback_makes_up_for(service, user):
+    with (
+        serving(lambda _: completion("ok")) as spare,
+        runtime(service, "openai_compat", fallbacks=[{"url": spare.url}]) as own,
+    ):
+        own.fault = lambda _: error(401)
+        assert service.start().ask(user, "hi") == "ok"
+        (alert,) = wait_for(lambda: service.logged("channel_ingress_fallback"))
+    assert "reason=key_rejected" in alert and "agent=assistant" in alert

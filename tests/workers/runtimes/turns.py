@@ -49,6 +49,9 @@ class Controls:
     def note_response(self, status, body):
         self.response = status, body
 
+    def note_failed_server(self, problem):
+        self.calls.append(("failed_server", problem))
+
     def secret(self, value):
         return value.replace("secret://env/", "resolved-")
 
