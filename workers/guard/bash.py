@@ -136,7 +136,8 @@ def _value(node: Node) -> str:
         case "command_name" | "concatenation" | "translated_string":
             return "".join(map(_value, node.children))
         case "$":
-            return ""
+            # The grammar may put the character before the dollar sign in this node too, as in "a"-$"b".
+            return text.removesuffix("$")
         case "word":
             return re.sub(r"(?s)\\(.)", r"\1", text)
         case "raw_string":

@@ -46,6 +46,7 @@ def verdict(command=None, tool="Bash", **given):
         "true\n\\duduclaw ops channel-ingress",
         "du'du'\"claw\" o\"\"ps $'channel\\x2dingress'",
         '"dudu"\\claw $"ops" channel-ingress',
+        'duduclaw ops "channel"-$"ingress"',
         "duduclaw ops channel-ingress>out",
         "duduclaw>out ops 2>&1 channel-ingress</dev/null",
         "ls | duduclaw 0<in ops >&- channel-ingress",
