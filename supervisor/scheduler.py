@@ -74,7 +74,9 @@ def _periodic_tasks(alerts: alerting.Alerts) -> list[tuple[float, PeriodicTask]]
 
 
 async def schedule(context: ProcessContext) -> None:
-    process, stopped = Process(context), stop_event()
+    stopped = stop_event()
+    # This shows the process as ready, so a stop may follow at once.
+    process = Process(context)
     alerts = alerting.Alerts()
     ticks = Ticks()
     for seconds, task in _periodic_tasks(alerts):
@@ -108,6 +110,10 @@ async def _repeat(
             # Unreadable settings and an unavailable inbox are reported where they are found.
             pass
         except Exception as error:
+            if needs_inbox and process.inbox.identity.moved():
+                # The files went while the task was running. InboxWatch reports that.
+                await asyncio.sleep(1)
+                continue
             if trouble != (trouble := log.describe(error)):
                 name = getattr(task, "__name__", type(task).__name__)
                 log.failure("periodic_task_failed", error, task=name)
