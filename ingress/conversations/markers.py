@@ -58,7 +58,8 @@ def parse(answer: str, asked: str, may_show: Callable[[str], bool], *, blocks: b
     if not any(sign in answer for sign in ("[[", "![", "line-messages")):
         return Marked(answer)
     answer, asked = answer.replace(_OBJECT, ""), asked.replace(_OBJECT, "")
-    echoed = {line.strip() for line in asked.splitlines()}
+    # A model may end a line at any kind of line break, and a program may repeat them all as they came.
+    echoed = {line.strip() for line in (*asked.splitlines(), *asked.split("\n"))}
     objects: list[Picture | Block] = []
 
     def place(found: Picture | Block) -> str:

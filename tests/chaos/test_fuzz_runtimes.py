@@ -128,6 +128,7 @@ MARKERS = (
 @thorough
 @given(made_of(*MARKERS))
 @example("[[handover]]\ufffc")
+@example("[[choices: \r[[handover]]")
 def test_an_answer_that_only_repeats_the_customer_has_no_effect(text):
     marked = markers.parse(text, text, lambda _: False, blocks=True)
     assert not (marked.handover or marked.choices or marked.objects)
