@@ -8,7 +8,8 @@ from tests.cable import Cable
 from tests.edge import Edge, Host
 from tests.postgres import Postgres
 
-LEASE_SECONDS = 3
+# A call to PostgreSQL may take half of this, so only a test that waits for a lease or a timeout shortens it.
+LEASE_SECONDS = 60
 
 
 @pytest.fixture(scope="package")

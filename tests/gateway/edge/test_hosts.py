@@ -26,7 +26,7 @@ def resolve(host, action, event):
 
 
 def test_one_host_answers_a_backlog_and_waits_out_an_outage(site, line, user):
-    edge, host = site.edge().start(), site.host()
+    edge, host = site.edge().start(), site.host(lease_seconds=3)
     old = edge.say(user, "old")
     host.step_clock(3600)
     host.start()
@@ -55,13 +55,14 @@ def test_one_host_answers_a_backlog_and_waits_out_an_outage(site, line, user):
     assert line.texts(user) == ["re: old", "re: both ways", "re: direct", "re: hold:a"]
 
     wait_for(lambda: "served by this host, 0 standing by; 0 waiting, 0 unf" in host.cli("status").stdout)
+    # The command gets the ordinary time for its calls to PostgreSQL.
+    del host.environment["TEST_LEASE_SECONDS"]
     found = [one["level"] for one in host.json("doctor")["findings"] if one["check"] == "edge"]
     assert found == ["ok", "warning"]
 
 
 def test_a_standby_takes_over_and_the_frozen_host_does_nothing_stale(site, line):
-    # A short lease could lapse by itself on a busy machine, before the host is frozen.
-    edge, first, second = site.edge().start(), site.host(60), site.host(60)
+    edge, first, second = site.edge().start(), site.host(), site.host()
     started, sending, failed, repeated, direct = (line.user() for _ in range(5))
     for host in (first, second):
         host.scripted("repeater", safe_to_repeat=True)
@@ -121,7 +122,7 @@ def test_a_standby_takes_over_and_the_frozen_host_does_nothing_stale(site, line)
 
 
 def test_hosts_with_different_accounts_share_a_database_and_a_restart_keeps_the_lease(site, line, user):
-    edge, first, second, account = site.edge(), site.host(60), site.host(60), line.add_account()
+    edge, first, second, account = site.edge(), site.host(), site.host(), line.add_account()
     edge.configure(channels={"line": {"accounts": [{"channel_secret": account.secret}]}})
     second.configure(channels={"line_channel_token": account.token, "line_channel_secret": account.secret})
     second.employee(runtime={"provider": "webhook", "url": f"{line.url}/bot", "command": None})
@@ -146,7 +147,7 @@ def test_hosts_with_different_accounts_share_a_database_and_a_restart_keeps_the_
 
 
 def test_a_backup_on_the_standby_gives_way_to_the_edge(site, line, user):
-    edge, first, second = site.edge().start(), site.host(), site.host()
+    edge, first, second = site.edge().start(), site.host(lease_seconds=3), site.host()
     first.start().switch(line_paused=True)
     early = edge.say(user, "early")
     first.wait_for_snapshot(wait_for(lambda: first.row(early) and early))
