@@ -86,7 +86,7 @@ class Settings:
         source, _, name = value.removeprefix("secret://").partition("/")
         if source == "env" and (found := os.environ.get(name, "").strip()):
             return found
-        if source != "file":
+        if source != "file" or "\0" in name:
             cause = (
                 "the variable is not set"
                 if source == "env"

@@ -7,7 +7,8 @@ import orjson
 
 # Every character of a number becomes "0", and everything that may stand before a number becomes ":".
 _SHAPES = bytes.maketrans(b"123456789.-,[ \t\r\n", b"00000000000::::::")
-_LONG_NUMBER = b":" + b"0" * 18
+# A float keeps only 15 digits for certain.
+_LONG_NUMBER = b":" + b"0" * 16
 
 
 def may_be_rounded(text: bytes) -> bool:

@@ -20,7 +20,9 @@ EVENT_TYPES = (
 )
 
 # An escaped backslash, a surrogate pair, or (captured) half of a pair.
-_ESCAPES = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
+_ESCAPES = re.compile(
+    rb"\\(?:\\|ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE
+)
 
 
 class LineEvent:

@@ -59,6 +59,7 @@ def envelope(*events):
 
 
 @given(st.lists(st.tuples(st.integers(0, 120), st.integers(0, 4), st.binary(max_size=4)), max_size=3))
+@example([(109, 2, b"")])
 def test_a_damaged_envelope_is_refused_or_read_as_another_parser_reads_it(damage):
     body = bytearray(envelope({"webhookEventId": "1", "type": "message", "message": {"text": "a\\你😀"}}))
     for at, length, junk in damage:

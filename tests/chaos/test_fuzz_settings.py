@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 import tomlkit
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ingress.config import environment as variables
@@ -168,6 +168,7 @@ json_texts = st.recursive(
 
 @settings(max_examples=200)
 @given(json_texts, json_texts, st.booleans())
+@example('""', "8.000000000000001", False)
 def test_a_bot_gets_every_field_and_number_as_it_was_received(in_event, in_envelope, again):
     event = f'{{"webhookEventId":"1","deliveryContext":{{"isRedelivery":true}},"new":{in_event}}}'
     body = f'{{"destination":"U1","events":[{event}],"new":{in_envelope}}}'
