@@ -43,7 +43,7 @@ def first_that_works(
 ) -> T:
     """Call `ask` with each server and its share of the time, until one is not down.
 
-    `on_replaced` then gets the problem of each server that was down. If all are down, the error is that of
+    `on_replaced` then gets the problem of each server that was down. If none answers, the error is that of
     the employee's own server.
     """
     servers, began_at = of(employee), clock.steady()
@@ -53,9 +53,9 @@ def first_that_works(
         try:
             answer = ask(server, share)
         except (RuntimeUnavailable, TurnFailed) as error:
-            if error.cause is None or len(servers) == 1:
+            if len(servers) == 1 or _ends_the_search(error, is_own=server is servers[0]):
                 raise
-            if not _failed_lately(server):
+            if error.cause and not _failed_lately(server):
                 number = servers.index(server)
                 log.warning("model_server_failed", agent=employee.id, server=number, cause=error.cause)
                 _failed_at[server] = clock.steady()
@@ -67,6 +67,15 @@ def first_that_works(
                 on_replaced(with_server_name(problem, servers.index(failed)))
             return answer
     raise errors[servers[0]]
+
+
+def _ends_the_search(error: RuntimeUnavailable | TurnFailed, *, is_own: bool) -> bool:
+    """Whether the server is up and has refused the request, and no other should be asked.
+
+    A fallback may refuse what the employee's own model would take, such as a photo. If it only finds the
+    request too large, the caller tries again with less of the history.
+    """
+    return isinstance(error, TurnFailed) and error.cause is None and (is_own or error.too_large)
 
 
 def with_server_name(problem: Problem, number: int) -> Problem:

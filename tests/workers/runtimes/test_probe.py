@@ -85,6 +85,22 @@ def test_fallbacks_are_tried_in_order_each_with_its_own_key(tmp_path):
     assert "X-Org" not in sent.headers and "Authorization" not in hanging.requests[0].headers
 
 
+def test_a_fallback_that_refuses_a_message_does_not_fail_it(tmp_path):
+    with (
+        serving(lambda _: own.response) as own,
+        serving(lambda _: error(400, message="this model takes no images")) as spare,
+    ):
+        runtime = {"provider": "openai_compat", "url": own.url, "fallbacks": [{"url": spare.url}]}
+        turn = make_turn(tmp_path, runtime=runtime)
+        own.response = error(429, code="insufficient_quota")
+        with pytest.raises(RuntimeUnavailable, match="no_credit"):
+            openai_compat.run(turn)
+        # The fallback is now asked first.
+        own.response = completion("ok")
+        assert openai_compat.run(turn) == "ok"
+        assert (len(own.requests), len(spare.requests)) == (2, 2)
+
+
 def test_a_sandbox_sees_neither_headers_nor_fallbacks(tmp_path):
     runtime = {
         "provider": "openai_compat",
