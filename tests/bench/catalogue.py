@@ -68,7 +68,9 @@ MEASURES = {
     "conversations": Measure(
         "Conversations pages and searches, ms", conversations.staff, min, ("ours",), ("local",)
     ),
-    "footprint": Measure("The idle process tree", operating.footprint, min, ("ours-default",), ("local",)),
+    "footprint": Measure(
+        "The idle process tree", operating.footprint, min, ("ours-default", "release"), ("local",)
+    ),
     "soak": Measure("Memory growth in a soak", operating.soak, min, ("ours-default",), ("local",)),
 }
 
@@ -115,6 +117,8 @@ TARGETS = (
     Target("operator", "list_command_ms", "ours", "<=", {"local": 400}),
     Target("conversations", "slowest_request_ms", "ours", "<=", {"local": 100}),
     Target("footprint", "pss_mb", "ours-default", "<=", {"local": 135}),
+    # PSS depends on the machine's libraries, and on which other programs share them.
+    Target("footprint", "pss_mb", "ours-default", "<=", {"local": 1}, relative=True, rivals=("release",)),
     Target("footprint", "after_work_pss_mb", "ours-default", "<=", {"local": 200}),
     Target("footprint", "cpu_percent", "ours-default", "<=", {"local": 1}),
     # "No growth", less the noise of the allocator and of pages shared with other programs.

@@ -103,6 +103,10 @@ class InitService(DefaultService):
 class Release(Service):
     """The last release, taken from this repository's history."""
 
+    @staticmethod
+    def candidates(measure):
+        return (DefaultService if measure == "footprint" else Service).candidates(measure)
+
     def configure(self):
         super().configure()
         if not (source := self.scratch / RELEASE).exists():
