@@ -30,7 +30,11 @@ def require_prices(employee: Employee) -> None:
 def _complete(turn: Turn, earlier: list[Exchange], said: Said) -> str:
     messages, seconds = _messages(turn, earlier, said), turn.employee.settings.runtime.timeout_seconds
     completion = openai_servers.first_that_works(
-        turn.employee, seconds, partial(_request, turn, messages), turn.controls.note_failed_server
+        turn.employee,
+        seconds,
+        partial(_request, turn, messages),
+        turn.controls.note_failed_server,
+        can_shorten=bool(earlier),
     )
     read, written = openai_usage.of_completion(messages, completion)
     if completion.get("choices") or completion.get("usage"):

@@ -40,11 +40,14 @@ def first_that_works(
     seconds: float,
     ask: Callable[[ModelServer, float], T],
     on_replaced: Callable[[Problem], None] = lambda problem: None,
+    *,
+    can_shorten: bool = False,
 ) -> T:
-    """Call `ask` with each server and its share of the time, until one is not down.
+    """Call `ask` with each server and its share of the time, until one answers.
 
-    `on_replaced` then gets the problem of each server that was down. If none answers, the error is that of
-    the employee's own server.
+    `on_replaced` then gets the problem of each server that failed. If none answers, the error is that of the
+    employee's own server, because a fallback may refuse what that one would take, such as a photo. With
+    `can_shorten`, a request that a server finds too large fails at once, for the caller to shorten.
     """
     servers, began_at = of(employee), clock.steady()
     errors: dict[ModelServer, RuntimeUnavailable | TurnFailed] = {}
@@ -53,7 +56,9 @@ def first_that_works(
         try:
             answer = ask(server, share)
         except (RuntimeUnavailable, TurnFailed) as error:
-            if len(servers) == 1 or _ends_the_search(error, is_own=server is servers[0]):
+            if len(servers) == 1 or (error.cause is None and server is servers[0]):
+                raise
+            if can_shorten and isinstance(error, TurnFailed) and error.too_large:
                 raise
             if error.cause and not _failed_lately(server):
                 number = servers.index(server)
@@ -67,15 +72,6 @@ def first_that_works(
                 on_replaced(with_server_name(problem, servers.index(failed)))
             return answer
     raise errors[servers[0]]
-
-
-def _ends_the_search(error: RuntimeUnavailable | TurnFailed, *, is_own: bool) -> bool:
-    """Whether the server is up and has refused the request, and no other should be asked.
-
-    A fallback may refuse what the employee's own model would take, such as a photo. If it only finds the
-    request too large, the caller tries again with less of the history.
-    """
-    return isinstance(error, TurnFailed) and error.cause is None and (is_own or error.too_large)
 
 
 def with_server_name(problem: Problem, number: int) -> Problem:
