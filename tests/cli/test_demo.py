@@ -46,6 +46,7 @@ def test_at_a_terminal_it_ends_on_a_populated_dashboard_and_leaves_nothing(servi
 def test_a_claim_that_does_not_hold_ends_the_demo(service, monkeypatch):
     monkeypatch.setattr(os, "environ", service.environment)
     monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("signal.setitimer", lambda *_: None)
     monkeypatch.setattr(demo_module, "_EMPLOYEE", "echo something else")
     with pytest.raises(Refused, match='did not hold: "Hello"'), scratch_service() as scratch:
         demo_module.Demo(scratch).show()
