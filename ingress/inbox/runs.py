@@ -3,7 +3,7 @@
 import uuid
 from typing import Literal, NamedTuple
 
-from ingress.inbox import answers, payloads, updates
+from ingress.inbox import answers, payloads, tokens, updates
 from ingress.inbox.events import Event, RunAction
 from ingress.inbox.lifecycle import Reason, Status
 from ingress.inbox.payloads import Payload
@@ -48,7 +48,8 @@ def release(
 ) -> Event:
     """Like `requeue`, under another snapshot. An answer that was made under the old one is erased."""
     event = updates.amend(inbox, event, credential=credential, agent=agent, called=called, snapshot=snapshot)
-    return requeue(inbox, event, consent)
+    # A bot that had the event before may no longer answer it, unless the event is forwarded again.
+    return requeue(inbox, tokens.note_reply(inbox, event), consent)
 
 
 def prepare_replay(inbox: Inbox, event: Event, payload: Payload) -> Event:

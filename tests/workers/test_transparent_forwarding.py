@@ -205,6 +205,18 @@ def test_a_late_event_can_be_rerun_once_the_bot_replies_through_us(service, line
     service.wait(event, "completed")
 
 
+def test_a_bot_cannot_answer_an_event_that_was_released_to_another_employee(service, line, user, bot):
+    bot.start()
+    event = service.start().say(user, "hi", age=300)
+    service.wait(event, "undelivered", "forwarded_late")
+    service.employee("other")
+    service.access(bindings={user: "other"})
+    flags = ("--note", "the bot is retired", "--confirm-duplicate-risk")
+    approved(service, dashboard.admin(service), "release", service.id_of(event), *flags)
+    service.wait(event, "completed")
+    assert (reply(service, event).status_code, line.texts(user)) == (400, ["hi"])
+
+
 def test_a_bot_that_replies_to_line_keeps_its_token_and_gets_no_button(service, line, user, bot):
     service.switch(line_late_reply="button")
     service.employee("other", channels={"public_trigger": True}, agent={"status": "active"})
