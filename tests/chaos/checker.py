@@ -87,7 +87,8 @@ class Checker:
         """Each run beyond the first follows a consent of its own."""
         for tag, turns in self.turns_of.items():
             message = self.ledger.messages[tag]
-            for count, turn in enumerate((one for one in turns if not self._was_cut_off(one)), 1):
+            counted = [one for one in turns if not (one.refused_by_fallback or self._was_cut_off(one))]
+            for count, turn in enumerate(counted, 1):
                 runs = 1 + len(self._acts(message, "rerun", "release", before=turn.started))
                 if count > runs * (3 if turn.employee == REPEATER else 1):
                     yield f"{self._name(message)} ran {count} times with consent to {runs}"
@@ -143,7 +144,9 @@ class Checker:
                     yield f"{self._name(message)} was run by {turn.employee}, not by {routed}"
         for shown, _, turn, _ in self.answers:
             for message in map(self.ledger.messages.get, turn.tags):
-                granted = {(one.employee, one.version) for one in self._granted(message, turn)}
+                # An earlier run's reply may serve a later one, if the event was forwarded to the bot again.
+                runs = [turn, *self._later_runs_of_bot(message, turn, before=shown.at)]
+                granted = {(one.employee, one.version) for run in runs for one in self._granted(message, run)}
                 # The check before sending can only have come between the turn's end and the sending.
                 sending = self._authorities(message.chat, turn.ended, shown.at)
                 same = any((one.employee, one.version) in granted for one in sending)
@@ -201,6 +204,10 @@ class Checker:
             spans = [(message.posted, turn.started)]
         spans += [(act.asked, act.confirmed) for act in self._acts(message, "release", before=turn.started)]
         return [one for span in spans for one in self._authorities(message.chat, *span)]
+
+    def _later_runs_of_bot(self, message, turn, before):
+        turns = self.turns_of[message.tag] if turn.employee == BOT else []
+        return [one for one in turns if one.employee == BOT and turn.started < one.started < before]
 
     def _was_told(self, message):
         return any(

@@ -45,6 +45,7 @@ class Turn:
     ended: float = math.inf
     approved: bool = False
     whole_files: bool = True
+    refused_by_fallback: bool = False
 
 
 @dataclass

@@ -133,6 +133,7 @@ class Runtime:
         turn.ended = now()
         if dice.random() < 0.02:
             self._ledger.failed_calls.update(tags)
+            turn.refused_by_fallback = server == SPARE
             return answer(422 if is_model else 500, {})
         said = "\n\n".join(f"turn {number} part {part}{_FILLER * (parts > 1)}" for part in range(parts))
         if event:

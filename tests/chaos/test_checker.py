@@ -68,6 +68,23 @@ def test_a_change_of_authority_during_a_turn_withholds_its_answer(ledger, change
     assert broken(ledger) == rules
 
 
+@pytest.mark.parametrize(("released_to", "rules"), [("bot", set()), ("ann", {"authority"})])
+def test_a_bots_earlier_reply_serves_only_a_later_run_of_the_bot(ledger, released_to, rules):
+    for turn in ledger.turns:
+        turn.employee = "bot"
+    ledger.authorities["chat"] = [Authority("bot", 1, 0, 21), Authority(released_to, 2, 21)]
+    ledger.acts["b"][1] = Act("release", asked=22, duplicate_risk=True, confirmed=23)
+    ledger.turns.append(Turn(released_to, ["b"], 1, 24, 30))
+    assert broken(ledger) == rules
+
+
+def test_a_turn_that_a_fallback_refused_may_run_again(ledger):
+    ledger.turns.append(Turn("ann", ["b"], 1, 17, 18))
+    assert broken(ledger) == {"ran_twice"}
+    ledger.turns[-1].refused_by_fallback = True
+    assert not broken(ledger)
+
+
 def test_a_turn_by_the_wrong_employee(ledger):
     ledger.turns[0].employee = "bob"
     assert broken(ledger) == {"authority"}
