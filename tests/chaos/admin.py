@@ -47,10 +47,11 @@ class Operator:
         """The duplicate risk is confirmed only when the service says that there is one."""
         ledger = self._stage.ledger
         acts, risk = ledger.acts[event["id"]], risk or action == "rerun"
+        # A restore brings old revisions back, so while one is under way each request is a consent of its own.
+        period = now() if ledger.restore_steps % 2 else ledger.restore_steps
+        key = (period, event["revision"], action, risk)
         # An earlier request whose response was lost may yet be applied, so it keeps its own entry.
-        first = (key := (ledger.restore_steps, event["revision"], action, risk)) not in acts or acts[
-            key
-        ].refused
+        first = key not in acts or acts[key].refused
         if first:
             acts[key] = Act(action, now(), risk)
         response = self._call(
