@@ -172,12 +172,14 @@ class Checker:
         is_photo = self.ledger.listed.get(message.ingress_id, {}).get("kind") == "image"
         if not (is_photo and self._acts(message, "release")):
             return False
-        burst = (
-            one for one in self.ledger.messages.values() if self._leader_id(one) == self._leader_id(message)
-        )
         return self._event(message).get("agent") != SEES_PHOTOS and any(
-            one.tag in self.answered for one in burst
+            one.tag in self.answered for one in self._burst(message)
         )
+
+    def _burst(self, message):
+        """The message, and those that were merged with it."""
+        leader_id = self._leader_id(message)
+        return [one for one in self.ledger.messages.values() if self._leader_id(one) == leader_id]
 
     def _leader_id(self, message):
         """A merged message shares the fate of the one that it was merged into."""

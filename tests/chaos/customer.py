@@ -31,7 +31,9 @@ class CustomerChecker(Checker):
                 if reason in _AUTHORITY_CHANGED:
                     has_cause = len(during) > 1 or self._unsure(message.posted, seen)
                 elif reason == "turn_failed" and not {one.employee for one in during} & {BOT, CLERK}:
-                    has_cause = message.tag in self.ledger.failed_calls or message.secret
+                    # A model without vision sees only a burst's text, and its failure parks the photo too.
+                    failed = self.ledger.failed_calls.intersection(one.tag for one in self._burst(message))
+                    has_cause = failed or message.secret
                     has_cause = has_cause or any(map(self._was_cut_off, self.turns_of[message.tag]))
                 else:
                     continue

@@ -85,6 +85,14 @@ def test_parking_needs_a_cause(ledger, reason):
     assert not broken(ledger)
 
 
+def test_a_failed_call_is_a_cause_only_for_the_messages_of_its_burst(ledger):
+    ledger.parkings["a"]["turn_failed"] = 5
+    ledger.failed_calls.add("b")
+    assert broken(ledger) == {"needless"}
+    ledger.listed["b"] |= {"status": "merged", "merged_into": 0}
+    assert not broken(ledger)
+
+
 def test_an_unsent_message_is_in_no_file_and_no_later_turn(ledger):
     message = ledger.messages["a"]
     message.secret, message.unsend_id, message.unsent = "word", "unsend", 1.5
