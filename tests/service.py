@@ -234,7 +234,12 @@ class Service:
             family = psutil.Process(self.process.pid).children(recursive=True)
             self.process.kill()
             self.process.wait()
-            wait_for(lambda: not any(map(is_alive, family)))
+            try:
+                wait_for(lambda: not any(map(is_alive, family)))
+            except TimeoutError as error:
+                for process in filter(is_alive, family):
+                    error.add_note(f"{process.cmdline()} outlived the supervisor, {process.status()}")
+                raise
 
     def pids(self, name):
         """The children whose name starts so. For webhook and admin, that is gunicorn's arbiter."""

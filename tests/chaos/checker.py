@@ -1,6 +1,7 @@
 """The guarantees, held against the ledger alone. Nothing of the service is imported here."""
 
 from collections import Counter, defaultdict
+from operator import attrgetter
 from typing import NamedTuple
 
 from tests.chaos.ledger import PART
@@ -32,7 +33,9 @@ class Checker:
         self.ledger = ledger
         self.ids_by_seq = {event["seq"]: ingress_id for ingress_id, event in ledger.listed.items()}
         self.turns_of = defaultdict(list)
-        for turn in ledger.turns:
+        # A server that hangs records a turn only when it wakes, and so out of order.
+        self.turns = sorted(ledger.turns, key=attrgetter("started"))
+        for turn in self.turns:
             for tag in turn.tags:
                 self.turns_of[tag].append(turn)
         # Each with its turn's number, its turn and its part.
@@ -117,7 +120,7 @@ class Checker:
             actions = ("close", "retry", "rerun", "resend", "release")
             return ahead > place and not self._acts(message, *actions, before=at)
 
-        for turn in self.ledger.turns:
+        for turn in self.turns:
             for tag in turn.tags:
                 if tag not in ran and overtaken("run", messages[tag], turn.started):
                     yield f"{self._name(messages[tag])} first ran after a later message"

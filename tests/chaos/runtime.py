@@ -91,7 +91,7 @@ class Runtime:
             listener.close()
 
     def _respond(self, server, _method, _path, headers, body):
-        employee = MODELS[1] if server == SPARE else server
+        arrived, employee = now(), MODELS[1] if server == SPARE else server
         request = {} if employee == CLERK else orjson.loads(body)
         while self.failing.get(server) == "hanging":
             time.sleep(0.05)
@@ -123,7 +123,7 @@ class Runtime:
                 return FAILURES[failure]
             parts = _LONG_PARTS if not event and dice.random() < 0.03 else 1
             number = len(self._ledger.turns)
-            self._ledger.turns.append(turn := Turn(employee, tags, parts, now()))
+            self._ledger.turns.append(turn := Turn(employee, tags, parts, arrived))
         turn.whole_files = all(file in map(attachment, tags) for file in files)
         if employee == CLERK and dice.random() < 0.15:
             with suppress(OSError):

@@ -111,6 +111,14 @@ class Stage(Service):
         with (self.folder / "disk").open("r+") as file:
             file.write(state)
 
+    def kill(self):
+        """A turn's child that its worker has not guarded yet ends when it reads its closed input."""
+        if self.process and self.process.poll() is None:
+            for child in self.processes().get("turn's child", []):
+                with suppress(psutil.NoSuchProcess):
+                    child.resume()
+        super().kill()
+
     def restart(self):
         """As systemd would. Each life gets a log of its own, since `start` reads the whole of it."""
         self.kill()
