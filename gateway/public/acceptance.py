@@ -3,11 +3,12 @@
 The webhook, the relay and the edge all use it. After the commit, a worker continues in workers/claim_loop.py.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 from gateway.public.signer_search import Overloaded, SignerSearch
-from ingress.config.accounts import Intake
+from ingress.config.accounts import Accounts, Intake
 from ingress.config.copies import Subscription
 from ingress.config.schema import Unreadable
 from ingress.config.settings import Settings
@@ -32,6 +33,15 @@ TOO_LARGE = AcceptResult("too_large", f"the body is over {MAX_BODY_BYTES >> 20} 
 _ACCEPTED, _DUPLICATE = AcceptResult("accepted"), AcceptResult("duplicate")
 
 
+class _Rules(NamedTuple):
+    """What the settings say about accepting a webhook."""
+
+    enabled: bool
+    accounts: Accounts
+    copies: Sequence[Subscription]
+    keep_payloads: bool
+
+
 class Acceptance:
     def __init__(
         self, settings: Settings, entry: ProcessEntry, store: Callable[[intake.Envelope], Awaitable[int]]
@@ -41,6 +51,7 @@ class Acceptance:
         self._settings, self._store = settings, store
         self._signers = SignerSearch()
         self._warned_at: dict[str, float] = {}
+        self._rules: _Rules | None = None
 
     @classmethod
     def into_inbox(cls, process: Process) -> "Acceptance":
@@ -54,13 +65,11 @@ class Acceptance:
     async def accept(self, body: bytes, signature: str | None, origin: str = "") -> AcceptResult:
         received_at = clock.now()
         try:
-            view = self._settings.latest()
-            if not view.intake.enabled:
-                return AcceptResult("not_accepted", "line_enabled is false")
-            accounts = view.accounts
-            copies, keep_payloads = self._what_to_keep(view.intake)
+            enabled, accounts, copies, keep_payloads = self._shared_rules()
         except Unreadable as error:
             return AcceptResult("not_accepted", str(error))
+        if not enabled:
+            return AcceptResult("not_accepted", "line_enabled is false")
         if not accounts.any_verifiable:
             return AcceptResult(
                 "not_accepted", str(accounts.trouble or "config.toml has no LINE credentials")
@@ -91,6 +100,20 @@ class Acceptance:
         except Exception as error:
             return AcceptResult("not_accepted", log.describe(error))
         return _ACCEPTED if new else _DUPLICATE
+
+    def _shared_rules(self) -> _Rules:
+        """The requests of one iteration of the event loop share one look at the settings. Raises Unreadable.
+
+        All of them had arrived before that look, so none is judged by settings older than itself.
+        """
+        if self._rules is None:
+            view = self._settings.latest()
+            self._rules = _Rules(view.intake.enabled, view.accounts, *self._what_to_keep(view.intake))
+            asyncio.get_running_loop().call_soon(self._drop_rules)
+        return self._rules
+
+    def _drop_rules(self) -> None:
+        self._rules = None
 
     def _what_to_keep(self, latest: Intake) -> tuple[Sequence[Subscription], bool]:
         """Which copies to queue, and whether to keep payloads for replay.

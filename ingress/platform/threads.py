@@ -5,6 +5,7 @@ it waits for them at exit, where a stuck turn must be abandoned.
 """
 
 import asyncio
+import os
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -45,6 +46,7 @@ def _wake_a_thread() -> None:
 
 
 def _serve() -> None:
+    _stop_preempting()
     wake = threading.Lock()
     wake.acquire()
     while True:
@@ -58,6 +60,17 @@ def _serve() -> None:
                 return
             # A caller has just taken this thread from the list, and is about to wake it.
             wake.acquire()
+
+
+def _stop_preempting() -> None:
+    """Under SCHED_BATCH a thread has its usual share of the CPU, but does not preempt another when it wakes.
+
+    Otherwise it often preempts the thread that holds the GIL, only to go back to sleep and wait for it.
+    """
+    # A sandbox may refuse the call, and a policy that the operator has chosen is kept.
+    with suppress(OSError):
+        if os.sched_getscheduler(0) == os.SCHED_OTHER:
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _run_next() -> bool:

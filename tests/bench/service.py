@@ -1,8 +1,10 @@
 """Our own service, set up as a user would: two settings files and `duduclaw run`."""
 
+import asyncio
 import hashlib
 import subprocess
 import sys
+import time
 
 import tomlkit
 
@@ -13,6 +15,7 @@ from tests.bench.system import CHECKOUT, System, free_port
 
 INBOX = "channel_ingress.db"
 RELEASE = "47d9e0a"
+_FRESH_SECONDS = 2.5
 
 
 class Service(System):
@@ -23,7 +26,8 @@ class Service(System):
 
     @staticmethod
     def candidates(measure):
-        return [{"line_workers": 8, "line_worker_slots": 32}]
+        shapes = ((8, 32), (4, 64)) if measure == "reply" else ((8, 32),)
+        return [{"line_workers": workers, "line_worker_slots": slots} for workers, slots in shapes]
 
     @staticmethod
     def key(number):
@@ -59,6 +63,10 @@ class Service(System):
 
     def commands(self):
         yield ("cli", "run")
+
+    async def settle(self):
+        """For its first seconds a settings file is read on every use, in case it is still being written."""
+        await asyncio.sleep((self.folder / "config.toml").stat().st_ctime + _FRESH_SECONDS - time.time())
 
     def command(self, *arguments, stdin=""):
         """What `duduclaw ARGUMENTS` prints."""

@@ -60,6 +60,7 @@ class System:
                     await asyncio.to_thread(self._await_health)
                     # Nothing written so far should be flushed at the measurement's expense.
                     os.sync()
+                    await self.settle()
                     yield self
                 finally:
                     await asyncio.to_thread(self._stop)
@@ -117,6 +118,9 @@ class System:
         before = self.cpu_seconds()
         await asyncio.sleep(seconds)
         return (self.cpu_seconds() - before) / seconds * 100
+
+    async def settle(self):
+        """For a system that reaches its usual state only some time after its start."""
 
     def start_store(self):
         """For a system whose store is a program that must be running first."""

@@ -1,4 +1,4 @@
-"""Webhooks that arrive while an editor is in the middle of writing config.toml."""
+"""Webhooks that arrive while an editor is writing config.toml."""
 
 import asyncio
 
@@ -28,3 +28,24 @@ def test_they_are_still_copied_and_kept_until_the_shorter_file_has_stood(service
         assert post() == (["crm"], True)
     steady += 1.1
     assert post() == ([], False)
+
+
+def test_a_webhook_that_arrives_after_an_edit_does_not_share_the_earlier_settings(service, line, user):
+    async def store(envelope):
+        await stored.wait()
+        return 1
+
+    def post():
+        body, headers = line.envelope(line.text(user, "hello"))
+        return asyncio.create_task(acceptance.accept(body, headers["X-Line-Signature"]))
+
+    async def around_an_edit():
+        earlier = post()
+        await asyncio.sleep(0)
+        service.switch(line_enabled=False)
+        later = post()
+        stored.set()
+        return [result.outcome for result in await asyncio.gather(earlier, later)]
+
+    acceptance, stored = Acceptance(Settings(service.home), None, store), asyncio.Event()
+    assert asyncio.run(around_an_edit()) == ["accepted", "not_accepted"]
