@@ -37,15 +37,18 @@ _FAILURES_TO_STALL = 3
 
 
 def _periodic_tasks(alerts: alerting.Alerts) -> list[tuple[float, PeriodicTask]]:
-    """Each task, with the seconds between its runs. The first run is at start-up."""
+    """Each task, with the seconds between its runs. The first run is at start-up.
+
+    All are multiples of the shortest, so that an idle scheduler wakes only four times a second.
+    """
     return [
         (0, dispatch.take_snapshots),
         (0.25, dispatch.recover_and_wake),
-        (0.2, holds.LetGo()),
+        (0.25, holds.LetGo()),
         (0.25, Runtimes()),
         (1, holds.watch_paused_employees),
         (1, holds.ReadmitAfterEdits()),
-        (0.2, channel_tokens.TokenWatch()),
+        (0.25, channel_tokens.TokenWatch()),
         (1, settings_mistakes.watch),
         (1, dispatch.ClockWatch()),
         (1, dispatch.void_requests),

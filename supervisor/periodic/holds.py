@@ -9,7 +9,7 @@ from ingress.process import Process
 
 # A runtime that has just come back may still be weak, so the number let go starts small and grows each pass.
 _FIRST_BATCH = 8
-_GROWTH = 1.6
+_GROWTH = 1.8
 _MAX_BATCH = 1000
 
 
