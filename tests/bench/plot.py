@@ -7,7 +7,7 @@ from tests.bench.catalogue import MEASURES
 from tests.bench.runner import number, score
 
 _BARS = {
-    "ours": ("duduclaw, 8 × 32 slots", "#067a3a"),
+    "ours": ("duduclaw, 256 slots in all", "#067a3a"),
     "ours-default": ("duduclaw, defaults", "#6cc48f"),
     "huey": ("Falcon + SqliteHuey", "#66707d"),
     "pgqueuer": ("Falcon + PgQueuer", "#66707d"),
