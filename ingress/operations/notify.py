@@ -68,7 +68,7 @@ def _main(view: View) -> Employee | None:
     mains, default = view.roster.mains, view.intake.default_agent
     employee_id = default if default in mains or not mains else mains[0]
     try:
-        return view.employee(employee_id)
+        return view.employee(employee_id) or view.roster.last_known(employee_id)
     except Unsettled:
         raise
     except Unreadable:

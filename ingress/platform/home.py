@@ -27,6 +27,8 @@ class Home:
         self.restore = root / "restore"
         # Locks and sockets, which are not backed up.
         self.run = root / "run"
+        # What alerts and notices need of each employee, for a start at which its own file cannot be read.
+        self.last_known = self.run / "employees.json"
 
     @classmethod
     def find(cls) -> "Home":

@@ -44,6 +44,9 @@ class Alerts:
             self._passed_at = process.inbox.now
             await self._watch_disk(process)
             with suppress(Unreadable):
+                view = process.settings.settled()
+                view.roster.remember(view.intake.default_agent)
+            with suppress(Unreadable):
                 switches = process.settings.latest().config.channel_ingress
                 await _watch_size(process, switches)
                 await _watch_chats(process, switches)

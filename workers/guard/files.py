@@ -48,6 +48,7 @@ def _protected(path: Path) -> bool:
         home.sessions,
         home.audit,
         home.restore_marker,
+        home.last_known,
     )
     # Matching by prefix also covers a database's -wal file and the contents of a folder.
     return str(path).startswith(tuple(map(str, service)))

@@ -46,6 +46,60 @@ def test_both_sides_are_told_after_a_start_with_the_main_employees_file_broken(s
         wait_for(lambda: any(AGENT in text for text in pager.texts))
 
 
+def run_once(service):
+    """Run the service until it has noted its employees."""
+    service.start()
+    wait_for((service.home.run / "employees.json").exists)
+    service.stop()
+
+
+def wait_for_alert(service, pager, words):
+    wait_for(lambda: any(words in text for text in pager.texts) or service.step_clock(1))
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        (AGENT, "empty"),
+        (AGENT, "unquoted"),
+        (AGENT, "missing"),
+        (AGENT, "closed"),
+        ("agents", "missing"),
+        ("agents", "closed"),
+    ],
+)
+def test_both_sides_are_told_after_a_start_with_no_alert_channel_to_read(service, line, user, name, damage):
+    with Pager() as pager:
+        service.employee(proactive={"notify_channel": "webhook", "notify_url": pager.url})
+        run_once(service)
+        text = (service.home.root / AGENT).read_text()
+        (path := service.home.root / name).rename(service.folder / "away")
+        if damage == "closed":
+            # Unlike a file without permissions, a link to itself cannot be opened even by root.
+            path.symlink_to(path.name)
+        elif damage != "missing":
+            service.write(AGENT, "" if damage == "empty" else text.replace(f'"{pager.url}"', pager.url))
+        service.start().say(user, "hi", age=52)
+        line.wait(lambda: notices(line, user))
+        wait_for_alert(service, pager, AGENT)
+
+
+def test_a_bot_whose_file_is_empty_is_still_known_as_a_bot(service):
+    service.employee(
+        runtime={"provider": "webhook", "url": "http://127.0.0.1:9"}, messages={"delayed": "soon"}
+    )
+    run_once(service)
+    service.write(AGENT, "")
+    employee = Settings(service.home).roster().last_known("assistant")
+    assert employee.is_forwarded and employee.settings.messages == {"delayed": "soon"}
+
+
+def test_an_alert_address_from_the_environment_is_not_written_down(service):
+    service.environment["DUDUCLAW_AGENT__PROACTIVE__NOTIFY_URL"] = "http://127.0.0.1:9/secret-path"
+    run_once(service)
+    assert "secret-path" not in service.home.last_known.read_text()
+
+
 @pytest.mark.parametrize(
     ("runtime", "is_bot"),
     [
