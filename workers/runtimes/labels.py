@@ -21,7 +21,7 @@ _BRACKETS = re.compile("[⟦〚]|([⟧〛])")
 # The beginnings of the markers in an answer, and of a chat template's special tokens.
 _MARKER = re.compile(r"\[(?=\[)|!(?=\[)|<(?=\|)|`(?=``)")
 _LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
-_LABEL_LINE = re.compile(r"^⟦[^⟦⟧\n]*⟧[ \t]*(?:\n|\Z)", re.MULTILINE)
+_LABEL = re.compile(r"^(?:⟦[^⟦⟧\n]*⟧[ \t]*)+\n?|⟦[^⟦⟧\n]*⟧", re.MULTILINE)
 _LONGEST_QUOTE = 1000
 
 
@@ -46,7 +46,7 @@ def quoted(text: str) -> str:
 
 def remove(answer: str) -> str:
     """Small models copy the labels into their answers."""
-    return _LABEL_LINE.sub("", answer).strip() if "⟦" in answer else answer
+    return _LABEL.sub("", answer).strip() if "⟦" in answer else answer
 
 
 def member(sender: str | None) -> str:

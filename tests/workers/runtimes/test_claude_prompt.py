@@ -10,7 +10,7 @@ RECORDER = """
 import json, shutil, sys
 open("prompt.json", "w").write(input())
 shutil.copy(sys.argv[sys.argv.index("--system-prompt-file") + 1], "system.txt")
-print(json.dumps({"type": "result", "result": "⟦a label that the model copied⟧\\nA tart."}))
+print(json.dumps({"type": "result", "result": "⟦a label that the model copied⟧\\n⟦and another⟧ A tart."}))
 """
 
 
