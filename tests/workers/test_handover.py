@@ -261,3 +261,19 @@ def test_the_chat_goes_back_in_time_and_says_so_if_nobody_came(service, staff, l
     assert [one["reason"] for one in alerts(service, user)] == ["keyword", "nobody_came"]
     assert service.ask(helped, "again") == "re: again"
     assert line.texts(helped) == [CALLED, "re: again"]
+
+
+@pytest.mark.parametrize("asked", ["我要找真人客服", "a refund, please"])
+def test_the_model_is_told_that_the_call_for_staff_is_over(service, staff, line, user, model, asked):
+    use_model(service, model)
+    service.wait(service.say(user, asked), "completed")
+    wait_for(lambda: CALLED in line.texts(user))
+    staff.rpc("conversations.give_back", conversation=mask(user))
+    service.ask(user, "when do you open?")
+    told = json.loads(model.requests[-1].body)["messages"][-1]
+    assert re.search(r"⟦the chat was with our staff.*⟧\n⟦.*⟧\nwhen do you open\?", told["content"])
+
+    service.ask(user, "thanks")
+    *_, again, _, latest = json.loads(model.requests[-1].body)["messages"]
+    assert again["content"] in told["content"] and "was with our staff" in again["content"]
+    assert "was with our staff" not in latest["content"]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from ingress.conversations import attachments
+from ingress.conversations import attachments, markers
 from ingress.conversations.message import Message
 from ingress.platform import clock
 from workers.runtimes import labels, photos
@@ -19,6 +19,11 @@ from workers.runtimes.photos import Photo
 _PHOTO_TURNS = 5
 _EARLIER_PHOTOS = 10
 _LATE_SECONDS = 60
+# Without this, the customer's request for a person looks unanswered, and the model calls staff again.
+_BACK_FROM_STAFF = (
+    "the chat was with our staff until here, and is yours again. They may have answered where you cannot "
+    "see it. Answer what follows, and do not call them again for what came before"
+)
 
 _KINDS = {
     "image": "a photo",
@@ -49,15 +54,23 @@ def build(
     """The earlier exchanges, and what is to be answered. `look_up` finds a quoted message that is older."""
     current, writer = turn.incoming.messages, _Writer(turn, look_up)
     with_photos, earlier = _turns_with_photos(history), []
+    with_staff = False
     for number, messages in enumerate(history):
+        answer = messages[-1]
+        if with_staff and answer.speaker == "employee":
+            writer.lines.append(label(_BACK_FROM_STAFF))
         writer.add([one for one in messages if one.speaker != "employee"], number in with_photos)
-        if (answer := messages[-1]).speaker != "employee":
+        if answer.speaker != "employee":
+            with_staff = with_staff or answer.speaker == "staff"
             continue
+        with_staff = _called_staff(turn, answer)
         if answer.event in turn.incoming.undelivered:
             writer.lines.append(label(f"your answer {quoted(answer.text)} was not delivered: nobody saw it"))
         elif writer.lines:
             # Many chat templates require the two roles to alternate, beginning with the user.
             earlier.append(Exchange(writer.take(), answer.text))
+    if with_staff:
+        writer.lines.append(label(_BACK_FROM_STAFF))
     writer.add(current, True)
     now, zone = clock.now(), turn.incoming.zone
     written = max(message.written_at for message in current)
@@ -65,6 +78,10 @@ def build(
     if now - written > _LATE_SECONDS or is_next_day:
         writer.lines.append(label(f"this reaches you late: it is now {labels.when(now, zone)}"))
     return earlier, writer.take()
+
+
+def _called_staff(turn: Turn, answer: Message) -> bool:
+    return bool(turn.employee.settings.handover) and markers.parse(answer.text, "", lambda _: False).handover
 
 
 def _turns_with_photos(history: Sequence[Sequence[Message]]) -> set[int]:
