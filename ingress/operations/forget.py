@@ -41,8 +41,9 @@ _NOT_REACHED = {
     "files": OperatorText("These delivered files were kept, since they are not the person's alone:"),
     "audit": OperatorText("The audit file keeps the person's digest, and the notes that operators wrote."),
     "elsewhere": OperatorText(
-        "Out of reach: LINE, the model provider, your bot, receivers of copies, exports, a standby host, "
-        "other files that an employee wrote, and what other people said about the person."
+        "Out of reach: LINE, the model provider, your bot, receivers of copies, backups kept elsewhere, "
+        "exports, a standby host, other files that an employee wrote, and what other people said about the "
+        "person."
     ),
 }
 

@@ -76,6 +76,7 @@ def test_nothing_of_the_person_is_left_after_every_feature_was_used(service, lin
             "settings": ["access.toml"],
             "files": ["agents/assistant/menu.txt"],
         }
+        assert "backups kept elsewhere" in result["not_reached"][-1]["message"]
         # `turns` is the employee's own note of what it was asked.
         assert files_with(service, person, WORD, NAME) == {"access.toml", "agents/assistant/turns"}
         digests = mask(person), chat_id(line.destination, person)
