@@ -105,7 +105,7 @@ def ask_admin(users: Users, email: str | None) -> str | None:
     """Create the first Admin, asking again after a refusal. Returns the address, unless it was skipped."""
     while email := email or click.prompt(_EMAIL(users.language), default="", show_default=False).strip():
         try:
-            users.add(email, read_password(from_stdin=False))
+            users.add(email, read_password(users.language, from_stdin=False))
             return email
         except Refused as error:
             if error.code not in ("invalid_email", "invalid_password"):

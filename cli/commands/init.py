@@ -118,7 +118,7 @@ def init(admin_email: str | None, password_stdin: bool, no_input: bool, **flags:
         if asking and not users.has_admin():
             admin_email = init_questions.ask_admin(users, admin_email)
         elif admin_email:
-            users.add(admin_email, read_password(from_stdin=True))
+            users.add(admin_email, read_password(users.language, from_stdin=True))
         first_run.write(files)
         said = [init_options.WROTE(language, path=path) for path in files] or [_KEPT(language)]
         click.echo("\n".join(said + ([_ADMIN(language, email=admin_email)] if admin_email else [])))

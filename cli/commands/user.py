@@ -30,7 +30,7 @@ def user() -> None:
 def add(email: str, role: str, password_stdin: bool) -> None:
     """Add a user. The first one is an Admin."""
     with _changing(email) as users:
-        password = read_password(password_stdin)
+        password = read_password(users.language, password_stdin)
         # Check again, because the service may have started, or an Admin been added, while we waited for the
         # password.
         _refuse_while_running(users)
@@ -43,7 +43,7 @@ def add(email: str, role: str, password_stdin: bool) -> None:
 def password(email: str, password_stdin: bool) -> None:
     """Set a new password, end the user's sessions and lift a lock-out."""
     with _changing(email) as users:
-        password = read_password(password_stdin)
+        password = read_password(users.language, password_stdin)
         _refuse_while_running(users)
         users.set_password(email, password)
 
