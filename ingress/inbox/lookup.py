@@ -119,6 +119,14 @@ def in_line(inbox: Inbox, chat: str, after_seq: int = 0, before_seq: int = 1 << 
     return int(inbox.db.execute(query, (chat, after_seq, before_seq)).get)
 
 
+def unfinished(inbox: Inbox, chat: str, limit: int) -> list[Event]:
+    """The newest events of the chat's line, with those that a handover has taken out of it."""
+    clauses = """WHERE seq IN (
+        SELECT seq FROM ingress_events INDEXED BY events_blocking WHERE chat = ?1 AND blocking
+        UNION SELECT seq FROM ingress_handover_skips WHERE chat = ?1 ORDER BY seq DESC LIMIT ?2)"""
+    return events.select(inbox, clauses, chat, limit)
+
+
 def any_in_line_for_another(inbox: Inbox, chat: str, agent: str) -> bool:
     """Whether an event of this chat is waiting for, or running with, any other employee."""
     clauses = "INDEXED BY events_blocking WHERE chat = ? AND blocking AND agent != ? LIMIT 1"

@@ -2,12 +2,18 @@
 
 import functools
 import re
+from collections.abc import Iterator
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+import orjson
 from attrs import frozen
 
 from ingress.config.settings import Settings
+from ingress.conversations import markers
+from ingress.conversations.markers import Picture
+from ingress.conversations.message import Message
 from ingress.conversations.transcripts import Stored, Transcripts
 from ingress.inbox import attempts, chats, events, handovers, lookup, payloads, staff_messages
 from ingress.inbox.chats import Chat
@@ -18,9 +24,11 @@ from ingress.line.webhook import string
 from ingress.operations import actions, audit, paging
 from ingress.operations.paging import NEWEST
 from ingress.platform import clock
+from ingress.platform.digests import mask
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home
 from ingress.platform.translations import Language, OperatorText
+from ingress.routing import intent
 
 Row = dict[str, Any]
 
@@ -110,26 +118,34 @@ def list_chats(request: StaffRequest, before: object = NEWEST, search: object = 
 
 def inspect(request: StaffRequest, conversation: object, before: object = NEWEST) -> Row:
     before, chat = actions.number(request.language, "before", before), request.find(conversation)
-    inbox, reads_text, stored = request.inbox, request.reads_text, []
+    inbox, reads_text = request.inbox, request.reads_text
+    rows: list[Row] = []
+    # The inbox is read before the record, so that a message that moves between them is not missed.
     from_staff = staff_messages.latest(inbox, chat.latest.chat, 10) if before == NEWEST else []
+    waiting = list(_waiting(inbox, chat)) if before == NEWEST and reads_text else []
+    older = None
     if reads_text:
         request.audit_reading("conversation", chat)
         with Transcripts(request.settings.home) as transcripts:
             stored = transcripts.page(chat.latest.chat, before, PAGE + 1)
-    shown, older = paging.split(stored, PAGE, lambda one: one.id)
-    recorded = {one.message.event for one in stored}
+            shown, older = paging.split(stored, PAGE, lambda one: one.id)
+            rows = [_message(inbox, transcripts, one) for one in reversed(shown)]
+    recorded = {row["ingress_id"] for row in rows}
     unrecorded = [
         _unrecorded(inbox, event, reads_text)
         for event in from_staff
         if event.id not in recorded and (event.status in BLOCKING or not reads_text)
     ]
+    unrecorded += [row for row in waiting if row["ingress_id"] not in recorded]
+    rows += sorted(unrecorded, key=itemgetter("at"))
+    _mark_unanswered(inbox, rows)
     head = lookup.head(inbox, chat.latest.chat)
     employee = request.settings.latest().employee(chat.latest.agent or "")
     free_until = staff_messages.free_until(inbox, chat.latest.chat)
     return summary(request, chat) | {
         "transcripts": reads_text,
         "handover_enabled": bool(employee and employee.settings.handover),
-        "messages": [*(_message(inbox, one) for one in reversed(shown)), *unrecorded],
+        "messages": rows,
         "next_before": older,
         "next_route": "reply" if free_until else "push",
         "free_until": free_until,
@@ -167,10 +183,10 @@ def _search(request: StaffRequest, text: str, before: int) -> Row:
 
 
 def _excerpt(stored: Stored, around: str) -> Row:
-    message = stored.message
-    found = re.search(re.escape(around), message.text, re.IGNORECASE)
+    message, whole = stored.message, _as_shown(stored.message)["text"]
+    found = re.search(re.escape(around), whole, re.IGNORECASE)
     start = max(0, found.start() - 20) if found else 0
-    text = ("…" if start else "") + message.text[start : start + _PREVIEW_CHARACTERS]
+    text = ("…" if start else "") + whole[start : start + _PREVIEW_CHARACTERS]
     return {
         "id": stored.id,
         "speaker": message.speaker,
@@ -180,15 +196,54 @@ def _excerpt(stored: Stored, around: str) -> Row:
     }
 
 
-def _message(inbox: Inbox, stored: Stored) -> Row:
+def _as_shown(message: Message) -> Row:
+    """The record keeps an answer's markers for the model. Staff read what the customer saw."""
+    if message.speaker != "employee":
+        return {"text": message.text}
+    marked = markers.parse(message.text, "", lambda _: True)
+    parts = (f"🖼 {one.alt or one.address}" if isinstance(one, Picture) else one for one in marked.parts())
+    return {"text": "\n".join(str(part) for part in parts if part), "choices": list(marked.choices)}
+
+
+def _message(inbox: Inbox, transcripts: Transcripts, stored: Stored) -> Row:
     message = stored.message
-    row = {key: getattr(message, key) for key in ("speaker", "kind", "text", "name", "sender", "media_type")}
-    row |= {"id": stored.id, "at": message.written_at, "ingress_id": message.event}
-    if message.speaker == "employee":
-        row["text"] = message.text.replace("\n[[handover]]", "")
+    row = {key: getattr(message, key) for key in ("speaker", "kind", "name", "sender", "media_type")}
+    row |= {"id": stored.id, "at": message.written_at, "ingress_id": message.event} | _as_shown(message)
+    if message.details:
+        row["details"] = orjson.loads(message.details)
+    quotes = message.quotes if message.kind != "edit" else None
+    if quoted := quotes and transcripts.quoted(stored.chat, stored.agent, quotes):
+        row["quote"] = {"kind": quoted.kind, "text": _as_shown(quoted)["text"][:_PREVIEW_CHARACTERS]}
     if message.speaker != "customer":
         row |= _delivery(inbox, events.with_id(inbox, message.event or ""))
     return row
+
+
+def _waiting(inbox: Inbox, chat: Chat) -> Iterator[Row]:
+    """The customer's messages whose turn has not ended, and so has not recorded them."""
+    for event in lookup.unfinished(inbox, chat.latest.chat, PAGE):
+        # Until it has its snapshot, a message may prove to be from a blocked sender, or not addressed to us.
+        payload = payloads.get(inbox, event.seq) if event.snapshot else None
+        for part in payload.parts if payload else ():
+            wanted = intent.of(part)
+            if not part.unsent and wanted.kind in ("text", "edit", "media", "sticker"):
+                yield dict.fromkeys(("id", "name", "media_type")) | {
+                    "speaker": "customer",
+                    "kind": "edit" if part.is_edit else part.kind,
+                    "text": wanted.text,
+                    "sender": mask(event.sender) if event.sender else None,
+                    "at": event.received_at,
+                    "ingress_id": event.id,
+                }
+
+
+def _mark_unanswered(inbox: Inbox, rows: list[Row]) -> None:
+    """If an event has no answer to say what became of it, its last message says so."""
+    for ingress_id, row in {row["ingress_id"]: row for row in rows}.items():
+        event = events.with_id(inbox, ingress_id or "") if row["speaker"] == "customer" else None
+        if event and event.status is not Status.COMPLETED:
+            is_coming = event.status in (Status.READY, *RUNNING)
+            row |= {"unanswered": "waiting" if is_coming else "failed", "reason": event.reason}
 
 
 def _unrecorded(inbox: Inbox, event: Event, reads_text: bool) -> Row:

@@ -9,7 +9,9 @@ async function refreshConversation() {
   try {
     const options = { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(CONVERSATION_REFRESH_MS) };
     const response = await fetch(document.querySelector("#standing").dataset.fresh, options);
-    if (!response.ok || response.redirected) throw new Error(response.statusText);
+    // The session has ended, or the conversation was erased. The page that is loaded instead says which.
+    if (response.redirected || response.status === 404) return location.reload();
+    if (!response.ok) throw new Error(response.statusText);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     showLocalTimes(page);
     for (const part of document.querySelectorAll("[data-fresh]")) {

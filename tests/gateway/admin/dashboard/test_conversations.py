@@ -121,3 +121,60 @@ def test_an_old_page_cannot_end_a_newer_handover(service, line, user):
     service.wait(service.say(user, "真人客服"), "completed", "with_staff")
     stale = manager.post(path, action="give_back", since=since, once="b").text
     assert "asked for staff again" in stale and "Waiting for staff" in stale
+
+
+def thread(service, user):
+    """The text of each entry of the user's conversation, as a manager reads it."""
+    shown = Visitor(service, "manager").get(f"/conversations/{chat_id(service.line.destination, user)}").text
+    entries = re.findall(r'<li class="(?:customer|employee)">(.*?)</li>', shown, re.S)
+    return [" ".join(re.sub(r"<time.*?</time>|<.*?>", " ", entry).split()) for entry in entries]
+
+
+def test_staff_read_what_was_quoted_picked_and_attached(service, line, user):
+    service.wait(cake := service.say(user, "strawberry cake"), "completed")
+    service.ask(user, "this one", quotedMessageId=cake["message"]["id"])
+    service.wait(service.post(line.postback(user, "book", date="2030-03-08")), "completed")
+    service.wait(service.post(line.media(user, "file", b"%PDF", fileName="order.pdf")), "completed")
+    assert thread(service, user)[2::2] == [
+        "strawberry cake this one",
+        "Tapped a button 2030-03-08 book",
+        "Attached file order.pdf",
+    ]
+
+
+def test_staff_read_an_answer_without_its_markers(service, line, user):
+    service.employee(model={"image_prefixes": ["https://shop.example/"]})
+    answer = r"Here it is\n![Tart](https://shop.example/t.jpg)\n[[choices: Yes | No]]"
+    service.wait(service.say(user, f"sh:printf '{answer}'"), "completed")
+    assert thread(service, user)[1] == "Here it is 🖼 Tart Yes No Assistant Sent by free Reply"
+    assert "Here it is\n🖼 Tart</span>" in Visitor(service, "manager").get("/conversations").text
+
+
+def test_staff_see_messages_that_wait_or_got_no_answer(service, line, user):
+    service.wait(service.say(user, "fail"), "undelivered")
+    service.wait(service.say(user, "a cake hold:oven"), "dispatching")
+    service.wait_for_snapshot(last := service.say(user, "for Saturday"))
+    assert thread(service, user) == [
+        "fail Not answered The turn failed or timed out.",
+        "a cake hold:oven Waiting for an answer",
+        "for Saturday Waiting for an answer",
+    ]
+    service.configure(transcripts={"enabled": False})
+    assert thread(service, user) == []
+    service.configure(transcripts={"enabled": True})
+    service.open_gate("oven")
+    service.wait(last, "completed")
+    assert thread(service, user)[1::2] == ["a cake hold:oven", "for Saturday"]
+
+
+def test_an_open_conversation_asks_to_sign_in_once_its_session_has_ended(service, line, page, user):
+    service.ask(user, "hello")
+    page.goto(f"{service.admin_url}/conversations/{chat_id(line.destination, user)}")
+    page.locator("[name=email]").fill("manager@example.com")
+    page.locator("[name=password]").fill(PASSWORD)
+    page.keyboard.press("Enter")
+    expect(page.locator(".customer")).to_contain_text("hello")
+    page.wait_for_load_state()
+    page.context.clear_cookies()
+    page.clock.fast_forward(3000)
+    expect(page.locator("[name=password]")).to_be_visible()
