@@ -41,9 +41,11 @@ async def run(slot: Slot, job: ForwardJob) -> RunResult:
         await RunningTurn(slot, job).run("", webhook=webhook)
     except (RuntimeUnavailable, TurnFailed) as error:
         outcome = await failures.outcome(slot.process, job, error)
-        if too_late and turn.is_final(outcome):
-            # Many bots answer 500 when LINE refuses their reply, and the lateness is the cause to report.
-            outcome = outcome._replace(reason=Reason.FORWARDED_LATE)
+        # Many bots answer 500 when LINE refuses their reply. The lateness is then the cause to report, and a
+        # repeat would only do the bot's other work again.
+        answered_500 = slot.bot_response is not None and slot.bot_response.status == 500
+        if too_late and (turn.is_final(outcome) or (answered_500 and outcome.reason is Reason.TURN_FAILED)):
+            outcome = Outcome(Status.UNDELIVERED, Reason.FORWARDED_LATE, outcome.detail)
         return RunResult(outcome=outcome)
     if not too_late:
         return RunResult(outcome=Outcome(Status.COMPLETED, delivered_via="forwarded"))

@@ -193,6 +193,15 @@ def test_a_late_event_is_reported_and_kept_whatever_the_bot_answers(service, lin
     service.wait(service.say(user, "needs no reply", age=300), "completed", None)
 
 
+def test_a_late_event_is_repeated_after_a_gateway_s_error_but_not_after_the_bot_s_500(
+    service, line, user, bot
+):
+    service.employee(runtime={"safe_to_repeat": True})
+    bot.start().responses += [(502, {}), (500, {})]
+    event = service.start().say(user, "two cakes, please", age=300)
+    assert service.wait(event, "undelivered", "forwarded_late")["attempt"] == 2
+
+
 def test_a_late_event_can_be_rerun_once_the_bot_replies_through_us(service, line, user, bot):
     bot.start()
     event = service.start().say(user, "hi", age=300)
