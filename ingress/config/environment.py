@@ -54,6 +54,11 @@ def sets(variables: Variables, prefix: str) -> bool:
     return any(full.startswith(prefix) for _, full, _ in _assignments(variables))
 
 
+def language(variables: Variables) -> str | None:
+    """It can be read even if another variable has a mistake."""
+    return {full: text for _, full, text in _assignments(variables)}.get(_SHORT_NAMES["DUDUCLAW_LANGUAGE"])
+
+
 def overlay(written: Table, variables: Variables, prefix: str) -> Table:
     """A file's table with the variables of that prefix in it. Raises Unreadable, naming the variable."""
     for name, full, text in _assignments(variables):

@@ -60,9 +60,12 @@ class Settings:
             return self._language_despite_errors()
 
     def _language_despite_errors(self) -> Language:
+        named = environment.language(environment.of(self.home))
         with suppress(OSError):
             if self.home.config.is_file() and (found := _LANGUAGE.search(self.home.config.read_bytes())):
-                return "zh-TW" if found[1].lower().startswith(b"zh") else "en"
+                named = named or found[1].decode()
+        if named:
+            return "zh-TW" if named.lower().startswith("zh") else "en"
         return operator_language(Config().general.default_language)
 
     def employee(self, employee_id: str, settled: bool) -> Employee | None:

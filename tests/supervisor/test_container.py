@@ -107,3 +107,10 @@ def test_entries_of_a_list_are_added_to_those_of_the_file():
 def test_a_mistake_names_its_variable(name, text, said):
     with pytest.raises(Unreadable, match=f"^{environment.CONFIG}{name}: .*{said}"):
         environment.overlay({}, {environment.CONFIG + name: text}, environment.CONFIG)
+
+
+@pytest.mark.parametrize("name", ["DUDUCLAW_LANGUAGE", "DUDUCLAW_CONFIG__GENERAL__DEFAULT_LANGUAGE"])
+def test_a_mistake_is_told_in_the_language_of_the_variables(service, name):
+    service.configure(general={"default_language": "zh-TW"})
+    done = service.cli("run", env={name: "en", "DUDUCLAW_CONFIG__GATEWAY__PROT": "1"})
+    assert "did you mean port" in done.stderr
