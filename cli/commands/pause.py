@@ -3,7 +3,7 @@ import click
 from cli.common import existing_home, refuse_employee
 from ingress.config.settings import Settings
 from ingress.inbox.storage.connection import Inbox
-from ingress.operations import account_pauses, switches
+from ingress.operations import account_pauses, edge_status, switches
 from ingress.platform.translations import OperatorText
 
 _PAUSED = OperatorText(
@@ -11,6 +11,7 @@ _PAUSED = OperatorText(
 )
 _ACCOUNT_PAUSED = OperatorText("Paused {account}: its messages are held until `duduclaw resume --account`.")
 _ACCOUNT_IDLE = OperatorText("No turn of {account} is running.")
+_STANDBY = OperatorText("Another host serves {accounts}, and goes on answering: pause that host too.")
 _WAITING = OperatorText("Waiting for {count} running turn(s)...")
 _IDLE = OperatorText("No turn is running.")
 
@@ -30,6 +31,8 @@ def pause(wait: bool, account: str | None) -> None:
             account = account_pauses.find(inbox, settings, account)
             account_pauses.pause(inbox, account)
     click.echo((_ACCOUNT_PAUSED if account else _PAUSED)(language, account=account))
+    if elsewhere := [name for name in edge_status.served_elsewhere(settings) if account in (None, name)]:
+        click.echo(_STANDBY(language, accounts=edge_status.listed(elsewhere)))
     if wait:
         switches.wait_until_idle(
             settings, account, lambda count: click.echo(_WAITING(language, count=count), err=True)

@@ -11,7 +11,12 @@ from ingress.platform.translations import OperatorText
 
 _FAULT = Finding("edge", "problem", CAUSE, OperatorText("Check PostgreSQL, and [edge] database."))
 _ACCOUNT = Finding("edge", "ok", CAUSE)
-_NOBODY = Finding("edge", "warning", CAUSE, OperatorText("Start a host that has this account."))
+_NOBODY = Finding(
+    "edge",
+    "warning",
+    CAUSE,
+    OperatorText("Start a host that has this account, or restart it if [edge] is new."),
+)
 _UNSERVED = Finding(
     "edge",
     "warning",

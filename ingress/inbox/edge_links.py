@@ -239,6 +239,11 @@ def epochs(inbox: Inbox) -> dict[str, int]:
     return dict(iter(inbox.db.execute("SELECT credential, epoch FROM ingress_edge_leases")))
 
 
+def stands_by(inbox: Inbox, credential: str) -> bool:
+    """Whether this host has the account, and does not hold its lease."""
+    return inbox.has_row("SELECT 1 FROM ingress_edge_leases WHERE credential = ? AND epoch = 0", credential)
+
+
 def set_epochs(inbox: Inbox, new: Mapping[str, int]) -> None:
     """For all configured accounts. An event of any other is admitted, so that it is quarantined visibly."""
     inbox.db.execute("DELETE FROM ingress_edge_leases")

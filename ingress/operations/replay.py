@@ -32,6 +32,7 @@ _REFUSALS = {
     "replay_running": OperatorText("another replay is running: wait for it, or cancel it in the dashboard"),
     "not_running": OperatorText("that replay is not running"),
 }
+_NOT_KEPT = OperatorText("that period is not within the last {days} day(s), for which events are kept")
 _BAD_DRY_RUN = OperatorText("dry_run must be true or false")
 _BOT_PUSHES = OperatorText(
     "{count} event(s) go to a bot, with reply tokens that have expired. A reply that the bot sends straight "
@@ -77,6 +78,8 @@ def scope_of(inbox: Inbox, settings: Settings, wanted: Wanted) -> Scope:
             asked_at=inbox.now,
             account_name=None if wanted.account is None else filters.account(settings, wanted.account).name,
         )
+        if scope.since >= scope.until:
+            raise Refused(_NOT_KEPT(language, days=days), "nothing_selected")
         return replays.bounded(inbox, scope)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ingress.config.employee import Employee
 from ingress.config.settings import View
+from ingress.inbox import edge_links
 from ingress.inbox.events import Event
 from ingress.inbox.payloads import Payload
 from ingress.inbox.snapshots import Snapshot
@@ -19,6 +20,7 @@ from ingress.routing import intent
 SKIPPED = {
     "sender_not_admitted": OperatorText("today's access rules do not admit the sender"),
     "another_channel": OperatorText("its account is no longer in config.toml"),
+    "another_host": OperatorText("another host serves its account"),
     "no_employee": OperatorText("no employee takes its messages"),
     "command": OperatorText("it is a chat command or a decision"),
     "no_answer_due": OperatorText("it needs no answer"),
@@ -44,6 +46,9 @@ def decide(view: View, inbox: Inbox, event: Event, payload: Payload) -> Allowed 
         credential, assigned = outlook.release(view, inbox, event, payload)
     except outlook.CannotRelease as objection:
         return objection.code
+    # A standby would hand the event to the edge, which knows it as finished, and so lose its only copy.
+    if edge_links.stands_by(inbox, credential):
+        return "another_host"
     if not (assigned.agent and assigned.snapshot and (employee := view.employee(assigned.agent))):
         return "no_employee"
     kind = intent.of(payload.event).kind

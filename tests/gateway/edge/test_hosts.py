@@ -7,9 +7,11 @@ import orjson
 
 from ingress.config.settings import Settings
 from ingress.inbox.storage.connection import Inbox
+from ingress.operations import edge_status
 from ingress.operations import resolve as operations
 from simulator.line import Fault
 from tests import dashboard
+from tests.operating import OPS
 from tests.service import wait_for
 
 
@@ -164,3 +166,37 @@ def test_a_backup_on_the_standby_gives_way_to_the_edge(site, line, user):
     assert line.texts(user) == ["re: early", "re: later"] and not second.row(early)
     visitor = dashboard.Visitor(second)
     wait_for(lambda: "served by this host" in visitor.get("/").text)
+
+
+def test_a_standby_says_what_it_is_and_replays_nothing(site, line, user):
+    first, second = site.host(), site.host()
+    second.configure(edge=None, channel_ingress={"keep_payload_days": 7})
+    assert second.start().ask(user, "from when it served") == "re: from when it served"
+    second.stop()
+    second.configure(edge={"database": second.database_url})
+    first.start()
+    wait_for(lambda: first.serving)
+    second.start()
+    wait_for(lambda: second.logged("edge_standing_by"))
+
+    wait_for(lambda: "(this host stands by)" in second.cli("status").stdout)
+    assert "Another host serves default" in second.cli("pause").stdout
+    assert "Another host" not in first.cli("pause").stdout
+    preview = second.json(*OPS, "replay", "--since", "1h", "--dry-run")
+    assert (preview["events"], preview["skipped"]) == (0, {"another_host": 1})
+
+
+def test_doctor_notices_an_account_that_no_host_has_ever_served(site):
+    found = [one["message"] for one in site.host().json("doctor")["findings"] if one["check"] == "edge"]
+    assert "served by nobody" in found[0]
+
+
+def test_accounts_that_are_served_alike_share_a_line():
+    alike = {"serving": "a", "this_host": True, "standbys": ["b"], "waiting": 1, "unfinished": 2}
+    accounts = [alike | {"account": f"shop{number}"} for number in range(200)]
+    accounts[1] |= {"serving": None, "this_host": False}
+    report = {"checked_at": 1, "problem": None, "accounts": accounts, "unserved": 0}
+    assert list(edge_status.lines("en", report)) == [
+        "Edge (shop0, shop2, shop3, +196): served by this host, 1 standing by; 199 waiting, 398 unfinished",
+        "Edge (shop1): served by nobody, 1 standing by; 1 waiting, 2 unfinished",
+    ]

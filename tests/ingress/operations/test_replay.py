@@ -161,6 +161,13 @@ def test_an_employee_answers_a_replay_by_push_with_merged_messages_and_without_c
     wait_for(lambda: not service.sql("SELECT 1 FROM ingress_kept"))
 
 
+@pytest.mark.parametrize("period", [("--until", "8d"), ("--since", "2999-01-01T09:30")])
+def test_a_period_from_which_nothing_can_be_kept_is_refused(service, period):
+    service.switch(keep_payload_days=7)
+    done = service.cli(*OPS, "replay", *period, "--dry-run")
+    assert done.returncode == 1 and "not within the last 7 day(s)" in done.stderr
+
+
 def test_lists_and_batches_are_narrowed_by_time_and_account(service, line):
     other = line.add_account()
     entry = {"name": "shop", "channel_token": other.token, "channel_secret": other.secret}
