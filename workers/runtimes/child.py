@@ -5,6 +5,7 @@ import selectors
 import shutil
 import subprocess
 import sysconfig
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -71,7 +72,7 @@ class Child:
 
     def output(self) -> Iterator[bytes]:
         """What the child prints, until it exits. Raises unless its status is 0."""
-        exited = os.pidfd_open(self._process.pid)
+        exited = _watch_exit(self._process.pid)
         try:
             for source in (self._stdout, self._listener.socket, exited):
                 self._selector.register(source, selectors.EVENT_READ)
@@ -109,6 +110,28 @@ class Child:
             self._selector.unregister(self._stdin)
             if self._last:
                 self._stdin.close()
+
+
+def _watch_exit(pid: int) -> int:
+    """A descriptor that becomes readable when the child exits. The child is left for Popen to reap.
+
+    `os.pidfd_open` would need no thread, but portable builds of Python, such as conda's, lack it.
+    """
+    readable, writable = os.pipe()
+
+    def wait() -> None:
+        # If the turn was cancelled, Popen may have reaped the child already.
+        with suppress(ChildProcessError):
+            os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        os.close(writable)
+
+    try:
+        threading.Thread(target=wait, daemon=True).start()
+    except RuntimeError:
+        os.close(readable)
+        os.close(writable)
+        raise
+    return readable
 
 
 @contextmanager

@@ -44,6 +44,11 @@ def test_text_goes_in_and_the_answer_comes_out(turn_of):
     assert command.run(turn_of(["cat"], text)) == text
 
 
+def test_a_turn_runs_on_a_python_that_was_built_without_pidfd(turn_of, monkeypatch):
+    monkeypatch.delattr(os, "pidfd_open", raising=False)
+    assert command.run(turn_of(["cat"])) == "hello"
+
+
 def test_a_program_runs_in_the_employees_folder_without_a_shell(turn_of):
     turn = turn_of(["./bot", "$HOME; *"])
     (turn.employee.folder / "bot").write_text('#!/bin/sh\npwd; echo "$1"')
