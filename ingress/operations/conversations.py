@@ -22,6 +22,7 @@ from ingress.inbox.lifecycle import BLOCKING, RUNNING, Reason, Status
 from ingress.inbox.storage.connection import Inbox
 from ingress.line.webhook import string
 from ingress.operations import actions, audit, paging
+from ingress.operations.account_names import AccountNames
 from ingress.operations.paging import NEWEST
 from ingress.platform import clock
 from ingress.platform.digests import mask
@@ -59,6 +60,10 @@ class StaffRequest:
     @functools.cached_property
     def reads_text(self) -> bool:
         return self.settings.latest().config.transcripts.enabled
+
+    @functools.cached_property
+    def account_names(self) -> AccountNames:
+        return AccountNames(self.inbox, self.settings)
 
     def find(self, conversation: object) -> Chat:
         if not (digest := actions.text(self.language, "conversation", conversation, 64)):
@@ -160,6 +165,7 @@ def summary(request: StaffRequest, chat: Chat) -> Row:
         "chat": event.chat,
         "name": (chat.name or None) if handover or request.reads_text else None,
         "group": not event.one_to_one,
+        "account_name": request.account_names.of(event.credential, event.account),
         "agent_id": event.agent,
         "last_at": event.received_at,
         "state": "employee" if not handover else "with_staff" if handover.staff_at else "waiting",
@@ -251,7 +257,8 @@ def _unrecorded(inbox: Inbox, event: Event, reads_text: bool) -> Row:
     payload = payloads.get(inbox, event.seq) if reads_text else None
     fields = payload.event.fields if payload else {}
     row = dict.fromkeys(("id", "sender", "media_type")) | {"at": event.received_at, "ingress_id": event.id}
-    content = {"kind": "text", "text": string(fields, "text"), "name": string(fields, "author") or None}
+    kind = "notice" if "notice" in fields else "text"
+    content = {"kind": kind, "text": string(fields, "text"), "name": string(fields, "author") or None}
     return row | {"speaker": "staff", **content} | _delivery(inbox, event)
 
 

@@ -13,13 +13,26 @@ _PHOTO_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 
 def show_all(request: PageRequest) -> Result:
     found = conversations.list_chats(staff_request(request.context), request.before(), request.text("search"))
-    return Page("conversations", home="/conversations", **found)
+    return Page("conversations", home="/conversations", several=_has_several_accounts(request), **found)
 
 
 def show(request: PageRequest) -> Result:
     chat = conversations.inspect(staff_request(request.context), request.text("id"), request.before())
     limits = {"photo_types": _PHOTO_TYPES, "max_text": staff_actions.MAX_TEXT}
-    return Page("conversation", home=f"/conversations/{chat['chat']}", chat=chat, **limits)
+    switches = request.context.settings.latest().config.channel_ingress
+    return Page(
+        "conversation",
+        home=f"/conversations/{chat['chat']}",
+        chat=chat,
+        several=_has_several_accounts(request),
+        paused=switches.line_paused or not switches.line_enabled,
+        **limits,
+    )
+
+
+def _has_several_accounts(request: PageRequest) -> bool:
+    """Staff must then see in which business's name they answer."""
+    return len(request.context.settings.latest().intake.numbers) > 1
 
 
 def act(request: PageRequest) -> Result:

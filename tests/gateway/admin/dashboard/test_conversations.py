@@ -178,3 +178,26 @@ def test_an_open_conversation_asks_to_sign_in_once_its_session_has_ended(service
     page.context.clear_cookies()
     page.clock.fast_forward(3000)
     expect(page.locator("[name=password]")).to_be_visible()
+
+
+def test_with_two_businesses_a_conversation_names_its_own(service, line, user):
+    clinic, manager = line.add_account(), Visitor(service, "manager")
+    service.ask(user, "a cake")
+    assert ">default<" not in manager.get("/conversations").text
+    account = {"name": "clinic", "channel_secret": clinic.secret, "channel_token": clinic.token}
+    service.configure(channels={"line": {"accounts": [account]}})
+    service.wait(service.post(line.text(user, "a check-up"), account=clinic), "completed", account=clinic)
+    assert re.search(">clinic<.*check-up.*>default<.*a cake", manager.get("/conversations").text, re.S)
+    assert ">clinic<" in manager.get(f"/conversations/{chat_id(clinic.destination, user)}").text
+
+
+def test_a_paused_service_says_why_nothing_is_sent(service, line, user):
+    service.ask(user, "hello")
+    path, manager = f"/conversations/{chat_id(line.destination, user)}", Visitor(service, "manager")
+    service.switch(line_paused=True)
+    try:
+        shown = manager.post(path, action="take").text
+    finally:
+        service.switch(line_paused=False)
+    assert "The service is paused" in shown and "Automatic notice" in shown
+    assert "The service is paused" not in manager.get(path).text
