@@ -4,6 +4,8 @@ import json
 import select
 import threading
 
+import pytest
+
 from ingress.line.signature import sign
 from tests.dashboard import Visitor
 from tests.service import wait_for
@@ -35,6 +37,18 @@ def test_a_model_that_is_down_answers_on_its_return_and_a_blip_pages_nobody(serv
                 assert not service.logged("channel_ingress_runtime_down")
     assert not service.sql("SELECT * FROM ingress_resolutions")
     assert "private words" not in service.log and not service.stored("private words")
+
+
+@pytest.mark.parametrize("status", [301, 405, 410])
+def test_messages_wait_while_a_models_url_is_wrong(service, line, user, status):
+    with runtime(service, "openai_compat") as model:
+        model.fault = lambda _: (status, {}, b"")
+        event = service.start().say(user, "hi")
+        wait_for_cause(service, "not_found")
+        service.wait(event, "ready", "runtime_unavailable")
+        model.fault = lambda _: None
+        service.wait(event, "completed")
+    assert line.texts(user)[-1] == "ok"
 
 
 def test_the_operator_learns_the_cause_everywhere(service, user):

@@ -15,6 +15,8 @@ MAX_BODY_BYTES = 1 << 16
 _NEVER_STARTED = (401, 429, 503)
 # The Messages API's status for "overloaded". From a bot, it does not prove that the turn never started.
 _MODEL_OVERLOADED = 529
+# What a model's url gets if it has http:// for https://, is a web page, or has been retired.
+_WRONG_ADDRESS = (301, 302, 303, 307, 308, 405, 410)
 _BY_STATUS = {
     401: Cause.KEY_REJECTED,
     402: Cause.NO_CREDIT,
@@ -62,7 +64,7 @@ _LIMIT_AND_REQUESTED = r"limit:? (\d{1,12}),(?: used:? \d+,)? requested:? ~?(\d{
 
 class Rejected(TurnFailed):
     def __init__(self, status: int, cause: Cause | None = None, *, too_large: bool = False) -> None:
-        super().__init__(_detail(status, cause), cause, refused=400 <= status < 500, too_large=too_large)
+        super().__init__(_detail(status, cause), cause, refused=300 <= status < 500, too_large=too_large)
         self.status = status
 
 
@@ -79,6 +81,8 @@ def of_model(response: requests.Response, body: bytes) -> RuntimeUnavailable | R
     if status != 401 and _refuses_the_content(words):
         return Rejected(status, too_large=True)
     cause = (_by_words(words) if status < 500 else None) or _by_status(status)
+    if cause is None and status in _WRONG_ADDRESS:
+        cause = Cause.NOT_FOUND
     if cause and status in (*_NEVER_STARTED, 402, _MODEL_OVERLOADED):
         return RuntimeUnavailable(_detail(status, cause), _retry_after(response), cause)
     # Many servers say no more than 400 or 413 when the context is full.
