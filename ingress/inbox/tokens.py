@@ -13,10 +13,16 @@ from ingress.platform.digests import digest
 # A redelivered token works for a minute from its redelivery, unless the event is older than this.
 _REDELIVERED_SECONDS = 20 * 60
 _DELAYS = ", ".join(f"'{reason}'" for reason in Reason if reason.rule.delays_answer)
+# Of an event with a saved answer, and otherwise NULL. An answer that has been tried keeps its token.
+_HELD_BACK_BY_SETTINGS = """
+    SELECT NOT (tries OR sent) AND e.status IN ('ready', 'undelivered')
+        AND ifnull(e.reason, '') IN ('settings_mistake', 'employee_paused', 'revalidation_unavailable')
+    FROM ingress_answers WHERE seq = e.seq
+"""
 # A running event is checked whatever its age, because it may have the newer token of a merged message.
 _EXPIRING = f"""
     SELECT {COLUMNS},
-        e.status IN ('uncertain', 'quarantined')
+        e.status IN ('uncertain', 'quarantined', 'undelivered')
         OR EXISTS (SELECT 1 FROM ingress_holds WHERE key = 'runtime:' || e.agent AND lifted_at IS NULL)
         OR EXISTS (
             SELECT 1 FROM ingress_events WHERE chat = e.chat AND head
@@ -25,14 +31,14 @@ _EXPIRING = f"""
     FROM ingress_events e
     WHERE seq IN (
         SELECT seq FROM ingress_events
-        WHERE status != 'completed' AND status IN ('ready', 'uncertain', 'quarantined') AND seq >= ?1
-            AND deadline BETWEEN ?2 AND ?3
+        WHERE status != 'completed' AND status IN ('ready', 'uncertain', 'quarantined', 'undelivered')
+            AND seq >= ?1 AND deadline BETWEEN ?2 AND ?3
         UNION ALL
         SELECT seq FROM ingress_events WHERE status != 'completed' AND status IN ('claimed', 'dispatching')
     )
     AND deadline BETWEEN ?2 AND ?3 AND lane = 'ordinary' AND (delayed OR NOT ?4)
     AND kind != 'sticker' AND (message_id IS NOT NULL OR kind = 'postback')
-    AND NOT EXISTS (SELECT 1 FROM ingress_answers WHERE seq = e.seq)
+    AND ifnull(({_HELD_BACK_BY_SETTINGS}), e.status != 'undelivered')
 """
 
 
@@ -71,7 +77,7 @@ def allow_redelivered(inbox: Inbox, event: Event, line_event: LineEvent) -> Even
 
 
 def about_to_expire(inbox: Inbox, margin: float, *, only_delayed: bool) -> Iterator[tuple[Event, bool]]:
-    """Events that are owed an answer, have none yet, and whose token has under `margin` seconds left.
+    """Events that are owed an answer, have none to send, and whose token has under `margin` seconds left.
 
     With each comes whether its chat is delayed by something other than an ordinary queue or turn.
     """
