@@ -16,6 +16,7 @@ from ingress.operations.notify import Channel, NotTold
 from ingress.platform import clock, disk, log
 from ingress.platform.home import Home
 from ingress.platform.threads import run_in_thread
+from ingress.platform.translations import Language, operator_language
 from ingress.process import Process
 
 _PASS_SECONDS = 30
@@ -32,6 +33,8 @@ class Alerts:
     def __init__(self) -> None:
         self._passed_at = self._disk_told_at = 0.0
         self._channel: Channel | None = None
+        # Like the channel, it is kept for when config.toml has been emptied or removed.
+        self._language: Language | None = None
         self._trouble: str | None = None
 
     async def __call__(self, process: Process) -> None:
@@ -45,6 +48,7 @@ class Alerts:
             await self._watch_disk(process)
             with suppress(Unreadable):
                 view = process.settings.settled()
+                self._language = operator_language(view.salvaged_config.general.default_language)
                 view.roster.remember(view.intake.default_agent)
             with suppress(Unreadable):
                 switches = process.settings.latest().config.channel_ingress
@@ -96,7 +100,7 @@ class Alerts:
             await self._tell(feed.summary(process.settings.language(), alerts.CAPACITY, facts))
 
     async def _send(self, process: Process, kind: str, entries: list[Entry]) -> None:
-        language = process.settings.language()
+        language = self._language or process.settings.language()
         facts = [one.metadata | alerts.since_then(process.inbox, kind, one.id) for one in entries]
         text = feed.notification(language, [feed.summary(language, kind, one) for one in facts])
         await process.writer.submit(partial(alerts.begin_sending, entries=entries))

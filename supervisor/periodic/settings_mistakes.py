@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from ingress.config.schema import Unreadable
+from ingress.config.watched import Unsettled
 from ingress.inbox import holds, throttles
 from ingress.inbox.lifecycle import Reason
 from ingress.inbox.storage.connection import Inbox
@@ -16,13 +18,25 @@ _ALERT_AGAIN_SECONDS = 6 * 3600
 
 async def watch(process: Process) -> None:
     inbox = process.inbox
-    in_force = holds.in_force(inbox, "settings")
-    if not (in_force or process.entry["settings_problem"]):
+    in_force, told = holds.in_force(inbox, "settings"), throttles.active_keys(inbox, _ALERT)
+    if not (in_force or told or process.entry["settings_problem"]):
         return
-    mistakes = {one.subject: str(one) for one in validation.mistakes(process.settings.settled())}
+    try:
+        mistakes = {one.subject: str(one) for one in validation.mistakes(process.settings.settled())}
+    except Unsettled:
+        return
+    except Unreadable as error:
+        # Nothing can be read of config.toml, so webhooks are refused and no event raises an alert of its own.
+        if str(error) not in told:
+            await process.writer.submit(partial(_report, cause=str(error)))
+        return
     for cause in mistakes.values():
-        if not throttles.is_active(inbox, _ALERT, cause):
+        if cause not in told:
             await process.writer.submit(partial(_report, cause=cause))
+    if not mistakes:
+        # A mistake that is made again after it was mended is news.
+        for cause in told:
+            await process.writer.submit(partial(throttles.reset, name=_ALERT, key=cause))
     for hold in in_force:
         if hold.name not in mistakes:
             # Unlike after other holds, the oldest go first, because a chat's snapshots are taken in order.

@@ -84,6 +84,49 @@ def test_both_sides_are_told_after_a_start_with_no_alert_channel_to_read(service
         wait_for_alert(service, pager, AGENT)
 
 
+@pytest.mark.parametrize("text", ["", "[general]\ndefault_agent = unquoted"])
+def test_the_operator_is_told_each_time_that_config_toml_turns_webhooks_away(service, text):
+    with Pager() as pager:
+        service.employee(proactive={"notify_channel": "webhook", "notify_url": pager.url})
+        sound = service.home.config.read_text()
+        service.start()
+        wait_for(service.home.last_known.exists)
+        service.write("config.toml", text)
+        wait_for_alert(service, pager, "The settings need mending: config.toml")
+        service.write("config.toml", sound)
+        wait_for(lambda: not service.sql("SELECT 1 FROM ingress_throttles WHERE name LIKE '%_settings'"))
+        service.write("config.toml", text)
+        wait_for(lambda: len(service.logged("channel_ingress_settings")) == 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "state"),
+    [
+        ("config.toml", ("line_workers", "line_wrokers"), ("ready", "settings_mistake")),
+        (AGENT, ("[agent]", '[agent]\nstatus = "paused"'), ("ready", "employee_paused")),
+        (AGENT, ("[agent]", "[agent"), ("undelivered", "revalidation_unavailable")),
+    ],
+)
+def test_a_customer_is_told_while_an_edit_holds_back_a_finished_answer(
+    service, line, user, name, change, state
+):
+    service.scripted()
+    service.switch(auto_retry=True)
+    sound = (service.home.root / name).read_text()
+    service.clocks.wall.stop()
+    event = service.start().say(user, "hold:one")
+    wait_for(service.turns)
+    service.write(name, sound.replace(*change))
+    service.open_gate("one")
+    service.wait(event, *state)
+    service.approach_expiry(event)
+    line.wait(lambda: notices(line, user))
+    service.clocks.wall.resume()
+    service.write(name, sound)
+    service.wait(event, "completed")
+    assert (line.texts(user)[1:], service.turns()) == (["re: hold:one"], ["hold:one"])
+
+
 def test_a_bot_whose_file_is_empty_is_still_known_as_a_bot(service):
     service.employee(
         runtime={"provider": "webhook", "url": "http://127.0.0.1:9"}, messages={"delayed": "soon"}
