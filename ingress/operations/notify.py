@@ -65,7 +65,9 @@ def channel(settings: Settings, *, settled: bool = False, verify: bool = False) 
 
 def _main(view: View) -> Employee | None:
     # Unlike routing, this also accepts a paused employee, because alerts are needed then too.
-    mains, default = view.roster.mains, view.intake.default_agent
+    mains = view.roster.mains
+    # With one main employee, config.toml has no say, and so may be what the alert is about.
+    default = mains[0] if len(mains) == 1 else view.intake.default_agent
     employee_id = default if default in mains or not mains else mains[0]
     try:
         return view.employee(employee_id) or view.roster.last_known(employee_id)

@@ -3,6 +3,7 @@
 import pytest
 
 from ingress.config.settings import Settings
+from ingress.operations import notify
 from ingress.platform.home import Home
 from tests.ingress.delivery.test_waiting import notices
 from tests.operating import Pager
@@ -97,6 +98,14 @@ def test_the_operator_is_told_each_time_that_config_toml_turns_webhooks_away(ser
         wait_for(lambda: not service.sql("SELECT 1 FROM ingress_throttles WHERE name LIKE '%_settings'"))
         service.write("config.toml", text)
         wait_for(lambda: len(service.logged("channel_ingress_settings")) == 2)
+
+
+def test_a_process_that_has_never_read_config_toml_can_send_an_alert(service):
+    with Pager() as pager:
+        service.employee(proactive={"notify_channel": "webhook", "notify_url": pager.url})
+        service.write("config.toml", "[general")
+        notify.channel(Settings(service.home))("test")
+    assert pager.texts == ["test"]
 
 
 @pytest.mark.parametrize(
