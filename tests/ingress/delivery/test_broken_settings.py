@@ -80,8 +80,12 @@ def test_both_sides_are_told_after_a_start_with_no_alert_channel_to_read(service
             path.symlink_to(path.name)
         elif damage != "missing":
             service.write(AGENT, "" if damage == "empty" else text.replace(f'"{pager.url}"', pager.url))
-        service.start().say(user, "hi", age=52)
+        event = service.start().say(user, "hi")
+        wait_for(lambda: service.row(event)["reason"])
+        service.clocks.wall.stop()
+        service.approach_expiry(event)
         line.wait(lambda: notices(line, user))
+        service.clocks.wall.resume()
         wait_for_alert(service, pager, AGENT)
 
 
@@ -122,12 +126,12 @@ def test_a_customer_is_told_while_an_edit_holds_back_a_finished_answer(
     service.scripted()
     service.switch(auto_retry=True)
     sound = (service.home.root / name).read_text()
-    service.clocks.wall.stop()
     event = service.start().say(user, "hold:one")
     wait_for(service.turns)
     service.write(name, sound.replace(*change))
     service.open_gate("one")
     service.wait(event, *state)
+    service.clocks.wall.stop()
     service.approach_expiry(event)
     line.wait(lambda: notices(line, user))
     service.clocks.wall.resume()
