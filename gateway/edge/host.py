@@ -32,6 +32,9 @@ _MAX_CHANGES = 2000
 _LOOK_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
 _STOP_SECONDS = 3
+# A restart of PostgreSQL, or its failover, is over within this time and needs no alert.
+_ALERT_SECONDS = 30
+_ALERT_AGAIN_SECONDS = 3600
 # The host may begin a turn or a request only in this first part of a lease. The rest leaves time for the
 # request to be sent before the lease ends.
 _SAFE_SHARE = 2 / 3
@@ -55,6 +58,8 @@ class Host:
         # deleted from the inbox's list of changes.
         self._recorded = self._deleted = 0
         self._trouble = ""
+        # When the present outage is next reported. None while there is no outage.
+        self._alert_at: float | None = None
         self._awaiting_permission: list[tuple[int, asyncio.Future[float]]] = []
         self._wanted = asyncio.Event()
         self._stopping = False
@@ -80,6 +85,8 @@ class Host:
             except Unreachable as error:
                 permitted = set()
                 await self._disconnect(error)
+            else:
+                self._alert_at = None
             for seq, result in waiting:
                 result.set_result(valid_until if seq in permitted else 0)
             if self._connected_at is None:
@@ -183,6 +190,11 @@ class Host:
         self._serving = self._process.entry["edge_connected"] = False
         if was_connected:
             await self._writer.submit_with_retry(edge_links.stop_serving)
+        if self._alert_at is None:
+            self._alert_at = clock.steady() + _ALERT_SECONDS
+        elif clock.steady() >= self._alert_at:
+            self._alert_at = clock.steady() + _ALERT_AGAIN_SECONDS
+            await self._writer.submit_with_retry(transfers.report_outage)
 
     async def _handle_permission_request(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter

@@ -1,5 +1,6 @@
 """The reads and writes on a host's inbox that keep it in step with the edge. None uses the network."""
 
+import socket
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from ingress.inbox.edge_records import Record
 from ingress.inbox.events import Event
 from ingress.inbox.lifecycle import IllegalMove
 from ingress.inbox.storage.connection import Inbox
+from ingress.operations import alerts
 from ingress.platform.digests import event_id, mask, short
 
 
@@ -88,6 +90,8 @@ def row_to_upload(inbox: Inbox, event: Event, credential: str) -> edge_events.Ro
 def apply_leases(inbox: Inbox, leases: Mapping[str, Lease]) -> None:
     """Store the leases, and drop an account's unfinished events if another host has served it since."""
     known = edge_links.epochs(inbox)
+    if taken := sum(one.held and one.previous_epoch > known.get(key, 0) for key, one in leases.items()):
+        alerts.report(inbox, alerts.EDGE, "edge_taken_over", host=socket.gethostname(), count=taken)
     for credential, lease in leases.items():
         last = known.get(credential, 0)
         if lease.held and last in (lease.epoch, lease.previous_epoch):
@@ -97,6 +101,10 @@ def apply_leases(inbox: Inbox, leases: Mapping[str, Lease]) -> None:
         elif count := edge_links.drop_all(inbox, credential):
             inbox.log("info", "edge_events_dropped", count=count)
     edge_links.set_epochs(inbox, {key: lease.epoch if lease.held else 0 for key, lease in leases.items()})
+
+
+def report_outage(inbox: Inbox) -> None:
+    alerts.report(inbox, alerts.EDGE, "edge_unreachable", host=socket.gethostname())
 
 
 def settle_uploads(

@@ -43,6 +43,7 @@ HEADLINES = {
         "A voice note for {agent} could not be transcribed: {detail}"
     ),
     "channel_ingress_handover": OperatorText("Handover to staff in chat {conversation}"),
+    "channel_ingress_edge": OperatorText("The edge needs your attention"),
     "channel_ingress_capacity": OperatorText("The inbox needs room"),
     "channel_ingress_unavailable": OperatorText(
         "The inbox cannot be written: webhooks get 503, and nobody is answered"
@@ -75,6 +76,12 @@ CAUSES = {
     ),
     "inbox_unavailable": OperatorText(
         "Another program may have locked it, or the disk may be failing. Run duduclaw doctor."
+    ),
+    "edge_unreachable": OperatorText(
+        "Host {host} cannot reach its database, and so answers nobody. Run duduclaw doctor there."
+    ),
+    "edge_taken_over": OperatorText(
+        "Host {host} has taken over {count} account(s) from a host that fell silent. Check that host."
     ),
     "token_refused": OperatorText(
         "LINE refuses the token, or the channel id and secret. Replace it in config.toml."
@@ -157,7 +164,9 @@ def summary(language: Language, kind: str, metadata: Mapping[str, Any]) -> str:
     return (_SUPPLEMENT(language) if metadata.get("supplement") else "") + space.join(sentences)
 
 
-def notification(language: Language, summaries: list[str]) -> str:
+def notification(language: Language, summaries: list[str], *, for_staff: bool = False) -> str:
     """Short enough for one LINE message, and for the 2,000 characters of a chat webhook."""
     shown, rest = summaries[:3], len(summaries) - 3
-    return "\n".join([*shown, *([_MORE(language, count=rest)] if rest > 0 else []), _WHAT_NOW(language)])
+    lines = [*shown, _MORE(language, count=rest)] if rest > 0 else shown
+    # Staff have no command line, and their alerts link to the chat.
+    return "\n".join(lines if for_staff else [*lines, _WHAT_NOW(language)])

@@ -10,7 +10,6 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.operations import alerts
 from ingress.platform.digests import mask, short
 
-ALERT = "channel_ingress_handover"
 
 
 def begin(inbox: Inbox, view: View, event: Event, settings: HandoverSettings, cause: Cause) -> Handover:
@@ -79,4 +78,4 @@ def _queue_notice(inbox: Inbox, handover: Handover, event: Event, notice: messag
 def _alert(inbox: Inbox, view: View, event: Event, reason: str) -> None:
     link = f"{view.config.gateway.dashboard_address}/conversations/{event.chat}"
     facts = {"conversation": mask(event.conversation), "ingress_ids": [short(event.id)], "link": link}
-    alerts.report(inbox, ALERT, reason, **facts)
+    alerts.report(inbox, alerts.HANDOVER, reason, **facts)

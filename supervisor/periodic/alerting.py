@@ -102,7 +102,8 @@ class Alerts:
     async def _send(self, process: Process, kind: str, entries: list[Entry]) -> None:
         language = self._language or process.settings.language()
         facts = [one.metadata | alerts.since_then(process.inbox, kind, one.id) for one in entries]
-        text = feed.notification(language, [feed.summary(language, kind, one) for one in facts])
+        summaries = [feed.summary(language, kind, one) for one in facts]
+        text = feed.notification(language, summaries, for_staff=kind == alerts.HANDOVER)
         await process.writer.submit(partial(alerts.begin_sending, entries=entries))
         refused = not await self._tell(text)
         await process.writer.submit(partial(alerts.end_sending, entries=entries, refused=refused))

@@ -63,6 +63,17 @@ def test_one_host_answers_a_backlog_and_waits_out_an_outage(site, line, user):
     assert found == ["ok", "warning"]
 
 
+def test_a_long_outage_reaches_the_alert_channel(site, line, user):
+    site.edge().start()
+    host, operator = site.host(lease_seconds=3), line.user()
+    host.employee("assistant", proactive={"notify_channel": "line", "notify_chat_id": operator})
+    assert host.start().ask(user, "before") == "re: before"
+    host.cable.cut()
+    host.hurry(lambda: host.logged("channel_ingress_edge"))
+    [text] = wait_for(lambda: line.texts(operator))
+    assert "[edge_unreachable]" in text and "answers nobody" in text
+
+
 def test_a_standby_takes_over_and_the_frozen_host_does_nothing_stale(site, line):
     edge, first, second = site.edge().start(), site.host(), site.host()
     started, sending, failed, repeated, direct = (line.user() for _ in range(5))
@@ -105,6 +116,8 @@ def test_a_standby_takes_over_and_the_frozen_host_does_nothing_stale(site, line)
     second.wait(parked, "undelivered", "turn_failed")
     second.wait(again, "completed"), second.wait(in_flight, "completed")
     assert second.turns() == [] and second.row(behind)["status"] == "ready"
+    [taken_over] = wait_for(lambda: second.logged("channel_ingress_edge"))
+    assert "reason=edge_taken_over" in taken_over and "count=1" in taken_over
 
     held.set()
     # One of its turns ends as it wakes. The other would go on for ever, and is stopped.

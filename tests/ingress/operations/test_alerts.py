@@ -281,6 +281,14 @@ def test_urgent_alerts_leave_at_once_and_only_a_repeat_is_throttled(inbox, line,
     assert not activity.unsent(inbox)
 
 
+def test_a_call_for_staff_ends_with_its_link_and_names_no_command(inbox, pager, scheduler):
+    with inbox.transaction():
+        alerts.report(inbox, alerts.HANDOVER, "keyword", conversation="#a", link="https://shop.example/a")
+    scheduler(0)
+    [text] = pager.texts
+    assert text.endswith("https://shop.example/a") and "duduclaw" not in text
+
+
 def test_a_queued_urgent_alert_does_not_wait_for_its_window(inbox, line, pager, scheduler):
     scheduler(0)
     for sent in (1, 2):
