@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from urllib.parse import urlsplit
 
 from cli.doctor.finding import CAUSE, DATABASE_ERRORS, Finding
 from ingress.config.employee import Employee
@@ -83,6 +84,12 @@ _NO_TARGET = Finding(
     ),
 )
 _BAD_TARGET = _NO_TARGET._replace(level="problem", message=CAUSE)
+_LOCAL_LINK = Finding(
+    "alerts",
+    "warning",
+    OperatorText("a call for staff links to {address}, which a phone cannot open"),
+    OperatorText("set dashboard_url under [gateway] in config.toml"),
+)
 _TEST_ALERT = OperatorText("This is a test alert from duduclaw doctor.")
 
 
@@ -97,8 +104,12 @@ def files(settings: Settings) -> Iterator[Finding]:
         yield _DISABLED
     elif config.channel_ingress.line_paused:
         yield _PAUSED
-    if (bind := config.gateway.admin_bind) not in ("localhost", "::1") and not bind.startswith("127."):
+    if not _is_loopback(bind := config.gateway.admin_bind):
         yield _OPEN_DASHBOARD(bind=bind)
+
+
+def _is_loopback(host: str) -> bool:
+    return host in ("localhost", "::1") or host.startswith("127.")
 
 
 def _mistakes(settings: Settings) -> Iterator[Unreadable]:
@@ -172,5 +183,14 @@ def alerts(settings: Settings, *, send: bool) -> Iterator[Finding]:
             yield _SENT
         else:
             yield _TARGET
+        address = view.salvaged_config.gateway.dashboard_address
+        if tell and _is_loopback(urlsplit(address).hostname or "") and _has_handover(view):
+            yield _LOCAL_LINK(address=address)
     except Refused as error:
         yield _BAD_TARGET(cause=error)
+
+
+def _has_handover(view: View) -> bool:
+    with suppress(Unreadable):
+        return any(one and one.settings.handover for one in map(view.employee, view.roster.ids))
+    return False

@@ -120,10 +120,12 @@ def in_line(inbox: Inbox, chat: str, after_seq: int = 0, before_seq: int = 1 << 
 
 
 def unfinished(inbox: Inbox, chat: str, limit: int) -> list[Event]:
-    """The newest events of the chat's line, with those that a handover has taken out of it."""
+    """The newest events of the chat's line, with the parked ones that have been taken out of it."""
     clauses = """WHERE seq IN (
         SELECT seq FROM ingress_events INDEXED BY events_blocking WHERE chat = ?1 AND blocking
-        UNION SELECT seq FROM ingress_handover_skips WHERE chat = ?1 ORDER BY seq DESC LIMIT ?2)"""
+        UNION SELECT seq FROM ingress_events INDEXED BY events_unblocked
+        WHERE chat = ?1 AND NOT queued AND (status = 'uncertain' OR status = 'quarantined')
+        ORDER BY seq DESC LIMIT ?2)"""
     return events.select(inbox, clauses, chat, limit)
 
 

@@ -11,7 +11,6 @@ from ingress.operations import alerts
 from ingress.platform.digests import mask, short
 
 
-
 def begin(inbox: Inbox, view: View, event: Event, settings: HandoverSettings, cause: Cause) -> Handover:
     """A chat that is with staff already stays as it is. The caller sees that the customer is told."""
     if found := handovers.get(inbox, event.chat):

@@ -58,6 +58,14 @@ def test_a_new_home_is_told_what_is_missing_and_is_not_changed(service):
     assert ("alerts", "problem") in doctor(service, "--test-alert")
 
 
+def test_a_link_that_staff_cannot_open(service, user):
+    service.employee(proactive={"notify_channel": "line", "notify_chat_id": user})
+    service.employee(handover={"keywords": ["staff"]})
+    assert "dashboard_url" in doctor(service)["alerts", "warning"]
+    service.configure(gateway={"dashboard_url": "https://dashboard.shop.example"})
+    assert ("alerts", "warning") not in doctor(service)
+
+
 def test_lines_side(service, line):
     service.configure(channels={"line_channel_secret": "0" * 32})
     service.start()

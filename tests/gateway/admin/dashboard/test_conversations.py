@@ -167,6 +167,21 @@ def test_staff_see_messages_that_wait_or_got_no_answer(service, line, user):
     assert thread(service, user)[1::2] == ["a cake hold:oven", "for Saturday"]
 
 
+def test_staff_still_see_a_crashed_turns_message_after_its_chat_has_gone_on(tmp_path):
+    with Service(tmp_path) as service:
+        service.scripted()
+        service.configure(transcripts={"enabled": True})
+        service.switch(unblock_after_seconds=1)
+        add_user(service)
+        add_user(service, "manager@example.com", "manager")
+        crashed = service.start().say(user := service.line.user(), "a cake hold:never")
+        wait_for(service.turns)
+        service.signal("worker")
+        service.wait(crashed, "uncertain")
+        service.ask(user, "hello?")
+        assert thread(service, user)[-1].startswith("a cake hold:never Not answered")
+
+
 def test_an_open_conversation_asks_to_sign_in_once_its_session_has_ended(service, line, page, user):
     service.ask(user, "hello")
     page.goto(f"{service.admin_url}/conversations/{chat_id(line.destination, user)}")
