@@ -28,6 +28,8 @@ async def outcome(process: Process, request: Request, error: RuntimeUnavailable 
         repeat = bool(event.repeats) and error.repeatable
         return Outcome(Status.UNDELIVERED, Reason.TURN_INTERRUPTED, str(error), repeat=repeat)
     if error.cause is None:
+        if isinstance(error, TurnFailed) and error.refused and await _refuses_everything(process, request):
+            return _in_outage(request, error, failures=event.failures)
         return _failed(request, error)
     if outages.current(process.inbox, request.grant.employee.id):
         return _in_outage(request, error, failures=event.failures)
@@ -35,6 +37,15 @@ async def outcome(process: Process, request: Request, error: RuntimeUnavailable 
         may_have_run = isinstance(error, TurnFailed) and not error.refused
         return _in_outage(request, error, failures=event.failures + may_have_run)
     return await _while_up(process, request, error, error.cause)
+
+
+async def _refuses_everything(process: Process, request: Request) -> bool:
+    """A model's server may give the same 400 for a bad event as for a mistake in its own settings."""
+    employee = request.grant.employee
+    if employee.settings.runtime.provider != "openai_compat":
+        return False
+    outage = outages.current(process.inbox, employee.id) or await runtime_watch.probe(process, request)
+    return outage is not None and outage.cause == Cause.REQUEST_REFUSED
 
 
 def _in_outage(request: Request, error: RuntimeUnavailable | TurnFailed, failures: int) -> Outcome:

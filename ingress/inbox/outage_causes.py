@@ -20,6 +20,10 @@ class Cause(ExplainedCode):
         "unknown_model",
         OperatorText("It has no model of that name. Check preferred under [model]."),
     )
+    REQUEST_REFUSED = (
+        "request_refused",
+        OperatorText("It refuses even the simplest request. Check its log, its url and the model's name."),
+    )
     MISCONFIGURED = "misconfigured", OperatorText("It cannot start with the employee's settings.")
 
     @classmethod
@@ -29,4 +33,7 @@ class Cause(ExplainedCode):
     @property
     def needs_operator(self) -> bool:
         """Whether the outage is unlikely to end until somebody acts."""
-        return self in (Cause.KEY_REJECTED, Cause.NO_CREDIT, Cause.UNKNOWN_MODEL, Cause.MISCONFIGURED)
+        return self in (
+            *(Cause.KEY_REJECTED, Cause.NO_CREDIT, Cause.UNKNOWN_MODEL),
+            *(Cause.REQUEST_REFUSED, Cause.MISCONFIGURED),
+        )

@@ -39,12 +39,15 @@ def test_a_model_that_is_down_answers_on_its_return_and_a_blip_pages_nobody(serv
     assert "private words" not in service.log and not service.stored("private words")
 
 
-@pytest.mark.parametrize("status", [301, 405, 410])
-def test_messages_wait_while_a_models_url_is_wrong(service, line, user, status):
+@pytest.mark.parametrize(
+    ("status", "cause"),
+    [(301, "not_found"), (405, "not_found"), (410, "not_found"), (400, "request_refused")],
+)
+def test_messages_wait_while_a_model_turns_every_request_away(service, line, user, status, cause):
     with runtime(service, "openai_compat") as model:
         model.fault = lambda _: (status, {}, b"")
         event = service.start().say(user, "hi")
-        wait_for_cause(service, "not_found")
+        wait_for_cause(service, cause)
         service.wait(event, "ready", "runtime_unavailable")
         model.fault = lambda _: None
         service.wait(event, "completed")
@@ -84,6 +87,14 @@ def test_a_message_that_a_working_model_cannot_take_fails_alone(service, line, u
         hurry(service, lambda: status_of(service, bad) == "undelivered")
     assert sum("bad" in (said(request) or "") for request in model.requests) == 5
     assert not service.logged("runtime_down")
+
+
+def test_a_message_that_a_working_model_refuses_is_not_asked_again(service, line, user):
+    with runtime(service, "openai_compat") as model:
+        model.fault = lambda request: said(request) == "bad" and (400, {}, b"")
+        service.wait(service.start().say(user, "bad"), "undelivered", "turn_failed")
+        assert service.ask(line.user(), "good") == "ok"
+    assert list(map(said, model.requests)) == ["bad", None, "good"]
 
 
 def test_a_message_that_brings_the_model_down_each_time_is_given_up(service, user):

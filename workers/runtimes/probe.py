@@ -16,8 +16,8 @@ from workers.runtimes.base import RuntimeUnavailable, Secrets, TurnFailed, resol
 from workers.runtimes.persona import persona
 
 _MESSAGES = [{"role": "user", "content": "ping"}]
-# Some models refuse the first of these, and older servers ignore the second.
-_TOKEN_LIMITS = ({"max_tokens": 1}, {"max_completion_tokens": 16})
+# Some models refuse the first of these, and older servers ignore the second. The last is what a turn sends.
+_TOKEN_LIMITS: tuple[dict[str, int], ...] = ({"max_tokens": 1}, {"max_completion_tokens": 16}, {})
 
 
 class Channel(NamedTuple):
@@ -31,7 +31,7 @@ class Channel(NamedTuple):
 def problem(
     employee: Employee, read_secret: Callable[[str], str], channel: Channel | None, seconds: float
 ) -> Problem | None:
-    """None if the runtime is up. A runtime that objects only to the probe's content is up."""
+    """None if the runtime is up. A bot that objects only to the probe's content is up."""
     secret = partial(resolve_secret, read_secret)
     try:
         if employee.is_forwarded:
@@ -94,6 +94,8 @@ def _chat_completion(secret: Secrets, server: ModelServer, seconds: float) -> No
         except http_errors.Rejected as error:
             if error.cause:
                 raise
+            if not limit:
+                raise http_errors.Rejected(error.status, Cause.REQUEST_REFUSED) from None
         else:
             return
 

@@ -20,7 +20,7 @@ def error(status, /, **fields):
 def test_a_probe_names_the_cause(tmp_path, provider):
     responses = [
         (completion("."), None),
-        (error(400, message="Unsupported parameter: 'max_tokens' is not supported with this model."), None),
+        (error(400, message="This model cannot chat."), None if provider == "claude" else "request_refused"),
         (error(401, code="invalid_api_key"), "key_rejected"),
         (error(400, message="API key not valid. Please pass a valid API key."), "key_rejected"),
         (error(429, type="insufficient_quota", message="You exceeded your current quota"), "no_credit"),
@@ -40,6 +40,16 @@ def test_a_probe_names_the_cause(tmp_path, provider):
         for server.response, cause in responses:
             found = probe.problem(employee, str, None, 10)
             assert (found and found.cause) == cause, server.response
+
+
+def test_a_model_that_refuses_only_the_probes_limits_is_up(tmp_path):
+    def respond(request):
+        limited = {"max_tokens", "max_completion_tokens"} & request.json.keys()
+        return error(400, message="Unsupported parameter") if limited else completion(".")
+
+    with serving(respond) as server:
+        employee = make_turn(tmp_path, runtime={"provider": "openai_compat", "url": server.url}).employee
+        assert probe.problem(employee, str, None, 10) is None
 
 
 def test_a_request_over_the_tokens_a_minute_loses_history_and_then_fails_alone(tmp_path):
