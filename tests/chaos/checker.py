@@ -92,7 +92,9 @@ class Checker:
             message = self.ledger.messages[tag]
             counted = [one for one in turns if not (one.refused_by_fallback or self._was_cut_off(one))]
             for count, turn in enumerate(counted, 1):
-                runs = 1 + len(self._acts(message, "rerun", "release", before=turn.started))
+                # A repeat may be refused before it starts. The Admin's retry of it then begins a new run.
+                consents = ("rerun", "release", *(["retry"] if turn.employee == REPEATER else []))
+                runs = 1 + len(self._acts(message, *consents, before=turn.started))
                 if count > runs * (3 if turn.employee == REPEATER else 1):
                     yield f"{self._name(message)} ran {count} times with consent to {runs}"
 
@@ -160,9 +162,9 @@ class Checker:
         """A turn that was still running when the operator closed or reran its event shows nothing."""
         for _, number, turn, _ in self.answers:
             message = self.ledger.messages[turn.tags[0]]
-            for act in self._acts(
-                message, *(("close",) if turn.employee == BOT else ("close", "rerun", "release"))
-            ):
+            actions = ("close",) if turn.employee == BOT else ("close", "rerun", "release")
+            # A restore may separate messages that once shared a turn, so only this event's acts count.
+            for act in self._acts_on({message.ingress_id, self._leader_id(message)}, actions):
                 if turn.started < act.asked and act.confirmed < turn.ended:
                     yield f"turn {number} answered {self._name(message)} after the operator's {act.action}"
 
@@ -198,6 +200,9 @@ class Checker:
         """A consent covers every message that shared a turn with its event."""
         leaders = [self.ledger.messages[turn.tags[0]] for turn in self.turns_of[message.tag]]
         ids = {self._leader_id(message), *(one.ingress_id for one in (message, *leaders))}
+        return self._acts_on(ids, actions, before)
+
+    def _acts_on(self, ids, actions, before=float("inf")):
         acts = [act for ingress_id in ids for act in self.ledger.acts.get(ingress_id, {}).values()]
         return [act for act in acts if act.action in actions and act.asked < before and not act.refused]
 

@@ -95,6 +95,23 @@ def test_an_answer_from_a_turn_that_outlived_its_event(ledger):
     assert broken(ledger) == {"fencing"}
 
 
+def test_closing_a_message_does_not_fence_one_that_a_restore_has_separated_from_it(ledger):
+    ledger.turns[0].tags.append("b")
+    ledger.acts["b"][1] = Act("rerun", 18, duplicate_risk=True, confirmed=19)
+    ledger.acts["a"][1] = Act("close", asked=22, confirmed=23)
+    assert not broken(ledger)
+
+
+@pytest.mark.parametrize(("employee", "runs", "left"), [("repeater", 4, set()), ("ann", 2, {"ran_twice"})])
+def test_a_retry_begins_a_new_run_only_under_safe_to_repeat(ledger, employee, runs, left):
+    ledger.authorities["chat"].append(Authority(employee, 1, since=0))
+    ledger.turns[1].employee = employee
+    ledger.turns += [Turn(employee, ["b"], 1, 30 + n, 30.5 + n) for n in range(runs - 1)]
+    assert broken(ledger) == {"ran_twice"}
+    ledger.acts["b"][1] = Act("retry", 29)
+    assert broken(ledger) == left
+
+
 def test_a_damaged_database(ledger):
     ledger.integrity = "row 1 missing from index"
     assert broken(ledger) == {"integrity"}
