@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from cli.doctor.finding import CAUSE, DATABASE_ERRORS, Finding
 from ingress.config.employee import Employee
-from ingress.config.schema import Unreadable
+from ingress.config.schema import Unreadable, is_loopback
 from ingress.config.settings import Settings, View
 from ingress.inbox.outage_causes import Cause
 from ingress.inbox.outages import Problem
@@ -104,12 +104,8 @@ def files(settings: Settings) -> Iterator[Finding]:
         yield _DISABLED
     elif config.channel_ingress.line_paused:
         yield _PAUSED
-    if not _is_loopback(bind := config.gateway.admin_bind):
+    if not is_loopback(bind := config.gateway.admin_bind):
         yield _OPEN_DASHBOARD(bind=bind)
-
-
-def _is_loopback(host: str) -> bool:
-    return host in ("localhost", "::1") or host.startswith("127.")
 
 
 def _mistakes(settings: Settings) -> Iterator[Unreadable]:
@@ -184,7 +180,7 @@ def alerts(settings: Settings, *, send: bool) -> Iterator[Finding]:
         else:
             yield _TARGET
         address = view.salvaged_config.gateway.dashboard_address
-        if tell and _is_loopback(urlsplit(address).hostname or "") and _has_handover(view):
+        if tell and is_loopback(urlsplit(address).hostname or "") and _has_handover(view):
             yield _LOCAL_LINK(address=address)
     except Refused as error:
         yield _BAD_TARGET(cause=error)

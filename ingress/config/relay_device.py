@@ -2,13 +2,13 @@
 
 import base64
 import hashlib
-import ipaddress
 import os
 from contextlib import suppress
 from urllib.parse import urlsplit
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from ingress.config.schema import is_loopback
 from ingress.platform.errors import Refused
 from ingress.platform.home import Home, write_private
 
@@ -50,13 +50,7 @@ def base_url(setting: str) -> str:
         parts = urlsplit(setting)
         scheme = _SCHEMES.get(parts.scheme)
         if scheme and parts.hostname and parts.port != 0 and not (parts.username or parts.query):
-            if scheme == "http" and not _is_loopback(parts.hostname):
+            if scheme == "http" and not is_loopback(parts.hostname):
                 raise Refused("config.toml: relay.url must use TLS (https:// or wss://) off loopback")
             return f"{scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/v1/device/ws')}"
     raise Refused("config.toml: relay.url must be the relay's address, such as https://relay.example.com")
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"

@@ -1,10 +1,12 @@
 """Turns a TOML file into checked settings, or into an error that names the file and the key."""
 
 import difflib
+import ipaddress
 import re
 import tomllib
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal, TypeVar, get_args
 from urllib.parse import urlsplit
 
@@ -83,6 +85,12 @@ def between(low: float, high: float) -> Validator:
             raise ValueError(f"{attribute.name} must be from {low} to {high}")
 
     return check
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
 
 
 def http_url(_: object, attribute: "attrs.Attribute[str]", value: str) -> None:
