@@ -16,7 +16,7 @@ T = TypeVar("T")
 SETTLE_SECONDS = 1
 MAX_FILE_BYTES = 32 << 20
 # Coarser than any file system's timestamps. Within it, an edit may leave the file's stat unchanged.
-_TICK_SECONDS = 2.5
+TICK_SECONDS = 2.5
 
 
 class Unsettled(Unreadable):
@@ -83,7 +83,7 @@ class Watched(Generic[T]):
                 raise Unreadable(f"{self._name}: larger than {MAX_FILE_BYTES >> 20} MiB")
             # From here on, the times are those of after the reading: the content may be from a later edit.
             data, stat = _content(self.path)
-        trust_stamp = stat is None or abs(now - stat.st_ctime) > _TICK_SECONDS
+        trust_stamp = stat is None or abs(now - stat.st_ctime) > TICK_SECONDS
         # The same content under a new stamp may be the same half of a later edit, unless it stood before.
         if last and last.data == data and (last.stamp == stamp or last.trust_stamp):
             return last._replace(stamp=stamp, trust_stamp=trust_stamp)

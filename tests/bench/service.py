@@ -8,6 +8,7 @@ import time
 
 import tomlkit
 
+from ingress.config.watched import TICK_SECONDS
 from ingress.operations import first_run
 from ingress.platform.home import Home
 from tests.bench import Broken, traffic
@@ -15,7 +16,6 @@ from tests.bench.system import CHECKOUT, System, free_port
 
 INBOX = "channel_ingress.db"
 RELEASE = "47d9e0a"
-_FRESH_SECONDS = 2.5
 
 
 class Service(System):
@@ -66,7 +66,7 @@ class Service(System):
 
     async def settle(self):
         """For its first seconds a settings file is read on every use, in case it is still being written."""
-        await asyncio.sleep((self.folder / "config.toml").stat().st_ctime + _FRESH_SECONDS - time.time())
+        await asyncio.sleep((self.folder / "config.toml").stat().st_ctime + TICK_SECONDS - time.time())
 
     def command(self, *arguments, stdin=""):
         """What `duduclaw ARGUMENTS` prints."""
