@@ -20,6 +20,9 @@ from ingress.platform.digests import digest, short
 CAPACITY = "channel_ingress_capacity"
 EDGE = "channel_ingress_edge"
 HANDOVER = "channel_ingress_handover"
+RUNTIME_DOWN = "channel_ingress_runtime_down"
+SETTINGS = "channel_ingress_settings"
+TOKEN_REJECTED = "channel_ingress_token_rejected"
 _STUCK = "channel_ingress_stuck"
 _ABOUT_PARKED = {alert_type(status, one) for one in Reason for status in one.rule.statuses} - {None}
 _NAMED = 5
@@ -27,7 +30,7 @@ _RETRY_SECONDS = 120
 LOW_QUOTA = 0.2
 
 # Customers are waiting until these alerts are read, so they are sent at once.
-URGENT = ("channel_ingress_runtime_down", "channel_ingress_token_rejected", HANDOVER, EDGE)
+URGENT = (RUNTIME_DOWN, TOKEN_REJECTED, HANDOVER, EDGE)
 # Urgent alerts that differ in any of these fields are about different things, and do not throttle each other.
 _SUBJECT_FIELDS = ("reason", "agent", "employee", "account", "conversation", "ingress_ids")
 # A burst of urgent alerts of one type makes one message in this time.

@@ -219,10 +219,7 @@ def _entry(inbox: Inbox, language: Language, entry: entries.Entry) -> Row:
 
 def _waiting_for_settings(inbox: Inbox, language: Language) -> list[Row]:
     """The tokens and the mistakes that events are held for, each worded as its alert is."""
-    alert_of: dict[holds.Kind, str] = {
-        "token": "channel_ingress_token_rejected",
-        "settings": "channel_ingress_settings",
-    }
+    alert_of: dict[holds.Kind, str] = {"token": alerts.TOKEN_REJECTED, "settings": alerts.SETTINGS}
     return [
         {"kind": hold.kind, "name": hold.name, "cause": hold.cause, "since": hold.since}
         | {

@@ -10,8 +10,6 @@ from ingress.inbox.storage.connection import Inbox
 from ingress.operations import alerts
 from ingress.platform.translations import Language
 
-ALERT = "channel_ingress_runtime_down"
-
 
 def down(inbox: Inbox, language: Language) -> list[Row]:
     return [
@@ -30,7 +28,9 @@ def down(inbox: Inbox, language: Language) -> list[Row]:
 def alert(inbox: Inbox, employee_id: str, problem: Problem) -> None:
     """At most once in a window for each employee and cause."""
     if throttles.allow(inbox, WINDOW_SECONDS, "runtime_down", f"{employee_id}:{problem.cause}"):
-        alerts.report(inbox, ALERT, problem.cause.value, count=1, agent=employee_id, detail=problem.detail)
+        alerts.report(
+            inbox, alerts.RUNTIME_DOWN, problem.cause.value, count=1, agent=employee_id, detail=problem.detail
+        )
 
 
 def alert_fallback(inbox: Inbox, employee_id: str, problem: Problem) -> None:

@@ -16,7 +16,6 @@ from ingress.platform.tasks import spawn
 from ingress.process import Process
 from ingress.routing import channels
 
-_ALERT = "channel_ingress_token_rejected"
 _ASK_AGAIN_SECONDS = 2
 # For a token that no event is waiting for.
 _IDLE_ASK_AGAIN_SECONDS = 300
@@ -43,7 +42,7 @@ class TokenWatch:
         faults = [hold for hold in in_force if _is_fault(hold, process.inbox.now)]
         process.entry["token_rejected"] = bool(faults)
         for hold in faults:
-            if not throttles.is_active(process.inbox, _ALERT, _alert_key(hold)):
+            if not throttles.is_active(process.inbox, alerts.TOKEN_REJECTED, _alert_key(hold)):
                 await process.writer.submit(partial(_report, hold=hold))
 
         view = process.settings.settled()
@@ -112,5 +111,5 @@ def _alert_key(hold: Hold) -> str:
 
 
 def _report(inbox: Inbox, hold: Hold) -> None:
-    if throttles.allow(inbox, _ALERT_AGAIN_SECONDS, _ALERT, _alert_key(hold)):
-        alerts.report(inbox, _ALERT, hold.cause, account=hold.name)
+    if throttles.allow(inbox, _ALERT_AGAIN_SECONDS, alerts.TOKEN_REJECTED, _alert_key(hold)):
+        alerts.report(inbox, alerts.TOKEN_REJECTED, hold.cause, account=hold.name)

@@ -12,13 +12,12 @@ from ingress.process import Process
 from ingress.routing import validation
 from supervisor.periodic.holds import readmit_all
 
-_ALERT = "channel_ingress_settings"
 _ALERT_AGAIN_SECONDS = 6 * 3600
 
 
 async def watch(process: Process) -> None:
     inbox = process.inbox
-    in_force, told = holds.in_force(inbox, "settings"), throttles.active_keys(inbox, _ALERT)
+    in_force, told = holds.in_force(inbox, "settings"), throttles.active_keys(inbox, alerts.SETTINGS)
     if not (in_force or told or process.entry["settings_problem"]):
         return
     try:
@@ -36,7 +35,7 @@ async def watch(process: Process) -> None:
     if not mistakes:
         # A mistake that is made again after it was mended is news.
         for cause in told:
-            await process.writer.submit(partial(throttles.reset, name=_ALERT, key=cause))
+            await process.writer.submit(partial(throttles.reset, name=alerts.SETTINGS, key=cause))
     for hold in in_force:
         if hold.name not in mistakes:
             # Unlike after other holds, the oldest go first, because a chat's snapshots are taken in order.
@@ -45,5 +44,5 @@ async def watch(process: Process) -> None:
 
 
 def _report(inbox: Inbox, cause: str) -> None:
-    if throttles.allow(inbox, _ALERT_AGAIN_SECONDS, _ALERT, cause):
-        alerts.report(inbox, _ALERT, Reason.SETTINGS_MISTAKE.value, cause=cause)
+    if throttles.allow(inbox, _ALERT_AGAIN_SECONDS, alerts.SETTINGS, cause):
+        alerts.report(inbox, alerts.SETTINGS, Reason.SETTINGS_MISTAKE.value, cause=cause)
